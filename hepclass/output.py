@@ -95,6 +95,11 @@ class OutputFolder:
             self.commit(unit, fingerprint, staging)
         return True
 
+    def outdate(self, unit: str) -> None:
+        """Have the next `refresh` make the unit again."""
+        with self.workspace(unit):
+            self._record(unit, self._manifest(unit)._replace(fingerprint=None))
+
     @contextmanager
     def workspace(self, unit: str) -> Iterator[Staging]:
         """Lock a unit and give its empty staging folder. The lock dies with the process."""

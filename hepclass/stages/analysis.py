@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import ValidationError
+
 from hepclass import __version__
 from hepclass.cluster import make_executor
 from hepclass.config.loader import load_config
@@ -70,7 +72,18 @@ class Analysis:
 
     def stored(self, name: str, key: Key, kind: type[StageSummary]) -> StageSummary | None:
         """A stage's summary if it is up to date, without computing anything."""
-        return self._read(name, kind) if self.is_current(name, key) else None
+        if not self.is_current(name, key):
+            return None
+        summary = self.read(name, kind)
+        self.output.require_unchanged(name, key.fingerprint)
+        return summary
+
+    def read(self, name: str, kind: type[StageSummary]) -> StageSummary | None:
+        """A stage's summary, unless another version wrote it in a form that no longer fits."""
+        try:
+            return kind.model_validate_json(self._summary_text(name))
+        except ValidationError:
+            return None
 
     def stage(
         self,
@@ -86,8 +99,14 @@ class Analysis:
             text = to_json(summary.model_dump(mode="json", by_alias=True))
             staging.write_text(f"{name}/summary.json", text + "\n")
 
+        if self.is_current(name, key):
+            if stored := self.stored(name, key, kind):
+                return stored
+            self.output.outdate(name)
         self.refresh(name, key, write)
-        return self._read(name, kind)
+        summary = kind.model_validate_json(self._summary_text(name))
+        self.output.require_unchanged(name, key.fingerprint)
+        return summary
 
     def refresh(self, unit: str, key: Key, write: Callable[[Staging], object]) -> None:
         """Have `write` make a unit of the output folder unless it is up to date."""
@@ -101,10 +120,8 @@ class Analysis:
         self.output.refresh(unit, key.fingerprint, write_from_one_state)
         self._relied_on[unit] = key.fingerprint
 
-    def _read(self, name: str, kind: type[StageSummary]) -> StageSummary:
-        summary = kind.model_validate_json(self.output.path(f"{name}/summary.json").read_bytes())
-        self.output.require_unchanged(name, self._relied_on[name])
-        return summary
+    def _summary_text(self, name: str) -> bytes:
+        return self.output.path(f"{name}/summary.json").read_bytes()
 
 
 def provenance(key: Key) -> Provenance:

@@ -17,6 +17,20 @@ from hepclass.files import digest
 if TYPE_CHECKING:
     from hepclass.stages.analysis import Analysis
 
+# Raise a stage's revision when a change to the code changes what it writes. Its stored results
+# are then redone. Fitted models have no revision: an upgrade keeps them.
+REVISIONS = {
+    "split": 1,
+    "train": 1,
+    "validate": 1,
+    "roc": 1,
+    "significance": 1,
+    "cv": 1,
+    "ftest": 1,
+    "report": 1,
+    "plots": 1,
+}
+
 _ROC_OPTIONS = ("background_efficiencies", "signal_efficiencies", "roc_points")
 _SPLIT_SECTIONS = ("data", "features", "spectators", "split")
 
@@ -37,6 +51,11 @@ def make_key(analysis: "Analysis", depends_on: Any, *sections: str) -> Key:
     if "models" in shown:
         shown["models"] = {name: shown["models"][name] for name in analysis.model_names}
     return Key(digest(essence(depends_on)), shown, analysis.inputs)
+
+
+def stage_key(analysis: "Analysis", stage: str, depends_on: Any, *sections: str) -> Key:
+    """As `make_key`, with the revision of the stage and of `split`, which every stage reads."""
+    return make_key(analysis, [REVISIONS["split"], REVISIONS[stage], depends_on], *sections)
 
 
 def essence(value: Any, *, without: tuple[str, ...] = ()) -> Any:
@@ -62,7 +81,7 @@ def split_key(analysis: "Analysis") -> Key:
     config = analysis.config
     data = essence(config.data, without=("dir", "balance"))
     variables = [config.features, config.stored_spectators()]
-    return make_key(analysis, [data, variables, config.split, analysis.inputs])
+    return stage_key(analysis, "split", [data, variables, config.split, analysis.inputs])
 
 
 def model_features(analysis: "Analysis", name: str) -> list[str]:
@@ -181,7 +200,7 @@ def require_trained(analysis: "Analysis", name: str) -> None:
 
 
 def train_key(analysis: "Analysis") -> Key:
-    return make_key(analysis, _models(analysis), "seed", "models")
+    return stage_key(analysis, "train", _models(analysis), "seed", "models")
 
 
 def _groups(analysis: "Analysis") -> dict[str, str | None]:
@@ -191,7 +210,7 @@ def _groups(analysis: "Analysis") -> dict[str, str | None]:
 def roc_key(analysis: "Analysis") -> Key:
     options = [getattr(analysis.config.validation, option) for option in _ROC_OPTIONS]
     depends_on = [trained_models(analysis), _groups(analysis), options]
-    return make_key(analysis, depends_on, "seed", "models", "validation")
+    return stage_key(analysis, "roc", depends_on, "seed", "models", "validation")
 
 
 def validate_key(analysis: "Analysis") -> Key:
@@ -200,7 +219,7 @@ def validate_key(analysis: "Analysis") -> Key:
     controlled = categories if any(each.control for each in categories.values()) else {}
     options = essence(config.validation, without=_ROC_OPTIONS)
     depends_on = [trained_models(analysis), split_key(analysis).fingerprint, options, controlled]
-    return make_key(analysis, depends_on, "seed", "models", "validation")
+    return stage_key(analysis, "validate", depends_on, "seed", "models", "validation")
 
 
 def significance_key(analysis: "Analysis") -> Key:
@@ -212,10 +231,10 @@ def significance_key(analysis: "Analysis") -> Key:
         varied := varied_stamps(config),
         analysis.unblind,
     ]
-    key = make_key(analysis, depends_on, "seed", "models", "significance")
+    key = stage_key(analysis, "significance", depends_on, "seed", "models", "significance")
     return key._replace(inputs=key.inputs | {"(variations)": varied}) if varied else key
 
 
 def cv_key(analysis: "Analysis") -> Key:
     depends_on = [_models(analysis), analysis.config.cv]
-    return make_key(analysis, depends_on, "seed", "models", "cv")
+    return stage_key(analysis, "cv", depends_on, "seed", "models", "cv")

@@ -9,7 +9,7 @@ from hepclass.config.plots import PlotSettings
 from hepclass.files import digest
 from hepclass.output import OutputFolder, Staging
 from hepclass.report.names import file_stems
-from hepclass.stages.keys import essence
+from hepclass.stages.keys import REVISIONS, essence
 
 if TYPE_CHECKING:
     from hepclass.report.figure import Figure
@@ -38,7 +38,7 @@ def draw(analysis: "Analysis", stages: Sequence[str]) -> dict[str, str]:
         drawn_from = output.fingerprint(plots_unit(stage)) or ""
         if output.files(plots_unit(stage)) and not drawn_from.startswith(content[stage]):
             output.refresh(plots_unit(stage), "removed", lambda _: None)
-    look = digest(essence(_settings(analysis)))
+    look = digest([REVISIONS["plots"], essence(_settings(analysis))])
     wanted = {stage: content[stage] + look for stage in sorted(stages, key=_STAGES.index)}
     with ExitStack() as locks:
         outdated = {

@@ -15,7 +15,7 @@ from hepclass.report.views.ftest import view
 from hepclass.results.ftest import FTestSummary
 from hepclass.stages.analysis import Analysis
 from hepclass.stages.ftest.selection import OrderRule, Subject, select_order
-from hepclass.stages.keys import make_key, split_key, trained_models
+from hepclass.stages.keys import split_key, stage_key, trained_models
 from hepclass.stages.plots import save_figures
 from hepclass.stages.simulation import simulated_events
 from hepclass.stages.tables import save_tables
@@ -38,9 +38,8 @@ def ftest_spectrum(analysis: Analysis, spectrum: Spectrum, rule: OrderRule) -> F
     name = _spectator(analysis, spectrum.spectator)
     models = {} if spectrum.cut is None else trained_models(analysis)
     options = spectrum._asdict() | rule._asdict() | {"spectator": name}
-    key = make_key(
-        analysis, [split_key(analysis).fingerprint, models, options, _y_title(analysis, name)]
-    )
+    depends_on = [split_key(analysis).fingerprint, models, options, _y_title(analysis, name)]
+    key = stage_key(analysis, "ftest", depends_on)
     key = key._replace(settings=key.settings | {"ftest": options | {"models": models}})
 
     def compute(staging: Staging) -> FTestSummary:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from pydantic import ValidationError
+
 from hepclass.config.search import CvSettings
 from hepclass.results.base import Provenance, Summary
 from hepclass.results.cv import CvSummary
@@ -61,7 +63,10 @@ def _current_cv(analysis: Analysis) -> CvSummary | None:
     earlier = _provenance(analysis, "cv")
     if earlier is None or not set(earlier.settings["models"]) <= set(analysis.model_names):
         return None
-    settings = CvSettings.model_validate(earlier.settings["cv"])
+    try:
+        settings = CvSettings.model_validate(earlier.settings["cv"])
+    except ValidationError:  # The options of another version.
+        return None
     config = analysis.config.model_copy(update={"cv": settings})
     then = replace(analysis, config=config, model_names=tuple(earlier.settings["models"]))
     return then.stored("cv", keys.cv_key(then), CvSummary)
@@ -72,5 +77,5 @@ def _provenance(analysis: Analysis, stage: str) -> Provenance | None:
     fingerprint = analysis.output.fingerprint(stage)
     if fingerprint is None or not analysis.output.is_current(stage, fingerprint):
         return None
-    stored = analysis.output.path(f"{stage}/summary.json").read_bytes()
-    return Summary.model_validate_json(stored).provenance
+    stored = analysis.read(stage, Summary)
+    return stored.provenance if stored else None

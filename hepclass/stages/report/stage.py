@@ -6,7 +6,7 @@ from hepclass.output import Staging
 from hepclass.results.report import Headline, ModelHeadline, ReportSummary
 from hepclass.results.significance import Hypothesis, Quoted
 from hepclass.stages.analysis import Analysis
-from hepclass.stages.keys import make_key
+from hepclass.stages.keys import stage_key
 from hepclass.stages.plots import draw
 from hepclass.stages.report.results import Results, current_results
 
@@ -19,7 +19,7 @@ def report(analysis: Analysis, *, plots: bool = True) -> ReportSummary:
     drawn = draw(analysis, list(results.by_stage) if plots else [])
     made_from = {stage: origin.fingerprint for stage, origin in results.provenance.items()}
     title = analysis.config_path.stem
-    key = make_key(analysis, [made_from, drawn, title], *_SECTIONS)
+    key = stage_key(analysis, "report", [made_from, drawn, title], *_SECTIONS)
 
     def write(staging: Staging) -> ReportSummary:
         from hepclass.stages.report.page import write_page
