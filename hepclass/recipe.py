@@ -1,10 +1,12 @@
 """From raw columns to what a model sees: selection, features, spectators and folds."""
 
+import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from pydantic import ConfigDict
+from pydantic import ConfigDict, PlainSerializer
 
 from hepclass.arrays import Bools, Columns, Floats, Floats32, Hashes, Ints, blocks
 from hepclass.config.base import Settings
@@ -12,16 +14,21 @@ from hepclass.errors import InputError
 from hepclass.expressions.expression import Expression, parse
 from hepclass.folds import FoldRule, identity
 
+# Strict JSON has no infinity, so that is written as the text "Infinity".
+_Sentinel = Annotated[
+    float, PlainSerializer(lambda x: x if math.isfinite(x) else json.dumps(x), when_used="json")
+]
+
 
 class Recipe(Settings):
     """The expressions of an analysis as text, with globs expanded. Model files carry one."""
 
-    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="strings")
+    model_config = ConfigDict(allow_inf_nan=True)
 
     features: dict[str, str]
     spectators: dict[str, str] = {}
     define: dict[str, str] = {}
-    missing: list[float] = []
+    missing: list[_Sentinel] | dict[str, list[_Sentinel]] = []
     selection: list[str] = []
     event_id: list[str] = []
     """Expressions that identify an event."""
@@ -55,8 +62,12 @@ class CompiledRecipe:
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.features = {name: self.parse(text) for name, text in recipe.features.items()}
-        self.spectators = {name: self.parse(text) for name, text in recipe.spectators.items()}
+        self.features = {
+            name: self.parse(text, f"feature:{name}") for name, text in recipe.features.items()
+        }
+        self.spectators = {
+            name: self.parse(text, f"spectator:{name}") for name, text in recipe.spectators.items()
+        }
         self.selection = [self.parse(text) for text in recipe.selection]
         # A sentinel is a value like any other in an id.
         self.event_id = [parse(text, define=recipe.define) for text in recipe.event_id]
@@ -66,9 +77,11 @@ class CompiledRecipe:
             [] if self.event_id else recipe.identity_columns or sorted(self.feature_columns)
         )
 
-    def parse(self, text: str) -> Expression:
+    def parse(self, text: str, variable: str | None = None) -> Expression:
         """Any further expression, with this recipe's aliases and sentinels."""
-        return parse(text, define=self.recipe.define, missing=self.recipe.missing)
+        return parse(
+            text, define=self.recipe.define, missing=self.recipe.missing, variable=variable
+        )
 
     @property
     def feature_columns(self) -> frozenset[str]:
@@ -93,8 +106,11 @@ class CompiledRecipe:
             passed &= cut.mask(columns, n)
         return passed
 
+    def feature_values(self, columns: Columns, n: int) -> list[Floats32]:
+        return [each.feature(columns, n) for each in self.features.values()]
+
     def feature_matrix(self, columns: Columns, n: int) -> Floats32:
-        return stack_features([each.feature(columns, n) for each in self.features.values()], n)
+        return stack_features(self.feature_values(columns, n), n)
 
     def spectator_values(self, columns: Columns, n: int) -> dict[str, Floats]:
         return {name: each.values(columns, n) for name, each in self.spectators.items()}

@@ -15,6 +15,7 @@ from pydantic import (
 from hepclass.config.base import ExpressionText, OneOrMore, Settings, misfit
 
 Role = Literal["signal", "background", "data"]
+_Sentinels = OneOrMore[Annotated[float, Field(allow_inf_nan=True)]]
 
 
 def delimiter_of(text: str) -> str:
@@ -179,8 +180,8 @@ class DataSettings(FileSettings):
     """Where the files of samples with a `cross_section` record their sum of generator weights."""
     event_id: OneOrMore[str] = []
     """The columns that identify an event, and so fix its fold."""
-    missing: OneOrMore[Annotated[float, Field(allow_inf_nan=True)]] = []
-    """Values that stand for "missing", such as -999."""
+    missing: _Sentinels | dict[str, _Sentinels] = []
+    """Values that stand for "missing": `{btag: [-1], "Jet_*": [-999]}`, or one list for all."""
     define: dict[str, ExpressionText] = {}
     """Aliases for use in any expression."""
     balance: Literal["classes", "samples"] = "classes"

@@ -12,6 +12,7 @@ from hepclass.data.readers import first_with_columns
 from hepclass.data.sources import Source, natural_order
 from hepclass.errors import InputError, KeyPath, blaming, nearest
 from hepclass.expressions.expression import parse, quote
+from hepclass.expressions.sentinels import copied_names, key_matches
 from hepclass.folds import FoldRule
 from hepclass.recipe import Recipe
 
@@ -23,6 +24,8 @@ class Recipes(NamedTuple):
     by_sample: dict[str, Recipe]
     left_out: dict[str, str]
     """The columns that a glob matched but did not take, and why."""
+    missing_keys: dict[str, str]
+    """For each feature, a key of `data.missing` that reaches it and changes no cut or weight."""
 
 
 def make_recipes(config: Config, sources: Mapping[str, Sequence[Source]]) -> Recipes:
@@ -50,7 +53,8 @@ def make_recipes(config: Config, sources: Mapping[str, Sequence[Source]]) -> Rec
         if not by_sample[name].compile().fold_columns:
             raise InputError("no feature reads a column.", at=("features",))
     left_out = {name: why for name, why in names.left_out.items() if name not in common.features}
-    return Recipes(common, by_sample, left_out)
+    names.check_missing(common)
+    return Recipes(common, by_sample, left_out, _missing_keys(config, common))
 
 
 class _Names:
@@ -96,6 +100,24 @@ class _Names:
                 if expanded.setdefault(name, text) != text:
                     raise InputError(f"{name!r} is both {expanded[name]!r} and {text!r}.", at=at)
         return expanded
+
+    def check_missing(self, recipe: Recipe) -> None:
+        """A misspelt key would leave its sentinel in place."""
+        data = self._config.data
+        for key in data.missing if isinstance(data.missing, dict) else ():
+            known = [
+                *self._columns,
+                *recipe.features,
+                *recipe.spectators,
+                *data.define,
+                *(name for sample in data.samples.values() for name in sample.define),
+                *(f"feature:{name}" for name in recipe.features),
+                *(f"spectator:{name}" for name in recipe.spectators),
+            ]
+            by_longer_name = any(reader.column(key) for reader in self._readers.values())
+            if not (by_longer_name or any(key_matches(key, name) for name in known)):
+                message = f"{key!r} matches no column.{nearest(key, known)}"
+                raise InputError(message, at=("data", "missing", key))
 
     def _matches(self, text: str, at: KeyPath) -> list[str]:
         """The columns that `text` matches, or none if it is not a glob."""
@@ -160,6 +182,31 @@ def _reserved_columns(config: Config, event_id: list[str]) -> Iterator[tuple[str
         for index, text in enumerate(filter(None, texts)):
             columns = _columns_in(text, config, samples, (*key, index) if texts[1:] else key)
             yield from ((column, reason) for column in columns if reason)
+
+
+def _missing_keys(config: Config, recipe: Recipe) -> dict[str, str]:
+    data, significance = config.data, config.significance
+    variations = [v for each in significance.systematics.values() for v in (each.up, each.down)]
+    texts = [variation.weight for variation in variations if variation]
+    texts += [text for each in significance.categories.values() for text in each.selection]
+    texts += [*data.selection, *data.train_selection, data.weight]
+    for own in data.samples.values():
+        texts += [*own.selection, *own.train_selection, own.weight]
+
+    def read_by(texts: Iterable[str | None]) -> set[str]:
+        each = (
+            _columns_in(text, config, data.samples, ("significance",)) for text in texts if text
+        )
+        return set().union(*each)
+
+    in_cuts = read_by(texts)
+    # A category may cut on a feature or spectator by its name.
+    in_cuts |= read_by(map((recipe.features | recipe.spectators).get, in_cuts))
+    keys = {}
+    for name, text in recipe.features.items():
+        column = next(copied_names(parse(text).tree), None)
+        keys[name] = column if column and not in_cuts & read_by([text]) else f"feature:{name}"
+    return keys
 
 
 def _columns_in(text: str, config: Config, samples: Iterable[str], at: KeyPath) -> frozenset[str]:

@@ -62,6 +62,8 @@ class Selected:
     cut_flow: CutFlow
     duplicates: int = 0
     differing_duplicates: int = 0
+    swayed: frozenset[str] = frozenset()
+    """The columns whose sentinels changed the selection or the weights."""
 
     def __len__(self) -> int:
         return len(self.entry)

@@ -19,6 +19,7 @@ from hepclass.data.sources import Source, sample_sources
 from hepclass.errors import InputError, nearest
 from hepclass.executor import Executor
 from hepclass.expressions.expression import Expression, parse
+from hepclass.expressions.missing import declaration, for_weights, swayed_columns
 from hepclass.folds import LARGEST_FLOAT32_INTEGER
 from hepclass.recipe import CompiledRecipe, Recipe, columns_read, renamed
 
@@ -106,8 +107,7 @@ class Selector:
 
     @cached_property
     def _weights(self) -> list[Expression]:
-        # −1, 0 and 1 are ordinary weights, even where features use them for "missing".
-        missing = [value for value in self.recipe.missing if abs(value) > 1]
+        missing = for_weights(self.recipe.missing)
         return [parse(text, define=self.recipe.define, missing=missing) for text in self.weights]
 
     @cached_property
@@ -163,7 +163,7 @@ class Selector:
             source=source,
             entry=entry + chunk.start,
             columns={name: columns[name] for name in self.extra},
-            feature_columns=[each.feature(columns, n) for each in compiled.features.values()],
+            feature_columns=compiled.feature_values(columns, n),
             spectators=compiled.spectator_values(columns, n),
             weight=weight[rows] * self.scale,
             identity=exact_identity(ids) if ids else identity,
@@ -171,6 +171,8 @@ class Selector:
             validation=validation,
             trainable=trainable,
             cut_flow=cut_flow,
+            swayed=swayed_columns(compiled.selection, varied, chunk.length, self._weights)
+            | swayed_columns(self._train_cuts, columns, n),
         )
 
     def _weight(self, columns: Columns, n: int) -> Floats:
@@ -202,10 +204,11 @@ class Selector:
         }
         for name, values in variables.items():
             if len(bad := np.flatnonzero(np.isinf(values))):
+                infinities = {f"{name.split()[0]}:*": [np.inf, -np.inf]}
                 raise InputError(
                     f"the {name} is infinite (or too large for float32) at entry "
                     f"{selected.entry[bad[0]]}. Cut such events in `selection`, or declare "
-                    "`missing: [.inf, -.inf]`."
+                    f"`{declaration(self.recipe.missing, infinities)}` under `data`."
                 )
 
 

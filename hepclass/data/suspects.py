@@ -88,5 +88,5 @@ def likely_sentinel(values: Floats32, low: float, high: float) -> float | None:
             ordinary = len(others) >= _FEWEST_ORDINARY_VALUES and extreme == np.floor(extreme)
             apart = ordinary and repeats > 2 and gap > max(spread / 2, 5 * step)
         if apart:
-            return float(f"{extreme:.7g}") if abs(extreme) < 1e7 else float(extreme)
+            return float(str(np.float32(extreme)))  # The fewest digits that give this float32.
     return None

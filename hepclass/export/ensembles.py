@@ -80,8 +80,8 @@ def ensemble(subject: Subject, scorer: FoldScorer, *, nan: bool) -> Ensemble:
 def _plain_trees(
     subject: Subject, parts: Sequence[Term], shift: Floats, *, nan: bool
 ) -> list[list[Tree]]:
-    sentinels = [float(value) for value in subject.feature_sentinels if np.isfinite(value)]
-    incomplete, spare = set(subject.incomplete), MOST_ADDED_NODES
+    sentinels = {index: subject.finite_sentinels[index].tolist() for index in subject.incomplete}
+    spare = MOST_ADDED_NODES
     outputs: list[list[Tree]] = [[] for _ in shift]
     for steps, trees, weight in parts:
         if not isinstance(trees, Trees):
@@ -91,7 +91,7 @@ def _plain_trees(
         shift = shift + weight * trees.base
         for tree in map(trees.tree, range(trees.n_trees)):
             splits = {
-                node: with_sentinels(split, sentinels, incomplete)
+                node: with_sentinels(split, sentinels)
                 for node, split in raw_splits(tree, steps).items()
             }
             plain = plain_tree(tree, splits, nan=nan, most_nodes=len(tree.left) + spare)

@@ -1,7 +1,5 @@
 """What the user of an export must know, in words."""
 
-import numpy as np
-
 from hepclass import __version__
 from hepclass.export.subject import Subject
 from hepclass.folds import LARGEST_FLOAT32_INTEGER
@@ -29,11 +27,16 @@ def fold_rule(subject: Subject) -> str:
 
 
 def missing_values(subject: Subject, *, nan: bool, trees_only: bool) -> str:
-    sentinels = [f"{x:g}" for x in subject.sentinels if np.isfinite(x) or not trees_only]
-    names = ", ".join(subject.inputs[index] for index in subject.incomplete)
-    if not trees_only:
-        return f"Pass {' or '.join(['NaN', *sentinels])} for a missing value."
-    stand_in = f"{' or '.join(sentinels)} for a missing {names}" if sentinels and names else ""
+    by_text: dict[str, list[str]] = {}
+    for index in subject.incomplete if trees_only else range(len(subject.inputs)):
+        own = (subject.finite_sentinels if trees_only else subject.sentinels)[index]
+        if text := " or ".join(str(value).removesuffix(".0") for value in own):
+            by_text.setdefault(text, []).append(subject.inputs[index])
+    if not trees_only and list(by_text.values()) == [subject.inputs]:
+        return f"Pass NaN or {next(iter(by_text))} for a missing value."
+    stand_in = "; ".join(
+        f"{text} for a missing {', '.join(each)}" for text, each in by_text.items()
+    )
     if nan:
         return "Pass NaN for a missing value" + (f", or {stand_in}." if stand_in else ".")
     if stand_in:

@@ -40,7 +40,7 @@ def documents(subject: Subject) -> list[Document]:
 def _graph(subject: Subject, scorer: FoldScorer) -> Graph:
     graph = Graph()
     x = graph.input("features", np.float32, len(subject.inputs))
-    x = _without_sentinels(x, subject.feature_sentinels)
+    x = _without_sentinels(x, subject.sentinel_table)
     infinite = x.test("IsInf").cast(np.float32).op("ReduceMax", axes=[1]).test("Greater", 0)
     classes = None
     if isinstance(mixture := scorer.predictor, Mixture):

@@ -30,7 +30,7 @@ def probe_table(subject: Subject, *, nan: bool) -> bytes:
     x = np.tile(_events(subject, nan=nan), (n_folds, 1))
     fold = np.arange(n_folds).repeat(len(x) // n_folds)
     spectator = np.resize(np.append(subject.probe_spectator, np.nan), len(x))
-    clean = np.where(np.isin(x, subject.feature_sentinels), np.nan, x)
+    clean = np.where(subject.is_sentinel(x), np.nan, x)
     hidden = np.isin(spectator, subject.spectator_sentinels)
     score = model.score(clean, fold, np.where(hidden, np.nan, spectator))
 
@@ -45,20 +45,21 @@ def probe_table(subject: Subject, *, nan: bool) -> bytes:
 
 def _events(subject: Subject, *, nan: bool) -> Floats32:
     """The model's own probes, and copies with one feature missing, or at or just below a cut."""
-    stand_ins = [value for value in subject.feature_sentinels if np.isfinite(value)]
-    changes = [(feature, value) for feature in subject.incomplete for value in stand_ins]
+    stand_ins = subject.finite_sentinels
+    changes = [(feature, value) for feature in subject.incomplete for value in stand_ins[feature]]
     changes += [(feature, np.nan) for feature in range(len(subject.inputs)) if nan]
     for scorer in subject.model.folds:
         for feature, cut in islice(_first_cuts(scorer.predictor), _THRESHOLDS_PER_FOLD):
             around = np.float32(cut), np.nextafter(np.float32(cut), np.float32(-np.inf))
-            usable = (x for x in around if x not in stand_ins and not 0 < abs(x) < TINY)
+            usable = (x for x in around if x not in stand_ins[feature] and not 0 < abs(x) < TINY)
             changes += [(feature, value) for value in usable]
     stored = subject.probe_features
     changed = np.resize(stored, (len(changes), stored.shape[1]))
     for row, (feature, value) in zip(changed, changes, strict=True):
         row[feature] = value
     events = np.vstack([stored, changed])
-    return events if nan or not stand_ins else np.where(np.isnan(events), stand_ins[0], events)
+    first = np.array([own[0] if len(own) else np.nan for own in stand_ins], np.float32)
+    return events if nan else np.where(np.isnan(events), first, events)
 
 
 def _first_cuts(predictor: Predictor, steps: tuple[Step, ...] = ()) -> Iterator[tuple[int, float]]:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -72,8 +72,8 @@ def raw_splits(tree: Tree, preprocessing: Sequence[Step]) -> dict[int, Split]:
     return splits
 
 
-def with_sentinels(split: Split, sentinels: Iterable[float], features: Collection[int]) -> Split:
-    for sentinel in sentinels if split.feature in features else ():
+def with_sentinels(split: Split, sentinels: Mapping[int, Iterable[float]]) -> Split:
+    for sentinel in sentinels.get(split.feature, ()):
         split = split.sending(sentinel, left=split.missing_left)
     return split
 

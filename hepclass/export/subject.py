@@ -1,15 +1,15 @@
 """What every format is given, and what it gives back."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.arrays import Floats, Floats32
+from hepclass.arrays import Bools, Floats, Floats32
 from hepclass.errors import InputError
 from hepclass.export.names import identifiers
+from hepclass.expressions.expression import Expression
 from hepclass.predictors.model import Model
 from hepclass.recipe import CompiledRecipe
 
@@ -32,8 +32,8 @@ class Subject:
     model: Model
     recipe: CompiledRecipe
     name: str
-    sentinels: Sequence[float]
-    """The numbers that callers may pass for a missing value."""
+    missing_as: float | None
+    """What callers pass for a missing value, in place of the model's own sentinels."""
     probe_features: Floats32
     probe_spectator: Floats
 
@@ -47,15 +47,43 @@ class Subject:
         """The features that some training events lack: the probes hold an example of each."""
         return [int(index) for index in np.flatnonzero(np.isnan(self.probe_features).any(axis=0))]
 
-    @property
-    def feature_sentinels(self) -> Floats32:
+    def _sentinels(self, variable: Expression) -> Floats:
+        if self.missing_as is None:
+            own = variable.missing
+            given = [*own.everywhere, *own.in_result, *own.copied_by(variable.tree)]
+        else:
+            given = [self.missing_as]
+        return np.array([value for value in dict.fromkeys(given) if not np.isnan(value)])
+
+    @cached_property
+    def sentinels(self) -> list[Floats32]:
+        """For each feature, the numbers that callers may pass for a missing value."""
         with np.errstate(over="ignore"):
-            return np.array(self.sentinels, np.float32)
+            return [self._sentinels(x).astype(np.float32) for x in self.recipe.features.values()]
+
+    @cached_property
+    def finite_sentinels(self) -> list[Floats32]:
+        """Those that a tree can tell apart."""
+        return [own[np.isfinite(own)] for own in self.sentinels]
+
+    @cached_property
+    def sentinel_table(self) -> Floats32:
+        """The same as rows of one value for each feature, filled up with NaN."""
+        table = np.full((max(map(len, self.sentinels), default=0), len(self.sentinels)), np.nan)
+        for column, own in zip(table.T, self.sentinels, strict=True):
+            column[: len(own)] = own
+        return table.astype(np.float32)
+
+    def is_sentinel(self, features: Floats32) -> Bools:
+        return np.asarray((features[:, None] == self.sentinel_table).any(axis=1))
 
     @property
     def spectator_sentinels(self) -> Floats:
         """A spectator is a double, which may have been stored as a float."""
-        return np.union1d(np.array(self.sentinels, np.float64), self.feature_sentinels)
+        name = self.model.spectator
+        own = self._sentinels(self.recipe.spectators[name]) if name else np.empty(0)
+        with np.errstate(over="ignore"):
+            return np.union1d(own, own.astype(np.float32))
 
     @property
     def fold_inputs(self) -> list[str]:

@@ -21,11 +21,9 @@ def documents(subject: Subject) -> list[Document]:
     ]
 
 
-def require_stand_in(subject: Subject, missing_as: float | None) -> None:
+def require_stand_in(subject: Subject) -> None:
     """TMVA::Reader answers NaN with −999, so the caller must agree on a number to pass instead."""
-    if subject.incomplete and (
-        missing_as is None or not np.isfinite(subject.feature_sentinels).any()
-    ):
+    if subject.incomplete and (subject.missing_as is None or not len(subject.finite_sentinels[0])):
         names = list(subject.recipe.features)
         raise UnsupportedError(
             "TMVA has no missing values, and training events lack "

@@ -1,6 +1,6 @@
 """Computing a syntax tree on one chunk of events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -12,6 +12,7 @@ from hepclass.expressions import objects
 from hepclass.expressions.functions import find_function
 from hepclass.expressions.nodes import ExpressionError, Kind, Node
 from hepclass.expressions.operators import BINARY, UNARY, WholeNumberOverflowError, choose
+from hepclass.expressions.sentinels import Sentinels
 from hepclass.expressions.values import Value, aligned, from_column, without_sentinels
 
 
@@ -19,7 +20,7 @@ from hepclass.expressions.values import Value, aligned, from_column, without_sen
 class Evaluation:
     columns: Columns
     events: int
-    sentinels: Sequence[float]
+    sentinels: Sentinels
     exact: bool = False  # Refuse to round a whole number that outgrows 64 bits.
     _named: dict[tuple[Kind, str], Value] = field(default_factory=dict)
 
@@ -28,7 +29,8 @@ class Evaluation:
             return self._compute(node)
         key = (node.kind, node.text)  # A column or an alias is worked out once.
         if key not in self._named:
-            self._named[key] = self._compute(node)
+            own = self.sentinels.of_name(node.text)
+            self._named[key] = without_sentinels(self._compute(node), own)
         return self._named[key]
 
     def _compute(self, node: Node) -> Value:
@@ -53,7 +55,7 @@ class Evaluation:
     def _column(self, name: str) -> Value:
         if name not in self.columns:
             raise ExpressionError(f"there is no column {name!r}.{nearest(name, self.columns)}")
-        return without_sentinels(from_column(name, self.columns[name]), self.sentinels)
+        return without_sentinels(from_column(name, self.columns[name]), self.sentinels.everywhere)
 
     def _call(self, name: str, operands: list[Value]) -> Value:
         function = find_function(name)
@@ -65,7 +67,7 @@ class Evaluation:
         if node.operators in {("==",), ("!=",)}:
             for subject, other in (node.children, node.children[::-1]):
                 sentinel = other.literal_number()
-                if sentinel is not None and sentinel in self.sentinels:
+                if sentinel is not None and self.sentinels.stands_for_missing(sentinel, subject):
                     test = partial(_is_sentinel, sentinel, node.operators == ("==",))
                     return self._per_object(test, self.value(subject))
         result = self.value(node.children[0])

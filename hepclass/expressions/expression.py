@@ -1,6 +1,6 @@
 """Expressions as the rest of the package uses them: parsed once, then computed chunk by chunk."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import MappingProxyType
@@ -15,6 +15,7 @@ from hepclass.expressions.aliases import Resolver
 from hepclass.expressions.evaluation import Evaluation
 from hepclass.expressions.nodes import ExpressionError, Kind, Node
 from hepclass.expressions.nodes import quote as quote
+from hepclass.expressions.sentinels import Declared, Sentinels
 from hepclass.expressions.values import Value, without_sentinels
 
 
@@ -27,7 +28,7 @@ class Expression:
 
     text: str
     columns: frozenset[str]
-    missing: tuple[float, ...]
+    missing: Sentinels
     tree: Node = field(repr=False)
 
     def values(self, columns: Columns, events: int) -> Floats:
@@ -35,12 +36,17 @@ class Expression:
         with _explained(self.text):
             return self._result(columns, events).doubles()
 
-    def feature(self, columns: Columns, events: int) -> Floats32:
-        """In float32, with NaN for missing."""
+    def feature(self, columns: Columns, events: int, offset: float = 0) -> Floats32:
+        """In float32, with NaN for missing. `offset` is taken off before the rounding."""
         with _explained(self.text):
             result = self._result(columns, events)
             numbers = result.data if result.is_float else result.doubles()
-            return numbers.astype(np.float32, copy=False)
+            rounded = Value(numbers.astype(np.float32, copy=False))
+            rounded = without_sentinels(rounded, self.missing.after_rounding(self.tree))
+            if not offset:
+                return rounded.data
+            shifted = Value((result.doubles() - offset).astype(np.float32))
+            return shifted.without(rounded.missing()).data
 
     def mask(self, columns: Columns, events: int) -> Bools:
         """Which events pass: those where the result is neither zero nor missing."""
@@ -74,8 +80,8 @@ class Expression:
             )
         is_column = self.tree.ungrouped().kind is Kind.NAME
         if not is_column and not (exact and result.is_whole):
-            result = without_sentinels(result, self.missing)
-        return result.spread(events)
+            result = without_sentinels(result, self.missing.everywhere)
+        return without_sentinels(result, self.missing.in_result).spread(events)
 
     def _advice(self, result: Value) -> str:
         text = _shortened(self.text)
@@ -89,9 +95,15 @@ class Expression:
 
 
 def parse(
-    text: str, *, define: Mapping[str, str] = MappingProxyType({}), missing: Sequence[float] = ()
+    text: str,
+    *,
+    define: Mapping[str, str] = MappingProxyType({}),
+    missing: Declared = (),
+    variable: str | None = None,
 ) -> Expression:
     """Read an expression, in which `define` gives aliases and `missing` lists sentinel values.
+
+    `variable` is "feature:NAME" or "spectator:NAME" if the expression is one.
 
     >>> cut = parse("ht > 50 && x != -999", define={"ht": "a + b"}, missing=[-999])
     >>> sorted(cut.columns)
@@ -102,7 +114,8 @@ def parse(
     resolver = Resolver(define)
     with _explained(text):
         tree = resolver.resolve(text)
-    return Expression(text, frozenset(resolver.columns), tuple(missing), tree)
+    sentinels = Sentinels.of(missing, {*resolver.columns, *resolver.aliases}, variable)
+    return Expression(text, frozenset(resolver.columns), sentinels, tree)
 
 
 def _shortened(text: str) -> str:

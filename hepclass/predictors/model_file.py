@@ -1,6 +1,5 @@
 """Saving and loading models, with probe events that show that they still score as they did."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -45,8 +44,7 @@ def save_model(
         "probe_margins": [fold.margin(features) for fold in model.folds],
         "probe_scores": [fold.score(features, spectator) for fold in model.folds],
     }
-    # Through JSON text, since only that spells an infinite sentinel as strict JSON allows.
-    stored = json.loads(header.model_dump_json())
+    stored = header.model_dump(mode="json")
     stored["sample_recipes"] = {
         name: {key: value for key, value in recipe.items() if value != stored["recipe"][key]}
         for name, recipe in stored["sample_recipes"].items()

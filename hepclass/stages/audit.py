@@ -41,12 +41,14 @@ class Audit:
         self._repeats = RepeatFinder(scratch)
         self._scales: dict[str, float] = {}
         self._files: dict[str, int] = {}
+        self._swayed: set[str] = set()
 
     def watch(self, name: str, chunks: Iterable[Selected]) -> Iterator[Selected]:
         index, role = list(self.tallies).index(name), self._data.samples[name].role
         for chunk in chunks:
             self.tallies[name].add(chunk)
             self._repeats.add(index, chunk)
+            self._swayed |= chunk.swayed
             if role != "data":
                 self._subsamples[role].add(chunk.feature_columns, np.flatnonzero(chunk.trainable))
             yield chunk
@@ -71,7 +73,8 @@ class Audit:
             recipe=self._recipes.common,
             recipes=self._recipes.by_sample,
         )
-        return summary.model_copy(update={"warnings": list(warnings_about(summary))})
+        warnings = warnings_about(summary, self._recipes.missing_keys, self._swayed)
+        return summary.model_copy(update={"warnings": list(warnings)})
 
     def _refuse_empty_classes(self) -> None:
         classes: dict[str, list[str]] = {}

@@ -1,8 +1,9 @@
 """What in a split's summary an analyst should look at before training."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from hepclass.expressions.missing import declaration
 from hepclass.report.views.columns import listed
 from hepclass.results.split import SampleSummary, SplitSummary
 
@@ -11,8 +12,18 @@ _MOST_NAMES = 8
 _FOLD_SIGMAS, _FOLD_SHARE = 5, 0.05
 
 
-def warnings_about(summary: SplitSummary) -> Iterator[str]:
+def warnings_about(
+    summary: SplitSummary, missing_keys: Mapping[str, str], swayed: Collection[str]
+) -> Iterator[str]:
+    """`missing_keys` and `swayed` are as in `Recipes` and `Selected`."""
     yield from _about_features(summary)
+    yield from _about_sentinels(summary, missing_keys)
+    if swayed:
+        yield (
+            f"The values that `missing` lists for every column also occur in "
+            f"{_listed(sorted(swayed))}, and change which events are selected or what they weigh: "
+            "a cut on a missing value fails. To confirm or avoid that, list them by column."
+        )
     for name, sample in summary.samples.items():
         yield from _about_sample(name, sample, has_ids=bool(summary.recipe.event_id))
     what = "id and features" if summary.recipe.event_id else "features"
@@ -40,14 +51,25 @@ def _about_features(summary: SplitSummary) -> Iterator[str]:
         )
     if constant := [name for name, feature in features if feature.constant]:
         yield f"Constant or always missing, and so of no use as a feature: {_listed(constant)}."
-    sentinels: dict[float, list[str]] = {}
-    for name, feature in features:
-        if feature.likely_sentinel is not None:
-            sentinels.setdefault(feature.likely_sentinel, []).append(name)
-    for value, names in sentinels.items():
+
+
+def _about_sentinels(summary: SplitSummary, missing_keys: Mapping[str, str]) -> Iterator[str]:
+    """One warning with one line to paste, since a second line would replace the first."""
+    names: dict[float, list[str]] = {}
+    more: dict[str, list[float]] = {}
+    for name, feature in summary.features.items():
+        if (value := feature.likely_sentinel) is not None:
+            # A default of ±FLT_MAX often comes with both signs.
+            both = abs(value) >= 1e7 and feature.minimum == -feature.maximum
+            names.setdefault(value, []).append(name)
+            more.setdefault(missing_keys[name], []).extend([value, -value] if both else [value])
+    if names:
+        found = (
+            f"{value:.9g} looks like a sentinel in {_listed(each)}" for value, each in names.items()
+        )
         yield (
-            f"The value {value:.9g} looks like a sentinel in {_listed(names)}. If it stands for "
-            f"a missing value, declare `missing: [{value:.9g}]` under `data`."
+            f"The value {', and '.join(found)}. If it stands for a missing value, declare "
+            f"`{declaration(summary.recipe.missing, more)}` under `data`."
         )
 
 

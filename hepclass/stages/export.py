@@ -1,10 +1,7 @@
 """The `export` stage: a model file in, files for another runtime out."""
 
-import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-
-import numpy as np
 
 from hepclass.errors import InputError
 from hepclass.export import notes, tmva
@@ -33,13 +30,11 @@ def export(
     model, form = load_model(model_path), FORMATS[format_name]
     recipe = recipe_for(model, sample, selection=False)
     folder, stem, suffix = destination(output, model.name, form.suffixes)
-    given = recipe.recipe.missing if missing_as is None else [missing_as]
-    sentinels = [value for value in given if not math.isnan(value)]
-    subject = Subject(model, recipe, identifier(stem), sentinels, *load_probes(model_path))
+    subject = Subject(model, recipe, identifier(stem), missing_as, *load_probes(model_path))
     if missing_as is not None:
         _require_unused(subject, missing_as)
 
-    documents = _documents(subject, format_name, missing_as)
+    documents = _documents(subject, format_name)
     folds = range(len(documents)) if len(documents) > 1 else [None]
     paths = [folder / f"{stem}{'' if fold is None else f'_fold{fold}'}{suffix}" for fold in folds]
     files = {path: document.content for path, document in zip(paths, documents, strict=True)}
@@ -78,7 +73,7 @@ def export(
 
 
 def _require_unused(subject: Subject, stand_in: float) -> None:
-    taken = np.isin(subject.probe_features, subject.feature_sentinels).any(axis=0)
+    taken = subject.is_sentinel(subject.probe_features).any(axis=0)
     if taken.any():
         raise InputError(
             f"--missing-as {stand_in:g} is a real value of {subject.inputs[taken.argmax()]}. "
@@ -86,14 +81,14 @@ def _require_unused(subject: Subject, stand_in: float) -> None:
         )
 
 
-def _documents(subject: Subject, format_name: str, missing_as: float | None) -> list[Document]:
+def _documents(subject: Subject, format_name: str) -> list[Document]:
     model, form = subject.model, FORMATS[format_name]
     try:
         if not model.folds:
             raise UnsupportedError("its score is a column that your files already have.")
         documents = form.documents(subject)
         if not form.takes_nan:
-            tmva.require_stand_in(subject, missing_as)
+            tmva.require_stand_in(subject)
     except UnsupportedError as reason:
         raise InputError(
             f"the {model.type} model {model.name!r} cannot be exported as {format_name}: {reason}"

@@ -70,7 +70,7 @@ def saved(folder, kind, *, recipe=RECIPE, complete=False, **fields):
     else:
         model = builders.model(kind, recipe=recipe, **fields)
     x = builders.features(rng, 60)
-    x[np.isin(x, recipe.missing)] = np.nan
+    x[np.isin(x, RECIPE.missing)] = np.nan
     save_model(
         model, folder / f"{kind}.hepclass", np.nan_to_num(x) if complete else x, rng.normal(size=60)
     )

@@ -71,6 +71,21 @@ def test_onnx_agrees_with_apply(tmp_path, kind):
     np.testing.assert_allclose(runtimes.in_onnxruntime(summary, events), events.score, **TOLERANCE)
 
 
+def test_each_feature_keeps_its_own_sentinels(tmp_path):
+    missing = {"a": [-999, 0.25], "feature:c": [0.5]}
+    path = saved(tmp_path, "trees", recipe=RECIPE.model_copy(update={"missing": missing}))
+    runs = {
+        "cpp": lambda *case: runtimes.in_cpp(tmp_path, [case])[0],
+        "onnx": runtimes.in_onnxruntime,
+        "xgboost": runtimes.in_xgboost,
+    }
+    for form, run in runs.items():
+        summary = export(path, form, tmp_path / "out")
+        assert "-999 or 0.25 for a missing a; 0.5 for a missing c" in summary.instructions[1]
+        events = applied(path, summary, missing=(np.nan, -999, 0.25, 0.5))
+        np.testing.assert_allclose(run(summary, events), events.score, **TOLERANCE)
+
+
 def test_the_other_outputs_of_onnx(tmp_path):
     path = saved(tmp_path, "mixture")
     summary, model = export(path, "onnx", tmp_path / "out"), hepclass.load(path)

@@ -34,6 +34,10 @@ def _render(subject: Subject, name: str, parts: Sequence[str]) -> bytes:
     )
     environment.filters.update(comment=literals.comment, string=literals.string)
     fold_body = fold_statements(subject)
+    sentinels = {
+        "feature_sentinels": literals.array("sentinels", subject.sentinel_table.T),
+        "spectator_sentinels": literals.array("spectator_sentinels", subject.spectator_sentinels),
+    }
     text = environment.get_template("header.h.j2").render(
         version=__version__,
         subject=subject,
@@ -42,11 +46,10 @@ def _render(subject: Subject, name: str, parts: Sequence[str]) -> bytes:
         n_features=len(subject.inputs),
         namespace=f"hepclass_{name}",
         # Two different models of one name then fail to compile, instead of one hiding the other.
-        guard=f"HEPCLASS_{name}_{digest([parts, fold_body, subject.sentinels])[:16]}",
+        guard=f"HEPCLASS_{name}_{digest([parts, fold_body, sentinels])[:16]}",
         parts=parts,
         fold_body=fold_body,
-        feature_sentinels=literals.array("sentinels", subject.feature_sentinels),
-        spectator_sentinels=literals.array("spectator_sentinels", subject.spectator_sentinels),
+        **sentinels,
         golden=f"{folds.GOLDEN:#x}u",
         multipliers=[f"{multiplier:#x}u" for multiplier in folds.MIX_MULTIPLIERS],
         nan_bits=f"{folds.FLOAT32_NAN_BITS:#x}u",

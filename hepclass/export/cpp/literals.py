@@ -17,6 +17,7 @@ def number(value: Any) -> str:
     ('0.1f', '0.1', '-HUGE_VALF')
     """
     text = str(value) + ("f" if isinstance(value, np.float32) else "")
+    text = text.replace("nanf", "NAN")
     return text.replace("inff", "HUGE_VALF").replace("inf", "HUGE_VAL")
 
 

@@ -11,7 +11,9 @@ inline double sigmoid(double x) { return 1 / (1 + std::exp(std::min(-x, 700.0)))
 template <class T>
 T without_sentinels(T x, int n, const T* sentinels) {
   for (int i = 0; i < n; ++i)
-    if (!is_missing(static_cast<float>(x)) && x == sentinels[i]) return NAN;
+    if (!is_missing(static_cast<float>(x)) && !is_missing(static_cast<float>(sentinels[i])) &&
+        x == sentinels[i])
+      return NAN;
   return x;
 }
 

@@ -1,0 +1,145 @@
+"""Keeping `data.missing` from changing which events count, and advice on how to declare it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from hepclass.arrays import Bools, Columns
+from hepclass.errors import InputError
+from hepclass.expressions.expression import Expression
+from hepclass.expressions.nodes import Kind, Node
+from hepclass.expressions.sentinels import Declared, by_key
+from hepclass.expressions.values import from_column, without_sentinels
+
+_ASKING_FUNCTIONS = {"is_missing", "isnan", "isfinite", "TMath::Finite", "Alt$"}
+_NEGATIVE_NINES = re.compile(r"-9{2,}(\.9*)?")
+
+
+def is_unmistakable(sentinel: float) -> bool:
+    """Whether no charge, count or particle id is likely to have this value.
+
+    >>> [is_unmistakable(value) for value in (-999, -99.9, 9999, 1e30, -1, -211, 99)]
+    [True, True, True, True, False, False, False]
+    """
+    text = f"{-abs(sentinel) if sentinel >= 999 else sentinel:.7g}"
+    return abs(sentinel) >= 1e7 or bool(_NEGATIVE_NINES.fullmatch(text))
+
+
+def swayed_columns(
+    cuts: Sequence[Expression], columns: Columns, n: int, weights: Sequence[Expression] = ()
+) -> frozenset[str]:
+    """The columns in which a sentinel that was declared for all of them changes a cut or weight.
+
+    That is an error unless the sentinel is unmistakable: −1 may have been meant for a b-tag, and
+    is also a charge. A column that the expressions test for missing values is left alone.
+    """
+    expressions = [*cuts, *weights]
+    suspects = {
+        (name, value)
+        for each in expressions
+        for value in each.missing.everywhere
+        for name in each.columns
+    }
+    asked = {name for each in expressions if suspects for name in _asked_about(each.tree)}
+    present = sorted(
+        (name, value)
+        for name, value in suspects
+        if name not in asked and _holds(name, columns, value)
+    )
+    if not present:
+        return frozenset()
+
+    def outcome(ignored: Sequence[tuple[str, float]]) -> tuple[Bools, np.ndarray]:
+        passed, weight = np.ones(n, bool), np.ones(n)
+        for cut in cuts:
+            passed &= _ignoring(cut, ignored).mask(columns, n)
+        with np.errstate(all="ignore"):
+            for factor in weights:
+                weight *= _ignoring(factor, ignored).values(columns, n)
+        return passed, weight[passed]
+
+    declared = outcome(())
+
+    def matters(ignored: Sequence[tuple[str, float]]) -> bool:
+        pairs = zip(declared, outcome(ignored), strict=True)
+        return not all(np.array_equal(one, other, equal_nan=True) for one, other in pairs)
+
+    doubtful = [each for each in present if not is_unmistakable(each[1])]
+    if doubtful and matters(doubtful):
+        name, value = next((each for each in doubtful if matters([each])), doubtful[0])
+        raise InputError(
+            f"{_number(value)} is declared missing in every column, so also in {name!r}, and "
+            "that changes which events are selected or what they weigh. Under `missing`, "
+            f"name the columns that you mean, as {{COLUMN: [{_number(value)}]}}.",
+            at=("data", "missing"),
+        )
+    if not matters(present):
+        return frozenset()
+    return frozenset(name for name, _ in [each for each in present if matters([each])] or present)
+
+
+def _holds(name: str, columns: Columns, sentinel: float) -> bool:
+    value = from_column(name, columns[name])
+    return without_sentinels(value, [sentinel]) is not value
+
+
+def _ignoring(expression: Expression, ignored: Sequence[tuple[str, float]]) -> Expression:
+    """The same, with each (column, sentinel) in `ignored` as an ordinary value."""
+    old = expression.missing
+    touched = {value for name, value in ignored if name in expression.columns}
+    kept = [
+        (name, value)
+        for value in old.everywhere
+        for name in expression.columns
+        if value in touched and (name, value) not in ignored
+    ]
+    everywhere = tuple(value for value in old.everywhere if value not in touched)
+    return replace(
+        expression, missing=replace(old, everywhere=everywhere, named=(*old.named, *kept))
+    )
+
+
+def _asked_about(tree: Node) -> frozenset[str]:
+    @cache  # Aliases are shared nodes.
+    def visit(node: Node, asked: bool) -> frozenset[str]:
+        if node.kind is Kind.NAME:
+            return frozenset([node.text] if asked else [])
+        asks = node.kind is Kind.CALL and node.text in _ASKING_FUNCTIONS
+        below = (visit(each, asked or (asks and not i)) for i, each in enumerate(node.children))
+        return frozenset().union(*below)
+
+    return visit(tree, False)
+
+
+def for_weights(declared: Declared) -> dict[str, list[float]]:
+    """−1, 0 and 1 are ordinary weights, unless they were declared for that very column."""
+    lists = by_key(declared)
+    return lists | {"*": [value for value in lists.get("*", ()) if abs(value) > 1]}
+
+
+def declaration(declared: Declared, more: Mapping[str, Iterable[float]]) -> str:
+    """The line for a config that keeps what is `declared` and adds `more`.
+
+    >>> declaration([-999], {"btag": [-1], "feature:m(ll)": [np.inf, 1e30]})
+    'missing: {"*": [-999], btag: [-1], "feature:m(ll)": [.inf, 1e+30]}'
+    """
+    lists = by_key(declared)
+    for key, values in more.items():
+        lists[key] = list(dict.fromkeys([*lists.get(key, ()), *values]))
+    return f"missing: {{{', '.join(entries(lists))}}}"
+
+
+def entries(lists: Mapping[str, Iterable[float]]) -> Iterator[str]:
+    """Each key with its sentinels, in YAML."""
+    for key, values in lists.items():
+        plain = key.isascii() and key.isidentifier()
+        text = key if plain else json.dumps(key, ensure_ascii=not key.isprintable())
+        yield f"{text}: [{', '.join(map(_number, values))}]"
+
+
+def _number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0").replace("inf", ".inf").replace("nan", ".nan")
