@@ -10,6 +10,7 @@ import numpy as np
 
 from hepclass.arrays import Floats
 from hepclass.results.significance import Limit, Quoted
+from hepclass.stats.degeneracy import check_measurable
 from hepclass.stats.fitting import FitError
 from hepclass.stats.inference import BAND_SIGMAS, Limits, discovery, simulation_error, upper_limits
 from hepclass.stats.likelihood import Likelihood
@@ -111,6 +112,7 @@ class Fitter:
             raise FitError("no positive background is left, and none is ever made up")
         if model.signal_yield.sum() <= 0 or not np.any(model.signal_yield > 0):
             raise FitError("no signal is left")
+        check_measurable(model)
         method = "asymptotic" if self.always_asymptotic else choose_method(model)
         return expected_significance(model, method, self.toys)
 
