@@ -1,22 +1,35 @@
-"""File names for plots and tables whose names come from users."""
+"""File names for plots, tables and workspaces whose names come from users."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
-from itertools import count
+from hashlib import sha256
 
 _LONGEST = 100
 
 
 def file_stems(names: Iterable[str]) -> list[str]:
-    """Harmless stems that differ even where file names ignore case.
+    """Harmless stems, of which none can be taken for another name's, even where case is ignored.
 
-    >>> file_stems(["roc", "../a/b", "ROC", "m_{4l}"])
-    ['roc', 'a_b', 'ROC_2', 'm_4l']
+    No model's name holds @ or =. The first joins the parts of a label "MODEL, SIGNAL". The second
+    adds a checksum to a name that had to be changed.
+
+    >>> file_stems(["bdt_X300", "bdt, X300", "m_{4l}", "roc", "ROC"])
+    ['bdt_X300', 'bdt@X300', 'm_4l=9d65f86f', 'roc=48c0cada', 'ROC=f75ffa09']
     """
-    stems: dict[str, str] = {}
+    names = list(names)
+    spellings = Counter(name.lower() for name in set(names))
+    stems, seen = [], Counter[str]()
     for name in names:
-        stem = re.sub(r"[^A-Za-z0-9.+-]+", "_", name).strip("._+-")[:_LONGEST] or "unnamed"
-        candidates = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
-        free = next(candidate for candidate in candidates if candidate.lower() not in stems)
-        stems[free.lower()] = free
-    return list(stems.values())
+        stem = "@".join(map(_harmless, name.split(", ")))[:_LONGEST]
+        if stem.replace("@", ", ") != name or spellings[name.lower()] > 1:
+            stem += "=" + sha256(ascii(name).encode()).hexdigest()[:8]
+        seen[name] += 1
+        stems.append(stem if seen[name] == 1 else f"{stem}={seen[name]}")
+    return stems
+
+
+def _harmless(name: str) -> str:
+    if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+-]*", name):
+        return name
+    return re.sub(r"[^A-Za-z0-9.+-]+", "_", name).strip("._+-") or "unnamed"

@@ -78,22 +78,29 @@ def thorough_fit(
 
     Such a systematic has a minimum on either side, and no slope in between to lead there.
     """
+    return minima(model, data, mu=mu, start=start)[0]
+
+
+def minima(
+    model: Likelihood, data: Dataset, *, mu: float | None = None, start: Floats | None = None
+) -> list[Fit]:
+    """Where the starts of `thorough_fit` end, the lowest first. A minimum may come up twice."""
     fixed = None if mu is None else {0: mu}
-    best = fit(model, data, fixed=fixed, start=start)
+    found = [fit(model, data, fixed=fixed, start=start)]
     for index, nuisance in enumerate(model.nuisances, start=model.n_factors):
-        changes = nuisance.changes(model.nominal)
+        changes, best = nuisance.changes(model.nominal), found[0]
         strength = np.where(model.signal, best.mu, 1.0)
         # How much the change that both sides share lowers the deviance, to first order.
         gain = strength @ changes.sum(axis=0) @ (data.counts / best.at.expected.counts - 1)[0]
         if gain < _TWO_SIDED_GAIN:
             continue
         for side in (-1.0, 1.0):
-            restart = best.theta.copy()
+            restart = found[0].theta.copy()
             restart[index] = side
             with suppress(FitError):  # A start that leads nowhere does not undo a converged fit.
                 other = fit(model, data, fixed=fixed, start=restart)
-                best = other if other.deviance < best.deviance - 1e-6 else best
-    return best
+                found.insert(0 if other.deviance < found[0].deviance - 1e-6 else 1, other)
+    return found
 
 
 def _minimise(

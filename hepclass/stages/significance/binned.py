@@ -9,7 +9,7 @@ import numpy as np
 from hepclass.arrays import Floats
 from hepclass.results import significance as results
 from hepclass.stages.significance.experiments import Experiment
-from hepclass.stats import inference
+from hepclass.stats import inference, variations
 from hepclass.stats.fitting import Fit, covariance, thorough_fit
 from hepclass.stats.inference import Discovery
 from hepclass.stats.likelihood import Likelihood
@@ -27,8 +27,12 @@ class BinnedFit:
     experiment: Experiment
 
     @cached_property
+    def regularised(self) -> variations.Regularised:
+        return variations.regularised(self.experiment.templates.binned())
+
+    @property
     def model(self) -> Likelihood:
-        return self.experiment.templates.binned()
+        return self.regularised.model
 
     @cached_property
     def regions(self) -> list[Region]:

@@ -39,7 +39,7 @@ def significance(analysis: Analysis) -> SignificanceSummary:
 def _compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
     collector = Collector(analysis, make_plan(analysis))
     experiments = make_experiments(collector)
-    stems = file_stems("_".join(filter(None, case)) for case in experiments)
+    stems = file_stems(", ".join(filter(None, case)) for case in experiments)
     paths = {
         case: f"{STAGE}/workspaces/{stem}.json"
         for case, stem in zip(experiments, stems, strict=True)
@@ -90,6 +90,7 @@ def _hypothesis(
     fit = BinnedFit(experiment)
     fitter.warnings.extend(caveats.binning_warnings(fit))
     fitter.warnings.extend(caveats.varied_file_warnings(fit))
+    fitter.warnings.extend(fit.regularised.warnings())
     tested = fitter.test("the binned fit", fit.model, fit.observed)
     result = Hypothesis(
         **dict(tested.quoted),

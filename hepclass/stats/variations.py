@@ -1,0 +1,78 @@
+"""Variations that HistFactory's interpolation cannot take as they are.
+
+Up and down that move the same way give the likelihood two minima. If they also have the same
+shape, α = 0 is a flat point between them, where pyhf starts and stops. A template below zero is
+no yield at all.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hepclass.stats.likelihood import Likelihood, Nuisance
+
+# Both sides move the same way if the smaller one repeats this share of the larger one.
+_SAME_WAY = 0.1
+# In χ², with the bins' statistical errors: no change at all, and no difference of shape.
+_NO_CHANGE, _SAME_SHAPE = 1e-6, 0.01
+
+
+class Regularised(NamedTuple):
+    """The model to fit, and the names of the systematics that are out of the ordinary."""
+
+    model: Likelihood
+    mirrored: list[str]
+    one_sided: list[str]
+    """Those that move one way with two shapes. A mirror image would lose one, so they stay."""
+    negative: list[str]
+
+    def warnings(self) -> Iterator[str]:
+        same_way = "Up and down move the yields the same way for {}. The binned fit uses "
+        for names, text in (
+            (self.mirrored, same_way + "the larger side and its mirror image."),
+            (self.one_sided, same_way + "both as given, and looks for a minimum on each side."),
+            (self.negative, "A yield would be negative with {}. The binned fit stops it at zero."),
+        ):
+            if names:
+                yield text.format(", ".join(f"`{name}`" for name in names))
+
+
+def regularised(model: Likelihood) -> Regularised:
+    """Mirror one-sided variations of one shape, and stop every varied template at zero."""
+    # A nominal yield below zero comes from negative weights, and is kept with its variations.
+    floor = np.where(model.nominal < 0, -np.inf, -model.nominal)
+    # A sparse bin may go below zero by chance, which says nothing about the systematic.
+    beyond_chance = floor * (1 + 1e-9) - np.sqrt(model.variance)
+    nuisances, mirrored, one_sided, negative = [], list[str](), list[str](), []
+    for given in model.nuisances:
+        nuisance, same_way = _mirrored(model, given)
+        if same_way:
+            (one_sided if nuisance is given else mirrored).append(given.name)
+        if (nuisance.shifts < beyond_chance).any():
+            negative.append(given.name)
+        nuisances.append(nuisance._replace(shifts=np.maximum(nuisance.shifts, floor)))
+    return Regularised(replace(model, nuisances=tuple(nuisances)), mirrored, one_sided, negative)
+
+
+def _mirrored(model: Likelihood, nuisance: Nuisance) -> tuple[Nuisance, bool]:
+    """The nuisance to fit, and whether its up and down move the same way.
+
+    Background and signal are judged apart, since the fit without signal sees only the first.
+    """
+    changes, same_way = nuisance.changes(model.nominal), False
+    for rows in (~model.signal, model.signal):
+        totals = changes[:, rows].sum(axis=1)
+        products = totals / model.background @ totals.T
+        larger = int(products[1, 1] > products[0, 0] * (1 + 1e-9))
+        size, smaller = products[larger, larger], 1 - larger
+        if size < _NO_CHANGE or (share := products[0, 1] / size) < _SAME_WAY:
+            continue
+        same_way = True
+        if products[smaller, smaller] - share**2 * size < _SAME_SHAPE:
+            factors, shifts = nuisance.factors.copy(), nuisance.shifts.copy()
+            factors[smaller, rows] = 1 / factors[larger, rows]
+            shifts[smaller, rows] = -shifts[larger, rows]
+            nuisance = Nuisance(nuisance.name, factors, shifts)
+    return nuisance, same_way
