@@ -159,3 +159,12 @@ def test_a_process_keeps_its_colour_wherever_it_lies_in_the_pile():
     ((signal,),) = colors_of([Line([], [], color="signal")])
     assert other == [*one[::-1], signal]
     assert len(set(other)) == 3
+
+
+def test_a_legend_of_many_processes_still_names_the_data():
+    names = [f"process {index}" for index in range(30)]
+    stack = Stack(EDGES, [FALLING] * len(names), names)
+    data = Points(EDGES[1:], FALLING, color="data", label="Data")
+    _, texts = drawn(Figure("many", [Panel(Axis("x"), Axis("y"), [stack, data])]))
+    assert {"process 29", "and 8 more", "Data"} <= texts.keys()
+    assert sum(name in texts for name in names) == 22

@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
+from matplotlib.patches import Patch
 from matplotlib.text import Text
 
 from hepclass.report.drawing.axes import inches
@@ -18,6 +19,7 @@ from hepclass.report.figure import Panel
 
 _INSET = 0.17  # Inches from the frame, clear of the ticks.
 _MOST_ENTRIES = 24
+_LAST_ENTRIES = 6  # The uncertainty, signals and data follow the backgrounds, and always show.
 _GAP = 0.03
 
 
@@ -64,11 +66,11 @@ def make_boxes(axes: Axes, panel: Panel, entries: Sequence[Entry]) -> list[Box]:
 
 
 def _legend(axes: Axes, entries: Sequence[Entry], room: float) -> Legend:
+    if (more := len(entries) - _MOST_ENTRIES + 1) > 1:
+        gap = Entry(Patch(visible=False), f"and {more} more")
+        entries = [*entries[: -more - _LAST_ENTRIES], gap, *entries[-_LAST_ENTRIES:]]
     handles: list[Any] = [entry.handle for entry in entries]
     labels = [literal(entry.label, 64) for entry in entries]
-    if len(entries) > _MOST_ENTRIES:
-        handles = [*handles[: _MOST_ENTRIES - 1], ()]
-        labels = [*labels[: _MOST_ENTRIES - 1], f"and {len(entries) - _MOST_ENTRIES + 1} more"]
     column = max(width(label, LEGEND_FONT_SIZE) for label in labels) + 0.5
     columns = min(math.ceil(len(labels) / 5), max(math.ceil(len(labels) / 9), int(room / column)))
     size = LEGEND_FONT_SIZE * min(1.0, room / (columns * column))
