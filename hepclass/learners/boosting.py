@@ -13,7 +13,7 @@ from hepclass.config.tree_models import BoostingSettings
 from hepclass.errors import InputError
 from hepclass.learners.losses import mean_loss
 from hepclass.learners.record import FitRecord
-from hepclass.learners.scikit import plain_tree, total_gain
+from hepclass.learners.scikit import magnified, plain_tree, total_gain
 from hepclass.learners.stopping import Stopper, watched_validation
 from hepclass.learners.task import Learnt, Part, Task, in_memory
 from hepclass.predictors.trees import Trees
@@ -41,6 +41,7 @@ def boost(
     settings: BoostingSettings, task: Task, grow: Callable[[Batch], list[Addition]], *, name: str
 ) -> Learnt:
     """`grow` makes one round's trees, or none if there is no more to learn."""
+    task, step = magnified(task)
     random, validation = task.random("boosting"), watched_validation(task)
     x, held_out = in_memory(task.train.features), in_memory(validation.features)
     margins, held_out_margins = (np.zeros((len(m), task.n_outputs)) for m in (x, held_out))
@@ -64,7 +65,7 @@ def boost(
         raise InputError(f"The {name} model came out constant: no tree does better than chance.")
     kept = [addition for added in rounds[: stopper.best] for addition in added]
     record = FitRecord(curves=[stopper.curve()], gain=total_gain((a.estimator for a in kept), task))
-    trees = [plain_tree(*addition) for addition in kept]
+    trees = [plain_tree(*addition, step) for addition in kept]
     learnt = Learnt(Trees.of(trees, width=x.shape[1], base=np.zeros(task.n_outputs)), record)
     if settings.subsample is None and len(x) > _MOST_EVENTS_PER_TREE:
         return learnt.noting(f"Each tree saw up to {_MOST_EVENTS_PER_TREE:,} events (subsample).")

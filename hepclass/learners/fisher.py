@@ -21,7 +21,7 @@ def learn(settings: FisherSettings, task: Task) -> Learnt:
     means, scatter = _moments(task.train)
     gap = means[1] - means[0]
     size = np.sqrt(np.abs(np.diag(scatter)) + gap**2)
-    size[size < 1e-12] = np.inf
+    size[size <= 1e-12 * np.abs(means).max(axis=0)] = np.inf
     variances, axes = np.linalg.eigh(scatter / size / size[:, None])
     if variances[0] < -_SMALLEST_VARIANCE:
         notes.append("Negative weights made a variance negative, so it was taken from magnitudes.")

@@ -11,9 +11,11 @@ from hepclass.config.tree_models import ForestSettings
 from hepclass.executor import thread_map
 from hepclass.learners.record import FitRecord
 from hepclass.learners.scikit import (
+    Magnify,
     as_outputs,
     class_shares,
     growth_limits,
+    magnified,
     plain_tree,
     total_gain,
     votes,
@@ -36,9 +38,10 @@ class _Member(NamedTuple):
 
 
 def learn(settings: ForestSettings, task: Task) -> Learnt:
+    task, step = magnified(task)
     x, events = in_memory(task.train.features), len(task.train)
     probe = np.arange(0, events, -(-events // _MOST_OUT_OF_BAG_EVENTS))
-    grow = partial(_member, settings, task, x, probe)
+    grow = partial(_member, settings, task, step, x, probe)
     members = thread_map(grow, range(settings.n_estimators), task.threads)
     record = FitRecord(
         gain=total_gain((member.estimator for member in members), task),
@@ -57,7 +60,9 @@ def _draws(settings: ForestSettings, events: int) -> int:
     return settings.max_samples or min(events, _MOST_DRAWS)
 
 
-def _member(settings: ForestSettings, task: Task, x: Floats32, probe: Ints, index: int) -> _Member:
+def _member(
+    settings: ForestSettings, task: Task, step: Magnify, x: Floats32, probe: Ints, index: int
+) -> _Member:
     """The bootstrap draws events in proportion to their weights."""
     random, part = task.random(f"tree {index}"), task.train
     rows, weight = np.arange(len(x)), part.weight.astype(np.float64)
@@ -74,7 +79,7 @@ def _member(settings: ForestSettings, task: Task, x: Floats32, probe: Ints, inde
     estimator.fit(x[rows] if settings.bootstrap else x, part.label[rows], weight)
     shares = class_shares(estimator, task)
     value = as_outputs(votes(shares) if settings.vote == "majority" else shares)
-    tree = plain_tree(estimator, value / settings.n_estimators)
+    tree = plain_tree(estimator, value / settings.n_estimators, step)
     return _Member(estimator, tree, np.isin(probe, rows, invert=True))
 
 

@@ -1,9 +1,12 @@
 """Which learner fits which model type. Each is imported when first needed: libraries are slow."""
 
+import warnings
 from collections.abc import Callable
+from contextlib import ContextDecorator, ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from threading import Lock
 
 from hepclass.config.models import BlendSettings, TrainedSettings
 from hepclass.config.smooth_models import MlpSettings
@@ -48,6 +51,29 @@ def is_multiclass(settings: TrainedSettings) -> bool:
     return FAMILIES[settings.type].multiclass
 
 
+class _OwnWarningFilters(ContextDecorator):
+    """Restores the caller's warning filters when the last of the fits that run at once has ended.
+
+    One `catch_warnings` in each thread would restore another thread's filters.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._stack, self._fits = Lock(), ExitStack(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._fits:
+                self._stack.enter_context(warnings.catch_warnings())
+            self._fits += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._fits -= 1
+            if not self._fits:
+                self._stack.close()
+
+
+@_OwnWarningFilters()
 def learn(settings: TrainedSettings, task: Task) -> Learnt:
     """Apply the settings that all models share, and run the model's own learner."""
     family = FAMILIES[settings.type]

@@ -10,7 +10,8 @@ from scipy.special import ndtr, ndtri
 from hepclass.arrays import Floats, Floats32
 from hepclass.config.smooth_models import BasisSettings, Scaling
 from hepclass.errors import InputError
-from hepclass.learners.task import Task, in_memory
+from hepclass.expressions.missing import declaration
+from hepclass.learners.task import Task, in_memory, row_blocks
 from hepclass.predictors.base import Step
 from hepclass.predictors.steps import Gaussianise, Impute, Polynomial, Standardise
 
@@ -18,6 +19,8 @@ _MOST_VALUES = 1 << 21
 _FEWEST_EVENTS = 20_000
 _KNOTS = 64
 _MOST_TERMS = 2000
+# The difference of two larger values may not fit in float32.
+_LARGEST_VALUE = np.finfo(np.float32).max / 2
 
 
 class Prepared(NamedTuple):
@@ -37,6 +40,7 @@ def scaled(task: Task, scaling: Scaling) -> Prepared:
         steps.append(Gaussianise(np.array(knots), np.array(values)))
         centre = np.zeros(len(task.names), np.float32)
     else:
+        _refuse_huge_values(task)
         x, standard = _standardisation(task)
         steps += [standard] if scaling == "standard" else []
         centre = np.zeros_like(standard.mean) if steps else standard.mean
@@ -68,6 +72,19 @@ def in_basis(task: Task, settings: BasisSettings) -> Prepared:
         return Prepared(task, [*steps, products])
     standard = _standardisation(task)[1]
     return Prepared(task.through([standard], task.names), [*steps, products, standard])
+
+
+def _refuse_huge_values(task: Task) -> None:
+    for features in (task.train.features, task.validation.features):
+        for x in (features[rows] for rows in row_blocks(features)):
+            if (huge := np.abs(x) > _LARGEST_VALUE).any():
+                row, column = np.argwhere(huge)[0]
+                name, value = task.names[column], float(str(x[row, column]))
+                advice = declaration({}, {f"feature:{name}": [value, -value]})
+                raise InputError(
+                    f"the feature {name!r} takes the value {value:g}, which is too large for this "
+                    f"model. If it stands for a missing value, add that under `data`: `{advice}`."
+                )
 
 
 def _term_name(term: tuple[int, ...], names: tuple[str, ...]) -> str:

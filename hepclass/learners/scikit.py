@@ -2,20 +2,60 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from hepclass.arrays import Floats
+from hepclass.arrays import Floats, Floats32, Ints
 from hepclass.config.tree_models import GrowthSettings
 from hepclass.learners.record import gain_shares
-from hepclass.learners.task import Task
+from hepclass.learners.task import Task, in_memory
+from hepclass.predictors.base import Step
 from hepclass.predictors.trees import Tree, threshold_above
+
+_TAKEN_AS_EQUAL = 1e-7
+_EVENTS_LOOKED_AT = 4096
+_USUAL_EXPONENT = 64
+_CEILING = np.float32(2.0**100)  # scikit-learn adds all values up in float32.
+
+
+@dataclass(frozen=True, eq=False)
+class Magnify(Step):
+    """Each feature times a large power of two, which is exact and which `plain_tree` undoes.
+
+    scikit-learn's trees take values within 1e-7 as equal, so a feature's unit would matter.
+    """
+
+    exponents: Ints
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.exponents)
+
+    def _block(self, x: Floats32) -> Floats32:
+        ceiling = np.where(self.exponents, _CEILING, np.float32(np.inf))
+        with np.errstate(over="ignore"):
+            return np.asarray(np.ldexp(x, self.exponents).clip(-ceiling, ceiling))
+
+
+def magnified(task: Task) -> tuple[Task, Magnify]:
+    """The task with those features magnified that have values too close for the trees."""
+    some = task.train.take(slice(None, None, -(-len(task.train) // _EVENTS_LOOKED_AT)))
+    exponents = np.zeros(len(task.names), np.int32)
+    for at, column in enumerate(in_memory(some.features).T):
+        # A huge sentinel has no say in the factor.
+        values = np.unique(column[np.abs(column) < 2.0**_USUAL_EXPONENT])
+        crowded = (np.diff(values) <= 2 * _TAKEN_AS_EQUAL).any()
+        if len(values) and (crowded or (np.abs(column) > _CEILING).any()):
+            exponents[at] = _USUAL_EXPONENT - np.frexp(np.abs(values).max())[1]
+    step = Magnify(exponents)
+    return task.through([step], task.names) if exponents.any() else task, step
 
 
 def ignore_convergence_warnings() -> None:
-    """Learners put these in their record instead. `catch_warnings` is not safe among threads."""
+    """Learners put these in their record instead. The registry restores the caller's filters."""
     warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn")
 
 
@@ -32,12 +72,13 @@ def growth_limits(settings: GrowthSettings, *, default_leaf: int) -> dict[str, o
     }
 
 
-def plain_tree(estimator: Any, value: Floats) -> Tree:
+def plain_tree(estimator: Any, value: Floats, seen_through: Magnify | None = None) -> Tree:
     """A fitted scikit-learn tree, with `value` (nodes by outputs) in its leaves."""
     nodes = estimator.tree_
+    exponents = seen_through.exponents[nodes.feature.clip(0)] if seen_through else 0
     return Tree(
         feature=nodes.feature,
-        threshold=threshold_above(nodes.threshold),
+        threshold=threshold_above(np.ldexp(nodes.threshold, -exponents)),
         missing_left=nodes.missing_go_to_left.astype(bool),
         left=nodes.children_left,
         right=nodes.children_right,

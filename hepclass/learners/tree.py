@@ -10,7 +10,7 @@ from hepclass.arrays import Floats
 from hepclass.config.tree_models import TreeSettings
 from hepclass.learners.pruning import best_alpha, pruned
 from hepclass.learners.record import FitRecord, gain_shares
-from hepclass.learners.scikit import as_outputs, class_shares, growth_limits, plain_tree
+from hepclass.learners.scikit import as_outputs, class_shares, growth_limits, magnified, plain_tree
 from hepclass.learners.stopping import watched_validation
 from hepclass.learners.task import Learnt, Task, in_memory
 from hepclass.predictors.composite import LogOdds
@@ -32,10 +32,11 @@ def learn(settings: TreeSettings, task: Task) -> Learnt:
         random_state=task.seed,
         **growth_limits(settings, default_leaf=leaf),
     )
+    task, step = magnified(task)
     x = in_memory(task.train.features)
     estimator.fit(x, task.train.label, task.train.weight)
     shares = class_shares(estimator, task)
-    tree, notes = plain_tree(estimator, as_outputs(shares)), []
+    tree, notes = plain_tree(estimator, as_outputs(shares), step), []
     if alpha == "auto" and len(task.validation):
         alpha = best_alpha(estimator, shares, watched_validation(task))
         tree = pruned(tree, estimator, alpha)

@@ -1,5 +1,6 @@
 """The `xgboost` model: the user's parameters, early stopping, and a refit on small samples."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -30,6 +31,9 @@ from hepclass.predictors.trees import Trees
 _MOST_EVENTS_TO_REFIT = 30_000
 _MOST_EVENTS_TO_WATCH_EACH_ROUND = 50_000
 _SIGNED_LEAF_EVENTS = 20
+_PARAMETERS = XGBoostParameters.model_fields.keys() - CommonSettings.model_fields.keys()
+# Which settings go together depends on the version. Its tree builders say so, above a stack trace.
+_REFUSAL = re.compile(r".*src[/\\]tree[/\\].*: (.+)")
 
 
 def learn(settings: XGBoostSettings, task: Task) -> Learnt:
@@ -40,7 +44,15 @@ def learn(settings: XGBoostSettings, task: Task) -> Learnt:
             for part in (task.train, task.validation)
         )
         task = replace(task, train=train, validation=validation)
-    stopped = _train(settings, task)
+    try:
+        stopped = _train(settings, task)
+    except xgboost.core.XGBoostError as error:
+        if reason := _REFUSAL.match(str(error)):
+            own = sorted(settings.model_fields_set & _PARAMETERS)
+            given = ", ".join(f"{name}: {getattr(settings, name)}" for name in own)
+            message = f"XGBoost {xgboost.__version__} refuses {{{given}}}: {reason[1]}"
+            raise InputError(message) from error
+        raise
     if not (task.refit and len(task.validation) and len(task.train) <= _MOST_EVENTS_TO_REFIT):
         return stopped
     whole = replace(task, train=task.train.joined(task.validation))
@@ -102,8 +114,7 @@ def _parameters(settings: XGBoostSettings, task: Task) -> dict[str, object]:
     expected = "binary:logistic" if task.n_outputs == 1 else "multi:softprob"
     if settings.objective not in (None, expected):
         raise InputError(f"With {task.n_classes} classes, XGBoost's objective must be {expected}.")
-    own = XGBoostParameters.model_fields.keys() - CommonSettings.model_fields.keys()
-    parameters: dict[str, object] = {name: getattr(settings, name) for name in sorted(own)}
+    parameters: dict[str, object] = {name: getattr(settings, name) for name in sorted(_PARAMETERS)}
     if settings.min_child_weight is None:
         parameters["min_child_weight"] = max(1, signed_leaf_weight(task.train))
     if settings.monotone_constraints:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hepclass.metrics.roc import auc
 from hepclass.results.export import ExportSummary
 from hepclass.stages.export import export
 from tests.export import runtimes
@@ -32,7 +33,7 @@ RUNTIMES = {
 }
 
 
-def trained(folder, models):
+def trained(folder, models, units=(1, 1)):
     """The events of both samples, with the columns that `apply` gives them."""
     features = ["x0", "x1", "x2", "jets"]
     config = toy_analysis(
@@ -43,6 +44,8 @@ def trained(folder, models):
         columns["jets"] = np.random.default_rng(seed).poisson(1 + shift, 1500)
         columns["x1"][columns["jets"] == 0] = -999
         columns["x2"][seed + 10] = -999  # Too rare to be among evenly spaced probe events.
+        columns["x0"] *= units[0]
+        columns["x2"][columns["x2"] != -999] *= units[1]
         write_parquet(folder / f"{name}.parquet", columns)
     hepclass("train", config, "--threads", 1, "--no-plots")
     paths = [folder / f"out/models/{name}.hepclass" for name in models]
@@ -57,7 +60,8 @@ def cpp_case(summary, events):
 
 
 def test_train_export_and_apply_agree(tmp_path):
-    events = trained(tmp_path, {"bdt": TREE_MODELS["bdt"]})
+    others = {"ada": TREE_MODELS["ada"], "fisher": SMOOTH_MODELS["fisher"]}
+    events = trained(tmp_path, {"bdt": TREE_MODELS["bdt"], **others}, units=(1e-10, 1e10))
     model, out = tmp_path / "out/models/bdt.hepclass", tmp_path / "exported"
 
     summary = ExportSummary(**hepclass_json("export", model, "--format", "cpp", "-o", out))
@@ -79,11 +83,17 @@ def test_train_export_and_apply_agree(tmp_path):
         summary = export(model, name, out, missing_as=-999)
         np.testing.assert_allclose(run(summary, events), events.bdt, **TOLERANCE, err_msg=name)
 
+    for name, form in [*(("ada", form) for form in RUNTIMES), ("fisher", "onnx")]:
+        assert auc(events[name].to_numpy(), events.index < 1500, np.ones(3000)) > 0.78
+        summary = export(model.with_stem(name), form, out, missing_as=-999)
+        np.testing.assert_allclose(RUNTIMES[form](summary, events), events[name], **TOLERANCE)
+
 
 @pytest.mark.slow
-def test_every_learner_exports(tmp_path):
+@pytest.mark.parametrize("units", [(1, 1), (1e-10, 1e10), (1e10, 1e-10)])
+def test_every_learner_exports(tmp_path, units):
     kernels = {"svm": {"type": "svm"}}
-    events = trained(tmp_path, TREE_MODELS | SMOOTH_MODELS | kernels)
+    events = trained(tmp_path, TREE_MODELS | SMOOTH_MODELS | kernels, units)
     cases = []
     for name in TREE_MODELS | SMOOTH_MODELS | kernels:
         model = tmp_path / f"out/models/{name}.hepclass"

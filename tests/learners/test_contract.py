@@ -1,5 +1,6 @@
 """What every model type promises. `test_libraries.py` compares each with its library's output."""
 
+import warnings
 from dataclasses import replace
 from functools import cache
 
@@ -50,6 +51,31 @@ def test_it_is_calibrated_for_equal_priors(kind):
 def test_the_scale_of_each_class_s_weights_changes_nothing(kind):
     scaled = replace(TRAIN, weight=TRAIN.weight * np.where(TRAIN.signal, 1e-7, 1e7))
     assert scores(quick_fit(kind, scaled)) == pytest.approx(scores(usual(kind)), abs=1e-5)
+
+
+@every_type
+@pytest.mark.parametrize("unit", [1e-10, 1e10])
+def test_the_unit_of_a_feature_changes_nothing(kind, unit):
+    train, test = (
+        replace(e, features=e.features * np.float32([unit, 1, 1])) for e in (TRAIN, TEST)
+    )
+    filters = list(warnings.filters)
+    assert area(quick_fit(kind, train), test) == pytest.approx(area(usual(kind), TEST), abs=1e-4)
+    assert warnings.filters == filters
+
+
+@every_type
+def test_the_largest_float_is_used_or_named(kind):
+    def with_defaults(events):
+        x = events.features.copy()
+        x[::20, 2], x[1::20, 2] = np.finfo(np.float32).max, np.finfo(np.float32).min
+        return replace(events, features=x * np.float32([1e-10, 1, 1]))
+
+    if kind in ("fisher", "logistic", "linear", "svm", "knn", "blend"):
+        with pytest.raises(InputError, match=r"the feature 'x2' takes the value .*e\+38"):
+            quick_fit(kind, with_defaults(TRAIN))
+    else:
+        assert area(quick_fit(kind, with_defaults(TRAIN)), with_defaults(TEST)) > 0.77
 
 
 @every_type

@@ -1,5 +1,6 @@
 """Predictors against the raw output of the libraries, on thresholds and missing values too."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -11,13 +12,15 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from hepclass.errors import InputError
+from hepclass.executor import thread_map
 from hepclass.learners.pruning import pruned
 from hepclass.learners.registry import learn
 from hepclass.learners.scikit import plain_tree
 from hepclass.learners.task import Transformed
 from hepclass.predictors.trees import Trees
 from tests.learners.test_contract import three_classes
-from tests.learners.toys import gaussians, settings, task_of
+from tests.learners.toys import fit, gaussians, settings, task_of
 
 
 def with_gaps(events):
@@ -139,3 +142,17 @@ def test_neighbours_vote_with_their_event_weights():
     near = NearestNeighbors(n_neighbors=7).fit(train.features[:]).kneighbors(x)[1]
     vote = np.average(train.label[near], weights=train.weight[near], axis=1)
     assert pipeline.predictor.predictor.margins(x)[:, 0] == pytest.approx(vote, abs=1e-6)
+
+
+def test_settings_that_xgboost_refuses_get_its_reason_without_the_stack():
+    given = {"sampling_method": "gradient_based", "subsample": 0.5, "tree_method": "exact"}
+    with pytest.raises(InputError, match=r"sampling_method: gradient_based.*: .*sampling") as error:
+        fit("xgboost", gaussians(200), **given)
+    assert "\n" not in str(error.value)
+
+
+def test_fits_in_threads_leave_the_warning_filters_alone():
+    filters = list(warnings.filters)
+    kinds = ["logistic", "svm", "tree"] * 2
+    thread_map(lambda kind: fit(kind, gaussians(300)), kinds, 3)
+    assert warnings.filters == filters
