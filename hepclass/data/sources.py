@@ -54,6 +54,7 @@ class Source:
     tree: str | None = None
     layout: TextLayout = TextLayout()
     friends: tuple["Source", ...] = ()
+    is_friend: bool = False
     alias: str | None = None
     """A friend's prefix."""
     ids: tuple[str, ...] = ()
@@ -186,7 +187,9 @@ def befriended(
             f"{len(sources)} files cannot be paired with the {len(friends)} friend files in "
             f"{', '.join(friend.files)}."
         )
-    friends = [replace(each, alias=friend.alias, ids=tuple(ids)) for each in friends]
+    friends = [
+        replace(each, is_friend=True, alias=friend.alias, ids=tuple(ids)) for each in friends
+    ]
     return [
         replace(source, friends=(*source.friends, other))
         for source, other in zip(sources, friends, strict=True)

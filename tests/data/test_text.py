@@ -1,9 +1,16 @@
+import bz2
 import gzip
+import lzma
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from hepclass.data.formats import text
+from hepclass.config.data import FriendSettings
+from hepclass.data.formats import base, text
+from hepclass.data.readers import open_source
+from hepclass.data.sources import befriended, find_sources
 from hepclass.errors import InputError
 from tests.data.tables import lists, reader
 
@@ -34,6 +41,9 @@ AS_PEOPLE_SAVE_IT = {
     "padded title": "Selected events,,\n,,\n" + CLEAN,
     "Excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "comments": f"# by hand\n{HEADER}\n# first\n{BODY}",
+    "commented rows": f'{HEADER}\n# 7,1.0,s\n  #8,2.0,b\n# a 5" screen\n{BODY}#9,1,"b\n',
+    "comments in white space": f"{HEADER}\n# second run\n{BODY}\t# 9 1 b\n".replace(",", " "),
+    "a commented first row": f"# {HEADER}\n# 7,1.0,s\n{BODY}".replace(",", " "),
     "numpy.savetxt": "# " + CLEAN.replace(",", " "),
     "empty last columns": CLEAN.replace("\n", ",,,,,\n"),
     "pandas index": ",event,pt,label\n0,1,1.5,s\n1,2,-2000.0,b\n2,3,0.25,b\n",
@@ -73,6 +83,10 @@ def test_settings_for_other_layouts(tmp_path, content, layout):
         (CLEAN + "####,1,s\n", {}, "line 5: column 'event' holds '####'"),
         (CLEAN.replace(",", ";").replace(".", ","), {}, "line 2: .*'1,5'.*set `decimal: ','`"),
         (CLEAN.replace(",", ";"), {"decimal": ","}, "line 2: column 'pt' holds '1.5'"),
+        (CLEAN + "#DIV/0!,1,s\n", {}, "line 5: column 'event' holds '#DIV/0!'"),
+        (CLEAN.replace(",s", ',"s'), {}, "line 2: a quote is not closed"),
+        (CLEAN.replace(",b", ',"b'), {}, "line 3: a quote is not closed"),
+        ("0,1,2\n3,4,5\n", {}, "line 1: these are values"),
         (CLEAN.replace("label", "pt"), {}, "has 2 columns called 'pt'"),
         ("a,b,c,d\n" + BODY, {}, "line 1: the header has 4 names, but the rows have 3"),
         (CLEAN.encode("utf-16"), {}, "not ROOT, Parquet or UTF-8 text"),
@@ -111,3 +125,35 @@ def test_a_truncated_archive(tmp_path):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode())[:-12])
     with pytest.raises(InputError, match=r"a.csv.gz cannot be read.*incomplete"):
         reader(tmp_path / "a.csv.gz").read(["pt"])
+
+
+@pytest.mark.parametrize(("suffix", "packer"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_archives(tmp_path, suffix, packer):
+    (path := tmp_path / f"a.csv.{suffix}").write_bytes(packer.compress(CLEAN.encode()))
+    assert lists(reader(path).read(EXPECTED)) == EXPECTED
+
+
+def test_a_hash_in_a_value_starts_no_comment(tmp_path):
+    columns = read(tmp_path, 'name,x\n"#tau",1\n"a\n# b",2\nc#,3\n#N/A,4\n')
+    assert columns == {"name": ["#tau", "a\n# b", "c#", "#N/A"], "x": [1, 2, 3, 4]}
+
+
+def test_a_friend_is_parsed_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 2**14)
+    monkeypatch.setattr(base, "CHUNK_ENTRIES", 1000)
+    n, parsed, read_csv = 100_000, [], text.csv.read_csv
+    monkeypatch.setattr(
+        text.csv, "read_csv", lambda data, *more: parsed.append(len(data)) or read_csv(data, *more)
+    )
+    pq.write_table(pa.table({"x": np.arange(n)}), tmp_path / "a.parquet", row_group_size=1000)
+    (tmp_path / "b.csv").write_text("y\n" + "".join(f"{2 * x}\n" for x in range(n)))
+    friend = FriendSettings(files="b.csv")
+    (source,) = befriended(find_sources(["a.parquet"], tmp_path), friend, tmp_path)
+    chunks = list(open_source(source).chunks(["x", "y"]))
+    assert len(chunks) == 100
+    assert all((chunk.columns["y"] == 2 * chunk.columns["x"]).all() for chunk in chunks)
+    assert sum(parsed) < 1.5 * (tmp_path / "b.csv").stat().st_size
+
+    (tmp_path / "b.csv").write_text("y\n" + "1\n" * (n - 1) + "oops\n")
+    with pytest.raises(InputError, match="line 100001: column 'y' holds 'oops'"):
+        list(open_source(source).chunks(["y"]))

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,9 @@ from hepclass.arrays import Columns, Ints
 from hepclass.data.arrow import from_arrow, to_arrow
 from hepclass.data.formats.access import Access
 from hepclass.data.formats.base import Chunk, Column, Load, Reader, blamed_on
-from hepclass.data.formats.text_header import find_header, split_fields
+from hepclass.data.formats.text_header import find_header, looks_numeric, split_fields
+from hepclass.data.formats.text_lines import Block, text_blocks
+from hepclass.data.formats.text_spool import Spool
 from hepclass.data.formats.text_values import NotANumberError, column_type, converted
 from hepclass.data.sources import Source
 from hepclass.errors import InputError
@@ -31,13 +33,6 @@ _LINES_LOOKED_AT = 200
 _DECOMPRESSORS: dict[str, Any] = {".gz": gzip, ".gzip": gzip, ".bz2": bz2, ".xz": lzma}
 
 
-class _Block(NamedTuple):
-    """Whole lines of the file, and the number of the first."""
-
-    text: str
-    line: int
-
-
 class TextReader(Reader):
     format = "text"
 
@@ -46,15 +41,20 @@ class TextReader(Reader):
         self._access = access
         with self._open() as file:
             lines = list(islice(file, source.layout.skip_rows + _LINES_LOOKED_AT))
-        if any("\0" in line for line in lines):
-            raise InputError(f"{self.label} is not ROOT, Parquet or UTF-8 text.")
         self._header = find_header(lines, source.layout, self.label)
         self._positions = {name: at for at, name in enumerate(self._header.names) if name}
         self._types: dict[str, Column] = {}
 
     @cached_property
     def entries(self) -> int:
+        if self.source.is_friend:  # Its rows will be asked for next.
+            return len(self._spool)
         return sum(chunk.length for chunk in self.chunks([]))
+
+    @cached_property
+    def _spool(self) -> Spool:
+        with blamed_on(self.label):
+            return Spool(map(self._parse, self._blocks(BLOCK_CHARACTERS)))
 
     @property
     def names(self) -> Collection[str]:
@@ -69,7 +69,7 @@ class TextReader(Reader):
     @cached_property
     def _first_rows(self) -> pa.Table:
         with blamed_on(self.label):
-            return self._parse(next(self._blocks(2**18), _Block("", 1))).slice(0, 500)
+            return self._parse(next(self._blocks(2**18), Block("", 1))).slice(0, 500)
 
     def boundaries(self, names: Sequence[str]) -> Sequence[int]:
         return [0, self.entries]
@@ -87,46 +87,38 @@ class TextReader(Reader):
                     start += len(rows)
 
     def _read(self, names: Sequence[str], start: int, stop: int, threads: int) -> Columns:
-        parts: dict[str, list[Any]] = {name: [] for name in names}
-        for chunk in self.chunks(names):
-            rows = slice(max(0, start - chunk.start), stop - chunk.start)
-            for name in names if rows.start < chunk.length else ():
-                parts[name].append(chunk.columns[name][rows])
-            if chunk.start + chunk.length >= stop:
-                break
-        return {name: _joined(values) for name, values in parts.items()}
+        tables = list(self._spool.between(start, stop))
+        try:
+            return {name: _joined([self._values(rows, name) for rows in tables]) for name in names}
+        except NotANumberError:
+            for _ in self.chunks(names):  # It fails too, and knows the line.
+                pass
+            raise
 
     @contextmanager
     def _open(self) -> Iterator[IO[str]]:
         packer = _DECOMPRESSORS.get(Path(self.source.name.partition("?")[0]).suffix.lower())
-        with self._access.open(buffered=True) as stored:
-            stream = packer.open(stored) if packer else stored
-            with io.TextIOWrapper(stream, encoding="utf-8-sig") as file:
-                yield file
+        with (
+            self._access.open(buffered=True) as stored,
+            io.TextIOWrapper(
+                packer.open(stored) if packer else stored, encoding="utf-8-sig"
+            ) as file,
+        ):
+            yield file
 
-    def _blocks(self, size: int) -> Iterator[_Block]:
+    def _blocks(self, size: int) -> Iterator[Block]:
         with self._open() as file:
-            line = 1 + sum(1 for _ in islice(file, self._header.lines))
-            while text := file.read(size):
-                text += file.readline()
-                # A quoted value may hold line breaks. A stray quote must not swallow the file.
-                if '"' in text and text.count('"') % 2:
-                    text += _up_to_closing_quote(file)
-                yield _Block(text, line)
-                line += text.count("\n")
+            yield from text_blocks(file, self._header.delimiter, skip=self._header.lines, size=size)
 
-    def _parse(self, block: _Block) -> pa.Table:
+    def _parse(self, block: Block) -> pa.Table:
         """The rows that are not blank, as text."""
         text, delimiter = block.text, self._header.delimiter
-        if delimiter == " ":
-            text = "\n".join(map(_single_spaced, text.split("\n")))
         keys = [str(at) for at in range(len(self._header.names))]
         data = f"{text}\n".encode()
         ragged: list[str] = []
 
         def on_ragged_row(row: Any) -> str:
-            comment = row.text.startswith("#") and "\n" not in row.text
-            if row.text.strip(f"{delimiter} \t") and not comment:
+            if row.text.strip(f"{delimiter} \t"):
                 ragged.append(row.text)
             return "skip"
 
@@ -144,35 +136,41 @@ class TextReader(Reader):
                 f"{self.label}, line {self._line_of(fields, block)}: {len(fields)} values where "
                 f"the table has {len(keys)} columns: {ragged[0][:60]!r}."
             )
+        if '"' in text and len(rows) < text.count("\n"):
+            self._refuse_swallowed_rows(rows, block)
         blank = _blank_rows(rows)
         return rows.take(to_arrow(np.delete(np.arange(len(rows)), blank))) if len(blank) else rows
 
-    def _column(self, rows: pa.Table, block: _Block, name: str) -> Any:
+    def _refuse_swallowed_rows(self, rows: pa.Table, block: Block) -> None:
+        """After a stray quote, the rows up to the next one would pass for a part of one value."""
+        delimiter, width = self._header.delimiter, rows.num_columns
+        for column in rows.columns:
+            for value in column.filter(pc.match_substring(column, "\n")).to_pylist():
+                lines = [split_fields(line, delimiter) for line in value.split("\n")[1:]]
+                if any(len(row) == width and any(map(looks_numeric, row)) for row in lines):
+                    before = block.text.partition('"' + value.partition("\n")[0] + "\n")[0]
+                    line = block.line + before.count("\n")
+                    raise InputError(
+                        f"{self.label}, line {line}: a quote is not closed in this row, so the "
+                        "next rows would be read as one value."
+                    )
+
+    def _values(self, rows: pa.Table, name: str) -> Any:
         values = rows.column(self._positions[name])
+        return converted(values, self._types[name], self.source.layout.decimal)
+
+    def _column(self, rows: pa.Table, block: Block, name: str) -> Any:
         try:
-            return converted(values, self._types[name], self.source.layout.decimal)
+            return self._values(rows, name)
         except NotANumberError as error:
             fields = [column[error.row].as_py().strip() for column in rows.columns]
             line = self._line_of(fields, block)
             raise InputError(f"{self.label}, line {line}: column {name!r} {error}") from None
 
-    def _line_of(self, fields: list[str], block: _Block) -> int:
+    def _line_of(self, fields: list[str], block: Block) -> int:
         lines = enumerate(block.text.split("\n"), block.line)
         delimiter = self._header.delimiter
         return next((n for n, line in lines if split_fields(line, delimiter) == fields), block.line)
-
-
-def _single_spaced(line: str) -> str:
-    return " ".join(line.split())
-
-
-def _up_to_closing_quote(file: IO[str]) -> str:
-    lines = []
-    for line in islice(file, _LINES_LOOKED_AT):
-        lines.append(line)
-        if line.count('"') % 2:
-            break
-    return "".join(lines)
 
 
 def _blank_rows(rows: pa.Table) -> Ints:

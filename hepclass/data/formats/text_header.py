@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hepclass.data.formats.text_lines import without_comments
 from hepclass.data.sources import TextLayout
 from hepclass.errors import InputError
 
@@ -36,13 +37,18 @@ def split_fields(line: str, delimiter: str) -> list[str]:
 def find_header(lines: Sequence[str], layout: TextLayout, label: str) -> Header:
     """The layout of a table. Titles, comments and blank lines above its header are passed over."""
     numbered = [(n, line) for n, line in enumerate(lines, 1) if n > layout.skip_rows]
-    body = [line for _, line in numbered if line.strip() and not line.startswith("#")]
+    comments = {
+        n for n, line in numbered if without_comments(line, layout.delimiter or ",") != line
+    }
+    body = [line for number, line in numbered if line.strip() and number not in comments]
     if not any(line.strip(",;|\t\n ") for line in body):
         raise InputError(f"{label} is empty: it has neither a header nor rows.")
     delimiter = layout.delimiter or _delimiter(body, layout)
     width, _ = _usual_width(body, delimiter)
-    rows = [(number, split_fields(line.lstrip("#"), delimiter)) for number, line in numbered]
-    comments = {number for number, line in numbered if line.startswith("#")}
+    rows = [
+        (number, split_fields(line.lstrip(" \t#") if number in comments else line, delimiter))
+        for number, line in numbered
+    ]
     in_use = max(len(_filled(fields)) for number, fields in rows if number not in comments)
     if layout.columns is not None:
         first = next(row for row in rows if row[0] not in comments and any(row[1]))
@@ -51,7 +57,8 @@ def find_header(lines: Sequence[str], layout: TextLayout, label: str) -> Header:
     for number, fields in rows:
         filled = _filled(fields)
         if number in comments:  # numpy.savetxt writes the header as a comment.
-            comment = Header(delimiter, fields, number) if len(fields) == width else comment
+            if len(fields) == width and not _holds_values(filled, in_use):
+                comment = Header(delimiter, fields, number)
         elif _holds_values(filled, in_use):
             return _commented_header(comment, number, label)
         elif len(fields) == width and (2 * len(filled) > in_use or filled == fields[1:] != []):
@@ -85,8 +92,6 @@ def _given_names(
 
 
 def _holds_values(filled: Sequence[str], in_use: int) -> bool:
-    if list(filled) == [str(number) for number in range(len(filled))] and len(filled) > 2:
-        return False  # pandas numbers the columns that have no name.
     return sum(map(looks_numeric, filled)) * 2 >= max(in_use, 1)
 
 
