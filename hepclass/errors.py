@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from hepclass.urls import public_text
+
 KeyPath = tuple[str | int, ...]
 
 
@@ -11,6 +13,9 @@ class HepclassError(Exception):
     """The work could not be done, through no fault of the input."""
 
     exit_code = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(public_text(message))
 
 
 class InputError(HepclassError):
@@ -24,6 +29,10 @@ class InputError(HepclassError):
     def __init__(self, message: str, *, at: KeyPath = ()) -> None:
         super().__init__(message)
         self.at = at
+
+
+class NoRoomError(HepclassError, OSError):
+    """A disk or a quota is full."""
 
 
 @contextmanager

@@ -1,23 +1,43 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and recognising them again."""
 
+import errno
 import json
 import math
+import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from hashlib import sha256
+from functools import lru_cache
+from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any
+
+from hepclass.errors import NoRoomError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+_LARGE_BYTES = 4 * 2**20
+
+
+@contextmanager
+def naming_a_full_disk(path: Path | str) -> Iterator[None]:
+    """Say where there was no room: a failed write does not name its file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise NoRoomError(f"{path} cannot be written: {os.strerror(error.errno)}.") from error
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """A temporary path that replaces `path` if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
-        yield temporary
-        temporary.replace(path)
+        with naming_a_full_disk(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield temporary
+            temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -25,6 +45,31 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
+
+
+def signature(path: Path) -> str:
+    """A hash of all of a file's bytes."""
+    try:
+        status = path.stat()
+        if status.st_size <= _LARGE_BYTES:
+            return sha256(path.read_bytes()).hexdigest()[:16]
+        return _large_signature(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+    except (FileNotFoundError, IsADirectoryError):
+        return "absent"
+
+
+def has_signature(path: Path, known: Collection[str]) -> bool:
+    """Release 0.1.0 signed a large file with its size."""
+    return signature(path) in known or (path.is_file() and str(path.stat().st_size) in known)
+
+
+@lru_cache(maxsize=64)
+def _large_signature(path: Path, _state: tuple[int, ...]) -> str:
+    """With a hash that is faster than the disk, and once for each state of the file."""
+    from xxhash import xxh3_128
+
+    with path.open("rb") as file:
+        return file_digest(file, xxh3_128).hexdigest()
 
 
 def to_json(value: Any) -> str:

@@ -56,7 +56,7 @@ def test_a_failure_leaves_the_old_unit_whole(folder):
         staging.write_text("stage/a", "a2")
         raise OSError(28, "No space left on device")
 
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match="out cannot be written: No space"):
         folder.refresh("stage", "new", run_out_of_space)
     assert contents(folder) == {"a": "a1", "b": "b1"}
     assert folder.is_current("stage", "old")

@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
+from traceback import format_exception
 from typing import Annotated
 
 import typer
@@ -12,6 +14,8 @@ import typer
 from hepclass import __version__
 from hepclass.cli.common import DebugOption, with_options
 from hepclass.errors import HepclassError
+from hepclass.files import naming_a_full_disk
+from hepclass.urls import public_text
 
 # Each is the function of that name in the module of that name.
 _COMMANDS = (
@@ -58,17 +62,42 @@ def main() -> None:
     # Importing numba and pyarrow makes millions of objects, and none of them is garbage.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    _prepare_streams()
     try:
-        app()
+        try:
+            app()
+        finally:
+            _flush_results()
     except SystemExit as stop:
         if stop.code == 130:  # Ctrl-C. Outputs are safe, so do not wait for running folds.
             os._exit(130)
         raise
+    except BrokenPipeError:  # The reader has all that it wants, as `head` does.
+        sys.exit(1)
     except Exception as error:
         if "--debug" in sys.argv:
-            sys.excepthook(type(error), error, error.__traceback__)
-        print(f"error: {_message(error)}", file=sys.stderr)
+            print(public_text("".join(format_exception(error))), end="", file=sys.stderr)
+        print(f"error: {public_text(_message(error))}", file=sys.stderr)
         sys.exit(error.exit_code if isinstance(error, HepclassError) else 1)
+
+
+def _prepare_streams() -> None:
+    """A closed stream discards what it is given, and any stream takes any character."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
+        if mode == "w" and isinstance(stream := getattr(sys, name), TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _flush_results() -> None:
+    try:
+        with naming_a_full_disk("the standard output"):
+            sys.stdout.flush()
+    except OSError:
+        # Python would try again on leaving, and complain with a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _message(error: Exception) -> str:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
-from functools import wraps
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -45,6 +45,11 @@ class PrintOptions:
     debug: DebugOption = False
 
     def progress(self) -> Progress:
+        return self._progress
+
+    @cached_property
+    def _progress(self) -> Progress:
+        """One for the whole command, so that it gives each warning once."""
         return Progress(quiet=self.quiet)
 
     def show(self, result: Shown, view: Callable[[Shown], Iterable["Item"]]) -> None:

@@ -5,14 +5,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from hepclass.config.data import DataSettings, FileSettings, FriendSettings
-from hepclass.errors import InputError, blaming, nearest
-
-if TYPE_CHECKING:
-    from hepclass.config.schema import Config
+from hepclass.data.remote import is_pattern, matching_urls, request
+from hepclass.errors import InputError, nearest
+from hepclass.urls import is_url, public_url, split_query, split_tree, without_credentials
 
 FORMAT_OF_SUFFIX = {
     "root": "root",
@@ -20,8 +20,6 @@ FORMAT_OF_SUFFIX = {
     **dict.fromkeys(("csv", "tsv"), "text"),
 }
 _LIST_SUFFIXES = (".txt", ".list", ".lst", ".files", ".filelist")
-_WITH_TREE = re.compile(r"(.+\.root(?:\.\d+)?):([^:]+)")
-_URL = re.compile(r"[a-zA-Z][\w+:]+://")
 _REMOTE_TIMES = ("ETag", "Last-Modified", "mtime", "LastModified", "updated")
 
 
@@ -50,7 +48,8 @@ class Source:
     location: str
     """An absolute path, or a URL."""
     name: str
-    """As shown and stored: relative to the data folder where the user wrote it so."""
+    """As shown and stored: relative to the data folder where the user wrote it so, and
+    without a URL's secrets."""
     tree: str | None = None
     layout: TextLayout = TextLayout()
     friends: tuple["Source", ...] = ()
@@ -67,34 +66,21 @@ class Source:
     def remote(self) -> bool:
         return is_url(self.location)
 
+    @cached_property
+    def place(self) -> str:
+        """The same for all spellings of one file. It is never shown or stored."""
+        return (without_credentials if self.remote else os.path.realpath)(self.location)
+
     def stamp(self) -> Stamp:
+        if self.remote:
+            info = request(self.location, lambda filesystem, path: filesystem.info(path))
+            time = next((str(info[key]) for key in _REMOTE_TIMES if info.get(key)), None)
+            return Stamp(self.name, info.get("size"), time)
         try:
-            if not self.remote:
-                status = Path(self.location).stat()
-                return Stamp(self.name, status.st_size, status.st_mtime_ns)
-            filesystem, path = remote_filesystem(self.location)
-            info = filesystem.info(path)
+            status = Path(self.location).stat()
         except OSError as error:
-            cause = error.__cause__ or error.strerror or "not found"
-            raise InputError(f"{self.name} cannot be read: {cause}.") from error
-        time = next((str(info[key]) for key in _REMOTE_TIMES if info.get(key)), None)
-        return Stamp(self.name, info.get("size"), time)
-
-
-def is_url(text: str) -> bool:
-    return _URL.match(text) is not None
-
-
-def remote_filesystem(url: str) -> tuple[Any, str]:
-    """The fsspec file system of a URL, and the path in it."""
-    import fsspec
-
-    try:
-        filesystem, path = fsspec.core.url_to_fs(url)
-    except (ImportError, ValueError) as error:
-        extra = " Install hepclass[xrootd]." if url.startswith("root") else ""
-        raise InputError(f"{url} cannot be read: {error}.{extra}") from error
-    return filesystem, path
+            raise InputError(f"{self.name} cannot be read: {error.strerror}.") from error
+        return Stamp(self.name, status.st_size, status.st_mtime_ns)
 
 
 def format_of_name(name: str) -> str | None:
@@ -103,7 +89,7 @@ def format_of_name(name: str) -> str | None:
     >>> [format_of_name(name) for name in ("a.parquet.gzip", "a.root.1", "a.root.csv", "a.data")]
     ['parquet', 'root', 'text', None]
     """
-    suffixes = Path(name.partition("?")[0] if is_url(name) else name).name.lower().split(".")[1:]
+    suffixes = Path(split_query(name)[0] if is_url(name) else name).name.lower().split(".")[1:]
     return next((FORMAT_OF_SUFFIX[s] for s in reversed(suffixes) if s in FORMAT_OF_SUFFIX), None)
 
 
@@ -117,6 +103,7 @@ def find_sources(
     """The tables that paths, globs, folders, URLs, `file.root:tree` and lists of them name."""
     sources = [source for pattern in patterns for source in _expand(str(pattern), base, tree)]
     _refuse_repeats(sources)
+    sources = _with_distinct_names(sources)
     return [replace(source, layout=layout) for source in sources] if layout else sources
 
 
@@ -141,27 +128,11 @@ def sample_sources(
     return sources
 
 
-def stamps(sources: Iterable[Source]) -> list[Stamp]:
-    """One stamp per file, friends and lists of files included."""
+def files_of(sources: Iterable[Source]) -> list[Source]:
+    """Each file once, friends and lists of files included."""
     tables = [each for source in sources for each in (source, *source.friends)]
     files = {each.location: each for table in tables for each in (table, table.listed_in) if each}
-    return [source.stamp() for source in files.values()]
-
-
-def input_stamps(config: "Config") -> dict[str, list[Stamp]]:
-    return {name: stamps(sample_sources(config.data, name)) for name in config.data.samples}
-
-
-def varied_stamps(config: "Config") -> list[Stamp]:
-    """The stamps of the files that systematics read in place of the nominal ones."""
-    found = []
-    for name, systematic in config.significance.systematics.items():
-        for side, variation in (("up", systematic.up), ("down", systematic.down)):
-            files = variation.files if variation and variation.files else []
-            with blaming("significance", "systematics", name, side, "files"):
-                for patterns in files.values() if isinstance(files, dict) else [files]:
-                    found += stamps(find_sources(patterns, config.data.dir))
-    return found
+    return list(files.values())
 
 
 def _refuse_without_trees(sources: Iterable[Source], tree: str) -> None:
@@ -197,11 +168,11 @@ def befriended(
 
 
 def _expand(pattern: str, base: Path, tree: str | None, *, listed: bool = False) -> list[Source]:
-    if with_tree := _WITH_TREE.fullmatch(pattern):
-        pattern, tree = with_tree.groups()
+    pattern, own_tree = split_tree(pattern)
+    tree = own_tree or tree
     pattern = os.path.expandvars(pattern).removeprefix("file://")
     if is_url(pattern):
-        return [Source(url, url, tree) for url in _matching_urls(pattern)]
+        return [Source(url, public_url(url), tree) for url in _matching_urls(pattern)]
     sources = []
     for name in _matching_names(os.path.expanduser(pattern), base):  # noqa: PTH111
         path = (base / name).absolute()
@@ -226,16 +197,12 @@ def _matching_names(pattern: str, base: Path) -> list[str]:
 
 
 def _matching_urls(url: str) -> list[str]:
-    if "*" not in url and not url.endswith("/"):
+    if not is_pattern(url):
         return [url]
-    filesystem, path = remote_filesystem(url + "*" * url.endswith("/"))
-    try:
-        found = [filesystem.unstrip_protocol(each) for each in filesystem.glob(path)]
-    except Exception as error:  # Each protocol has errors of its own.
-        raise InputError(f"{url} cannot be listed: {error}.") from error
-    urls = [each for each in found if format_of_name(each) or not url.endswith("/")]
+    folder = split_query(url)[0].endswith("/")
+    urls = [each for each in matching_urls(url) if format_of_name(each) or not folder]
     if not urls:
-        raise InputError(f"no file matches {url}.")
+        raise InputError(f"no file matches {public_url(url)}.")
     return sorted(urls, key=natural_order)
 
 
@@ -299,12 +266,22 @@ def natural_order(name: str) -> list[str | int]:
 def _refuse_repeats(sources: Sequence[Source]) -> None:
     seen: dict[str, list[Source]] = {}
     for source in sources:
-        file = source.location if source.remote else os.path.realpath(source.location)
         has_trees = format_of_name(source.name) in ("root", None)
-        for other in seen.setdefault(file, []):
+        for other in seen.setdefault(source.place, []):
             if not has_trees or None in (source.tree, other.tree) or source.tree == other.tree:
                 alias = "" if other.name == source.name else f" (also as {other.name})"
                 raise InputError(
                     f"{source.name} is listed twice{alias}, so its events would count twice."
                 )
-        seen[file].append(source)
+        seen[source.place].append(source)
+
+
+def _with_distinct_names(sources: Sequence[Source]) -> list[Source]:
+    """URLs that differ only in what is not shown are numbered."""
+    numbers: dict[str, dict[str, int]] = {}
+    named = []
+    for source in sources:
+        places = numbers.setdefault(source.name, {})
+        number = places.setdefault(source.place, len(places) + 1) if source.remote else 1
+        named.append(replace(source, name=f"{source.name}?#{number}") if number > 1 else source)
+    return named

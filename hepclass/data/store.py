@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from xxhash import xxh3_64
 
 from hepclass.arrays import Floats32, Matrix
 from hepclass.config.base import Settings
@@ -15,6 +16,7 @@ from hepclass.data.arrow import from_arrow, labelled, to_arrow
 from hepclass.data.disk_matrix import DiskMatrix
 from hepclass.data.events import Events, SampleInfo
 from hepclass.data.selected import Selected
+from hepclass.files import digest
 from hepclass.recipe import stack_features
 
 _KEY = "hepclass"
@@ -26,6 +28,8 @@ _PER_EVENT: dict[str, Any] = {
     "trainable": np.bool_,
     "identity": np.uint64,
 }
+# Models are kept while these, and their own columns, stay the same. A change here retrains them.
+_TRAINED_FROM = ("file", "entry", "weight", "fold", "validation", "trainable", "identity")
 _GROUP_BYTES = 8 * 2**20
 _FEWEST_GROUP_ROWS = 2**14
 
@@ -57,6 +61,8 @@ class StoreWriter:
         *,
         has_ids: bool = True,
     ) -> None:
+        self.digests: dict[str, dict[str, Any]] = {}
+        """Of each simulated sample: its `events`, and each of its `features` and `spectators`."""
         taken = {*_ORIGIN, *_PER_EVENT}
         self._contents = contents = _Contents(
             samples=list(samples),
@@ -104,8 +110,14 @@ class StoreWriter:
     def write(
         self, groups: Iterable[Rows], *, sample: str, files: Sequence[str], scale: float
     ) -> None:
-        index = [info.name for info in self._contents.samples].index(sample)
+        contents = self._contents
+        index = [info.name for info in contents.samples].index(sample)
+        hashed = (*_TRAINED_FROM, *contents.features.values(), *contents.spectators.values())
+        simulated = contents.samples[index].role != "data"
+        hashes = {column: xxh3_64() for column in hashed if simulated}
         for rows in groups:
+            for column, content in hashes.items():
+                content.update(np.ascontiguousarray(rows[column]).data)
             n = len(rows["entry"])
             columns = {name: to_arrow(values) for name, values in rows.items()} | {
                 "sample": labelled(np.zeros(n, np.int32), [sample]),
@@ -114,7 +126,15 @@ class StoreWriter:
             }
             arrays = [columns[name] for name in self._schema.names]
             self._writer.write_table(pa.Table.from_arrays(arrays, schema=self._schema), n)
-            self._contents.row_groups.append(index)
+            contents.row_groups.append(index)
+        if simulated:
+            found = {column: content.hexdigest() for column, content in hashes.items()}
+            self.digests[sample] = {
+                # The last digits of a scale depend on the order in which weights were added up.
+                "events": digest([f"{scale:.8e}", *(found[column] for column in _TRAINED_FROM)]),
+                "features": {name: found[column] for name, column in contents.features.items()},
+                "spectators": {name: found[column] for name, column in contents.spectators.items()},
+            }
 
     def _rows(self, chunk: Selected) -> Rows:
         return {

@@ -1,9 +1,10 @@
 """One command's view of an analysis: its config, its output folder and its resources."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,11 +14,11 @@ from hepclass import __version__
 from hepclass.cluster import make_executor
 from hepclass.config.loader import load_config
 from hepclass.config.schema import Config
-from hepclass.data.sources import input_stamps
+from hepclass.data.input_state import InputState, nominal_files, varied_files
 from hepclass.errors import InputError, nearest
 from hepclass.executor import Executor
 from hepclass.files import to_json
-from hepclass.output import OutputFolder, Staging
+from hepclass.output import STATE, OutputFolder, Staging
 from hepclass.progress import Progress
 from hepclass.resources import default_memory, default_threads
 from hepclass.results.base import Provenance, Summary
@@ -26,6 +27,7 @@ from hepclass.stages.keys import Key, split_key
 
 StageSummary = TypeVar("StageSummary", bound=Summary)
 
+_DIGESTS = f"{STATE}/split/digests.json"
 _LIBRARIES = ("numpy", "scipy", "numba", "pyarrow", "uproot", "awkward", "scikit-learn", "xgboost")
 
 
@@ -44,9 +46,18 @@ class Analysis:
     _relied_on: dict[str, str] = field(default_factory=dict)
 
     @cached_property
+    def input_state(self) -> InputState:
+        return InputState(partial(nominal_files, self.config), self.output.root)
+
+    @cached_property
+    def varied_state(self) -> InputState:
+        """The same, with the files of the variations."""
+        return self.input_state.including(partial(varied_files, self.config))
+
+    @property
     def inputs(self) -> dict[str, Any]:
         """Per sample, the relative path, size and time of each file, as the command found them."""
-        return dict(input_stamps(self.config))
+        return self.input_state.stamps
 
     @cached_property
     def split(self) -> SplitSummary:
@@ -55,7 +66,28 @@ class Analysis:
             return stored
         from hepclass.stages.split import split
 
-        return split(self)
+        summary = split(self)
+        for warning in summary.warnings:
+            self.progress.warn(warning)
+        return summary
+
+    @cached_property
+    def digests(self) -> dict[str, Any]:
+        """Of the simulated samples in the event store: see `StoreWriter.digests`."""
+        _ = self.split
+        digests: dict[str, Any] = json.loads(self.output.path(_DIGESTS).read_bytes())
+        self.output.require_unchanged("split", self._relied_on["split"])
+        return digests
+
+    def stage_split(self, staging: Staging, summary: SplitSummary, digests: dict[str, Any]) -> None:
+        """Keep a new split's digests, unless it would take the place of another analysis's."""
+        from hepclass.stages.train.owner import require_own
+
+        staging.write_text(_DIGESTS, json.dumps(digests))
+        after = replace(self)
+        vars(after).update(input_state=self.input_state, split=summary, digests=digests)
+        for name in self.model_names:
+            require_own(after, name)
 
     @property
     def store(self) -> Path:
@@ -65,7 +97,7 @@ class Analysis:
 
     def is_current(self, unit: str, key: Key) -> bool:
         """Whether a unit is up to date. If so, later results count as made from it."""
-        current = self.output.is_current(unit, key.fingerprint)
+        current = self.output.is_current(unit, key.fingerprint, key.marks)
         if current:
             self._relied_on[unit] = key.fingerprint
         return current
@@ -102,22 +134,26 @@ class Analysis:
         if self.is_current(name, key):
             if stored := self.stored(name, key, kind):
                 return stored
-            self.output.outdate(name)
+            self.output.amend(name, self.output.record(name), fingerprint=None)
         self.refresh(name, key, write)
         summary = kind.model_validate_json(self._summary_text(name))
         self.output.require_unchanged(name, key.fingerprint)
         return summary
 
-    def refresh(self, unit: str, key: Key, write: Callable[[Staging], object]) -> None:
+    def refresh(
+        self, unit: str, key: Key, write: Callable[[Staging], object], owner: Sequence[str] = ()
+    ) -> None:
         """Have `write` make a unit of the output folder unless it is up to date."""
 
         def write_from_one_state(staging: Staging) -> None:
             write(staging)
+            if isinstance(key.marks, InputState):
+                key.marks.require_unchanged()
             for other, fingerprint in self._relied_on.items():
                 self.output.require_unchanged(other, fingerprint)
 
         self._relied_on.pop(unit, None)
-        self.output.refresh(unit, key.fingerprint, write_from_one_state)
+        self.output.refresh(unit, key.fingerprint, write_from_one_state, key.marks, owner)
         self._relied_on[unit] = key.fingerprint
 
     def _summary_text(self, name: str) -> bytes:
@@ -159,13 +195,14 @@ def open_analysis(
         if name not in config.models:
             raise InputError(f"{config_path} has no model {name!r}.{nearest(name, config.models)}")
     executor = make_executor(threads or default_threads(), scheduler or config.cluster)
+    progress = progress or Progress()
     try:
         yield Analysis(
             config=config,
             config_path=config_path,
-            output=OutputFolder(output.absolute() if output else loaded.output),
+            output=OutputFolder(output.absolute() if output else loaded.output, progress),
             executor=executor,
-            progress=progress or Progress(),
+            progress=progress,
             model_names=tuple(name for name in config.models if not models or name in models),
             memory=memory or default_memory(),
             unblind=unblind,

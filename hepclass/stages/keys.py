@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import BaseModel
@@ -10,9 +11,9 @@ from pydantic import BaseModel
 from hepclass.config.model_base import matching
 from hepclass.config.models import ColumnSettings
 from hepclass.config.schema import column_score_name
-from hepclass.data.sources import varied_stamps
 from hepclass.errors import InputError, nearest
 from hepclass.files import digest
+from hepclass.urls import public_settings
 
 if TYPE_CHECKING:
     from hepclass.stages.analysis import Analysis
@@ -41,6 +42,8 @@ class Key(NamedTuple):
     fingerprint: str
     settings: dict[str, Any]
     inputs: dict[str, Any]
+    marks: Iterable[str] = ()
+    """What tells apart other content under the same fingerprint: see `hepclass.output`."""
 
 
 def make_key(analysis: "Analysis", depends_on: Any, *sections: str) -> Key:
@@ -50,12 +53,18 @@ def make_key(analysis: "Analysis", depends_on: Any, *sections: str) -> Key:
     )
     if "models" in shown:
         shown["models"] = {name: shown["models"][name] for name in analysis.model_names}
-    return Key(digest(essence(depends_on)), shown, analysis.inputs)
+    return Key(
+        digest(public_settings(essence(depends_on))), public_settings(shown), analysis.inputs
+    )
 
 
 def stage_key(analysis: "Analysis", stage: str, depends_on: Any, *sections: str) -> Key:
     """As `make_key`, with the revision of the stage and of `split`, which every stage reads."""
-    return make_key(analysis, [REVISIONS["split"], REVISIONS[stage], depends_on], *sections)
+    key = make_key(analysis, [REVISIONS["split"], REVISIONS[stage], depends_on], *sections)
+    if stage in ("train", "roc", "cv"):  # They see only simulated events, as their models do.
+        return key
+    state = analysis.varied_state if stage in ("significance", "report") else analysis.input_state
+    return key._replace(inputs=state.stamps, marks=state)
 
 
 def essence(value: Any, *, without: tuple[str, ...] = ()) -> Any:
@@ -110,9 +119,27 @@ def model_spectators(analysis: "Analysis", name: str) -> list[str]:
 
 def training_key(analysis: "Analysis", name: str) -> Key:
     """What a model's folds are fitted from."""
-    samples = analysis.config.data.samples
-    trained_on = [each for each, s in samples.items() if s.role != "data" and s.train]
-    return make_key(analysis, _model_on(analysis, name, trained_on), "seed", "models")
+    samples = _trained_samples(analysis)
+    key = make_key(analysis, _model_on(analysis, name, samples, analysis.inputs), "seed", "models")
+    return key._replace(marks=_content(analysis, name, samples))
+
+
+def released_training_fingerprint(analysis: "Analysis", name: str) -> str:
+    """As release 0.1.0 worked it out: from whole URLs, and from the words in JSON text."""
+    state = analysis.input_state
+    inputs = {
+        sample: [
+            stamp._replace(name=file.location) if file.remote else stamp
+            for file, stamp in zip(files, state.stamps[sample], strict=True)
+        ]
+        for sample, files in state.files.items()
+    }
+
+    def words(value: Any) -> list[str]:
+        text = value if isinstance(value, str) else json.dumps(value)
+        return re.findall(r"\w+", text.replace("\\n", " ").replace("\\t", " "))
+
+    return digest(essence(_model_on(analysis, name, _trained_samples(analysis), inputs, words)))
 
 
 def model_key(analysis: "Analysis", name: str) -> Key:
@@ -123,10 +150,45 @@ def model_key(analysis: "Analysis", name: str) -> Key:
     own = {each: [s.define, s.selection] for each, s in samples.items() if s.role == "data"}
     aliased = any(sample.define for sample in samples.values())
     collision = {each: rules for each, rules in own.items() if aliased or any(rules)}
-    return make_key(analysis, [_model_on(analysis, name, simulated), collision], "seed", "models")
+    depends_on = [_model_on(analysis, name, simulated, analysis.inputs), collision]
+    key = make_key(analysis, depends_on, "seed", "models")
+    return key._replace(marks=_content(analysis, name, simulated))
 
 
-def _model_on(analysis: "Analysis", name: str, samples: list[str]) -> Any:
+def _trained_samples(analysis: "Analysis") -> list[str]:
+    samples = analysis.config.data.samples
+    return [name for name, sample in samples.items() if sample.role != "data" and sample.train]
+
+
+def _content(analysis: "Analysis", name: str, samples: list[str]) -> tuple[str]:
+    """A digest of the values that a model sees, as `split` stored them."""
+    used = {
+        "features": model_features(analysis, name),
+        "spectators": model_spectators(analysis, name),
+    }
+    content = [
+        [own["events"], *(own[kind][each] for kind, names in used.items() for each in names)]
+        for own in (analysis.digests[sample] for sample in samples)
+    ]
+    return (digest(content),)
+
+
+def _words(value: Any) -> Iterator[str]:
+    """The words in all the text of JSON-like data."""
+    if isinstance(value, str):
+        yield from re.findall(r"\w+", public_settings(value))
+    elif isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _words(item)
+
+
+def _model_on(
+    analysis: "Analysis",
+    name: str,
+    samples: list[str],
+    inputs: dict[str, Any],
+    words: Callable[[Any], Iterable[str]] = _words,
+) -> Any:
     config, recipe = analysis.config, analysis.split.recipe
     features = {each: recipe.features[each] for each in model_features(analysis, name)}
     spectators = [recipe.spectators[each] for each in model_spectators(analysis, name)]
@@ -138,51 +200,73 @@ def _model_on(analysis: "Analysis", name: str, samples: list[str]) -> Any:
     for sample in samples:
         settings = config.data.samples[sample]
         own = essence(settings, without=("group", "define"))
-        aliases = _aliases_used(config.data.define | settings.define, json.dumps([shared, own]))
-        per_sample[sample] = [own, aliases, analysis.inputs[sample]]
+        aliases = _aliases_used(config.data.define | settings.define, [shared, own], words)
+        per_sample[sample] = [own, aliases, inputs[sample]]
     return [config.models[name], config.seed, shared, per_sample]
 
 
-def _aliases_used(define: dict[str, str], text: str) -> dict[str, str]:
-    """The aliases that `text` names, directly or through other aliases.
+def _aliases_used(
+    define: dict[str, str], settings: Any, words: Callable[[Any], Iterable[str]]
+) -> dict[str, str]:
+    """The aliases that `settings` name, directly or through other aliases.
 
-    >>> _aliases_used({"a": "b + 1", "b": "x", "c": "y"}, "a > 2")
+    >>> _aliases_used({"a": "b + 1", "b": "x", "c": "y"}, ["2 <\\N{NO-BREAK SPACE}a"], _words)
     {'a': 'b + 1', 'b': 'x'}
     """
     used: dict[str, str] = {}
-    unread = [text]
+    unread = [settings]
     while unread:
-        words = set(re.findall(r"\w+", unread.pop().replace("\\n", " ").replace("\\t", " ")))
+        found = set(words(unread.pop()))
         for alias, expression in define.items():
             # An alias with unusual characters cannot be found as a word, so it always counts.
             plain = alias.isascii() and alias.isidentifier()
-            if alias not in used and (alias in words or not plain):
+            if alias not in used and (alias in found or not plain):
                 used[alias] = expression
                 unread.append(expression)
     return dict(sorted(used.items()))
+
+
+def model_file(name: str) -> str:
+    return f"models/{name}.hepclass"
 
 
 def model_unit(name: str) -> str:
     return f"model-{name}"
 
 
+def fold_unit(name: str, fold: int) -> str:
+    return f"fold-{fold}-{name}"
+
+
 def _models(analysis: "Analysis") -> dict[str, str]:
-    return {name: model_key(analysis, name).fingerprint for name in analysis.model_names}
+    made_from = {name: model_key(analysis, name) for name in analysis.model_names}
+    return {name: digest([key.fingerprint, *key.marks]) for name, key in made_from.items()}
 
 
 def trained_models(analysis: "Analysis") -> dict[str, str]:
-    """The fingerprint of each chosen model. One that is missing or outdated is an error."""
+    """A digest of each chosen model. One that is missing or outdated is an error."""
     for name in analysis.model_names:
         require_trained(analysis, name)
     return _models(analysis)
 
 
 def outdated_models(analysis: "Analysis") -> list[str]:
+    """The models that must be trained."""
     return [name for name in analysis.model_names if not _is_trained(analysis, name)]
 
 
 def _is_trained(analysis: "Analysis", name: str) -> bool:
-    return analysis.is_current(model_unit(name), model_key(analysis, name))
+    from hepclass.stages.train.owner import claim
+
+    unit, key = model_unit(name), model_key(analysis, name)
+    if not analysis.is_current(unit, key):
+        from hepclass.stages.train.stage import restore
+
+        restore(analysis, name)
+        if not analysis.is_current(unit, key):
+            return False
+    claim(analysis, name)
+    return True
 
 
 def require_trained(analysis: "Analysis", name: str) -> None:
@@ -228,11 +312,10 @@ def significance_key(analysis: "Analysis") -> Key:
         trained_models(analysis),
         split_key(analysis).fingerprint,
         config.significance,
-        varied := varied_stamps(config),
+        analysis.varied_state.stamps,
         analysis.unblind,
     ]
-    key = stage_key(analysis, "significance", depends_on, "seed", "models", "significance")
-    return key._replace(inputs=key.inputs | {"(variations)": varied}) if varied else key
+    return stage_key(analysis, "significance", depends_on, "seed", "models", "significance")
 
 
 def cv_key(analysis: "Analysis") -> Key:

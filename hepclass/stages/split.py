@@ -56,6 +56,7 @@ def _compute(analysis: Analysis, staging: Staging) -> SplitSummary:
                 store.write(groups, sample=name, files=_file_names(sources[name]), scale=scale)
             audit.close(name, scale=scale, files=len(sources[name]))
         summary = audit.summary()
+    analysis.stage_split(staging, summary, store.digests)
     save_tables(staging, "split", view(summary))
     return summary
 

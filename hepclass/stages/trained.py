@@ -15,12 +15,8 @@ from hepclass.predictors import model_file as stored_models
 from hepclass.predictors.model import Model
 from hepclass.results.train import ModelSummary
 from hepclass.stages.analysis import Analysis
-from hepclass.stages.keys import require_trained
+from hepclass.stages.keys import model_file, require_trained
 from hepclass.stages.simulation import simulated_events
-
-
-def model_file(name: str) -> str:
-    return f"models/{name}.hepclass"
 
 
 def scores_file(name: str) -> str:

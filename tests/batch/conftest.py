@@ -1,8 +1,10 @@
+import shutil
 import time
 from typing import NamedTuple
 
 import pytest
 
+from tests.batch.analyses import EVERYTHING, redone
 from tests.support import hepclass, results_in, toy_analysis
 
 MODELS = {
@@ -24,3 +26,17 @@ def undisturbed(tmp_path_factory):
     start = time.monotonic()
     hepclass("run", config, "--no-plots", "--threads", 1)
     return Undisturbed(config, results_in(config.parent / "out"), time.monotonic() - start)
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    models = {"a": {"type": "fisher"}, "b": {"type": "fisher", "features": ["x0", "x1"]}}
+    config = toy_analysis(tmp_path_factory.mktemp("done"), n=600, models=models, split={"folds": 2})
+    assert redone(config) == EVERYTHING
+    return config
+
+
+@pytest.fixture
+def config(finished, tmp_path):
+    """A moved copy of the finished analysis."""
+    return shutil.copytree(finished.parent, tmp_path / "moved") / finished.name

@@ -1,52 +1,16 @@
 """Which stages each change redoes."""
 
 import os
-import shutil
 
 import pytest
 
 from hepclass.errors import InputError
-from hepclass.progress import Progress
 from hepclass.stages import pipeline
-from hepclass.stages.analysis import open_analysis
-from hepclass.stages.run import run
-from tests.support import results_in, toy_analysis
+from tests.batch.analyses import EVERYTHING, RESULTS, opened, redone
+from tests.support import results_in
 
-MODELS = {"a": {"type": "fisher"}, "b": {"type": "fisher", "features": ["x0", "x1"]}}
-RESULTS = {"train", "validate", "roc", "significance", "report"}
 MODEL_A, MODEL_B = {"fold-0-a", "model-a"}, {"fold-0-b", "model-b"}
-EVERYTHING = {"split"} | MODEL_A | MODEL_B | RESULTS
 AROUND_THE_MODELS = {"split", "validate", "significance", "report"}
-
-
-def opened(config, *overrides):
-    return open_analysis(config, overrides=overrides, threads=1, progress=Progress(quiet=True))
-
-
-def redone(config, *overrides):
-    def stamps():
-        manifests = (config.parent / "out/.hepclass").glob("*.json")
-        return {(path.stem, path.stat().st_mtime_ns) for path in manifests}
-
-    before = stamps()
-    with opened(config, *overrides) as analysis:
-        run(analysis, plots=False)
-    return {unit for unit, _ in stamps() - before} & EVERYTHING
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    config = toy_analysis(
-        tmp_path_factory.mktemp("stale"), n=600, models=MODELS, split={"folds": 2}
-    )
-    assert redone(config) == EVERYTHING
-    return config
-
-
-@pytest.fixture
-def config(finished, tmp_path):
-    """A moved copy of the finished analysis."""
-    return shutil.copytree(finished.parent, tmp_path / "moved") / finished.name
 
 
 @pytest.mark.parametrize(

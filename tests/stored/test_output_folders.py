@@ -1,15 +1,24 @@
 """What a release stored opens whole in this version."""
 
 import json
+import os
 import tarfile
 from pathlib import Path
 
 import pytest
 
 from hepclass.output import FORMAT
+from hepclass.stages import keys, pipeline
+from hepclass.stages.analysis import open_analysis
 from tests.support import hepclass, hepclass_json, results_in
 
 STAGES = ("split", "validate", "roc", "significance", "cv", "report")
+
+
+def extracted(folder, version):
+    with tarfile.open(Path(__file__).with_name(f"format{version}.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "toy.yaml"
 
 
 def fingerprint(folder, stage):
@@ -19,9 +28,7 @@ def fingerprint(folder, stage):
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_stored_folder_keeps_its_models_and_redoes_the_rest(tmp_path, version):
-    with tarfile.open(Path(__file__).with_name(f"format{version}.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    config, stored = tmp_path / "toy.yaml", results_in(tmp_path / "out")
+    config, stored = extracted(tmp_path, version), results_in(tmp_path / "out")
     fingerprints = {stage: fingerprint(tmp_path, stage) for stage in STAGES}
     done = hepclass("run", config, "--no-plots", "--json")
     assert "Training" not in done.stderr
@@ -38,3 +45,25 @@ def test_a_stored_folder_keeps_its_models_and_redoes_the_rest(tmp_path, version)
     assert "Training" not in changed.stderr
     after = hepclass_json("significance", config, "--no-plots", "--set", systematic)
     assert 0 < after["models"]["bdt"]["expected_z"] < before["expected_z"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "data.samples.more={role: data, files: obs.parquet, selection: x1 > 0}",
+        "data.samples.more={role: background, files: obs.parquet, train: false}",
+    ],
+)
+def test_a_released_model_scores_further_samples_without_training(tmp_path, change):
+    with open_analysis(extracted(tmp_path, 1), overrides=[change], threads=1) as analysis:
+        assert pipeline.roc(analysis).models["bdt"].auc > 0.6
+
+
+def test_a_released_model_is_outdated_if_its_files_now_give_other_events(tmp_path):
+    config, path = extracted(tmp_path, 1), tmp_path / "sig.parquet"
+    path.write_bytes(
+        path.read_bytes().replace(b"x0", b"y0").replace(b"x1", b"x0").replace(b"y0", b"x1")
+    )
+    os.utime(path, (10**9, 10**9))
+    with open_analysis(config, threads=1) as analysis:
+        assert keys.outdated_models(analysis) == ["bdt"]

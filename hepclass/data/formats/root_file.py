@@ -2,7 +2,6 @@
 
 import queue
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import uproot
@@ -22,24 +21,28 @@ _METADATA_TREES = ("Runs", "LuminosityBlocks", "MetaData", "ParameterSets")
 uproot.compression._DecompressZLIB.library = "deflate"
 
 
-class _LocalFile(uproot.source.chunk.Source):  # type: ignore[misc]
+class _Bytes(uproot.source.chunk.Source):  # type: ignore[misc]
     """Plain reads. uproot's own sources start threads, hold the file open or map it in memory."""
 
     closed = False
 
-    def __init__(self, file_path: str, **_: Any) -> None:
+    def __init__(self, name: str, *, access: Access, **_: Any) -> None:
         super().__init__()
-        self._file_path = file_path
-        self._path = Path(file_path)
+        self._name = name
+        self._access = access
+
+    @property
+    def file_path(self) -> str:
+        return self._name
 
     def chunk(self, start: int, stop: int) -> Any:
-        with self._path.open("rb", buffering=0) as file:
-            file.seek(start)
-            data = uproot.source.futures.TrivialFuture(file.read(stop - start))
-        return uproot.source.chunk.Chunk(self, start, stop, data)
+        return self.chunks([(start, stop)], queue.Queue())[0]
 
     def chunks(self, ranges: Sequence[tuple[int, int]], notifications: queue.Queue[Any]) -> Any:
-        chunks = [self.chunk(start, stop) for start, stop in ranges]
+        chunks = [
+            uproot.source.chunk.Chunk(self, *span, uproot.source.futures.TrivialFuture(data))
+            for span, data in zip(ranges, self._access.read_ranges(ranges), strict=True)
+        ]
         for chunk in chunks:
             notifications.put(chunk)
         return chunks
@@ -59,8 +62,9 @@ class RootFile:
                 found = f"it starts with {start!r}" if start else "it is empty"
                 raise InputError(f"{self.name} is not a ROOT file: {found}.")
             file = uproot.ReadOnlyFile(
-                str(access.path or source.location),
-                handler=_LocalFile if access.path else None,
+                source.name,
+                handler=_Bytes,
+                access=access,
                 object_cache=None,
                 array_cache=None,
             )

@@ -15,6 +15,7 @@ from hepclass.learners.search.bench import Bench, Outcome, Refit
 from hepclass.learners.search.partition import Partition
 
 _BLOCK_VALUES = 2**22
+_REVISION = 1  # Raise it when a change to a learner changes what a fit gives.
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,13 @@ class Journal:
         samples = [(info.role, info.class_name) for info in events.samples]
         how = [options.seed, options.refit, options.balance, options.scratch is None]
         what = [samples, events.feature_names, int(events.trainable.sum()), content.hexdigest()]
-        return cls(root / digest([__version__, how, what]))
+        return cls(root / digest([__version__, _REVISION, how, what]))
 
     def read(self, refit: Refit) -> Outcome | None:
-        path = self._path(refit)
-        return Outcome(*json.loads(path.read_bytes())) if path.exists() else None
+        try:
+            return Outcome(*json.loads(self._path(refit).read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):  # A damaged one is fitted again.
+            return None
 
     def write(self, refit: Refit, outcome: Outcome) -> None:
         write_text(self._path(refit), json.dumps(outcome))

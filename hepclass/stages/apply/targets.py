@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from hepclass.data.sources import FORMAT_OF_SUFFIX, Source, format_of_name, is_url
+from hepclass.data.sources import FORMAT_OF_SUFFIX, Source, format_of_name
 from hepclass.data.writers import FORMATS, read_mark
 from hepclass.errors import InputError
 from hepclass.files import digest
+from hepclass.urls import is_url
 
 
 class Target(NamedTuple):

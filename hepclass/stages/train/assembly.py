@@ -17,10 +17,10 @@ from hepclass.predictors.model import Model
 from hepclass.predictors.model_file import save_model
 from hepclass.results.train import ModelSummary
 from hepclass.stages.analysis import Analysis
-from hepclass.stages.keys import model_features, model_key, model_spectators
+from hepclass.stages.keys import model_features, model_file, model_key, model_spectators
 from hepclass.stages.train.fold import Checkpoint
+from hepclass.stages.train.owner import require_own
 from hepclass.stages.trained import (
-    model_file,
     require_finite,
     scores_file,
     summary_file,
@@ -51,6 +51,7 @@ def assemble(
     simulation: Lazy[Events],
     staging: Staging,
 ) -> None:
+    require_own(analysis, name)  # Another analysis may have finished first.
     summary = describe(analysis, name, checkpoints)
     model = _model(analysis, name, checkpoints, summary)
     everyone = simulation.get().with_features(summary.features)

@@ -16,6 +16,7 @@ from hepclass.output import STATE, OutputFolder, Staging
 from hepclass.predictors.model_file import load_scorer, save_scorer
 from hepclass.predictors.scorer import FoldScorer
 from hepclass.results.train import FoldSummary
+from hepclass.stages.keys import fold_unit
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,17 @@ class Checkpoint:
     model: str
     fold: int
     fingerprint: str
+    marks: tuple[str, ...]
 
     @property
     def unit(self) -> str:
-        return f"fold-{self.fold}-{self.model}"
+        return fold_unit(self.model, self.fold)
 
     def file(self, suffix: str) -> str:
         return f"{STATE}/folds/{self.unit}.{suffix}"
 
     def is_current(self) -> bool:
-        return self.output.is_current(self.unit, self.fingerprint)
+        return self.output.is_current(self.unit, self.fingerprint, self.marks)
 
     def summary(self) -> FoldSummary:
         return FoldSummary.model_validate_json(self.output.path(self.file("json")).read_bytes())
@@ -60,7 +62,9 @@ class FoldTask:
         """Fit the fold and keep it, unless another job has done so."""
         checkpoint = self.checkpoint
         try:
-            checkpoint.output.refresh(checkpoint.unit, checkpoint.fingerprint, self._write)
+            checkpoint.output.refresh(
+                checkpoint.unit, checkpoint.fingerprint, self._write, checkpoint.marks
+            )
         except InputError as error:
             message = f"fold {checkpoint.fold}: {error}"
             raise InputError(message, at=error.at or ("models", checkpoint.model)) from error

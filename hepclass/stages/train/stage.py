@@ -14,6 +14,8 @@ from hepclass.stages.cv.chosen_on import reuse_warnings
 from hepclass.stages.simulation import FitPlan, fit_options, plan_fits, simulated_events
 from hepclass.stages.train.assembly import assemble, describe
 from hepclass.stages.train.fold import Checkpoint, FoldTask
+from hepclass.stages.train.owner import owner, require_own
+from hepclass.stages.train.upgrade import upgrade
 from hepclass.stages.trained import model_summary
 
 
@@ -41,12 +43,26 @@ def train(analysis: Analysis, *, folds: Sequence[int] = ()) -> TrainSummary:
     return analysis.stage("train", key, TrainSummary, lambda _: summary)
 
 
+def restore(analysis: Analysis, name: str) -> None:
+    """Make a model current if that takes no training: from its folds, or an earlier release's."""
+    require_own(analysis, name)
+    with serial_blas():
+        upgrade(analysis, name)
+        checkpoints = _checkpoints(analysis, name)
+        begun = checkpoints or analysis.output.path(keys.model_file(name)).exists()
+        if begun and all(checkpoint.is_current() for checkpoint in checkpoints):
+            used = keys.model_features(analysis, name), keys.model_spectators(analysis, name)
+            _assemble(analysis, name, checkpoints, simulated_events(analysis, *used))
+
+
 def _checkpoints(analysis: Analysis, name: str) -> list[Checkpoint]:
     if isinstance(analysis.config.models[name], ColumnSettings):
         return []
-    fingerprint = keys.training_key(analysis, name).fingerprint
+    key = keys.training_key(analysis, name)
     folds = range(analysis.split.recipe.rule.n_models)
-    return [Checkpoint(analysis.output, name, fold, fingerprint) for fold in folds]
+    return [
+        Checkpoint(analysis.output, name, fold, key.fingerprint, (*key.marks,)) for fold in folds
+    ]
 
 
 def _make(analysis: Analysis, models: dict[str, list[Checkpoint]], folds: Sequence[int]) -> None:
@@ -66,8 +82,15 @@ def _make(analysis: Analysis, models: dict[str, list[Checkpoint]], folds: Sequen
     for name, checkpoints in models.items():
         # Each job looks after it has kept its own folds, so the last one sees them all.
         if all(checkpoint.is_current() for checkpoint in checkpoints):
-            write = partial(assemble, analysis, name, checkpoints, events)
-            analysis.refresh(keys.model_unit(name), keys.model_key(analysis, name), write)
+            _assemble(analysis, name, checkpoints, events)
+
+
+def _assemble(
+    analysis: Analysis, name: str, checkpoints: list[Checkpoint], events: Lazy[Events]
+) -> None:
+    write = partial(assemble, analysis, name, checkpoints, events)
+    key = keys.model_key(analysis, name)
+    analysis.refresh(keys.model_unit(name), key, write, owner=owner(analysis, name))
 
 
 def _fit(analysis: Analysis, due: list[Checkpoint], events: Lazy[Events], plan: FitPlan) -> None:
