@@ -29,6 +29,7 @@ class Settings(BaseModel):
         frozen=True,
         extra="forbid",
         allow_inf_nan=False,
+        coerce_numbers_to_str=True,  # A sample may be called 125, and a group 2018.
         use_attribute_docstrings=True,
         defer_build=True,
     )

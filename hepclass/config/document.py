@@ -153,6 +153,16 @@ class _Builder:
         return entries
 
 
+class _Decimal(float):
+    """A number that keeps its spelling where it serves as a name: 0.10 is not called 0.1."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+
 def _resolve(text: str) -> Any:
     """The value of an unquoted scalar.
 
@@ -165,4 +175,4 @@ def _resolve(text: str) -> Any:
         return int(text)
     if _NOT_FINITE.fullmatch(text):
         return float(text.replace(".", ""))
-    return float(text) if _FLOAT.fullmatch(text) else text
+    return _Decimal(text) if _FLOAT.fullmatch(text) else text

@@ -108,9 +108,11 @@ def _copy_named_members(models: Any) -> Any:
         return models
 
     def settings_of(member: Any) -> Any:
-        if isinstance(member, str) and member not in models:
-            raise ValueError(f"a blend's member {member!r} is no model.{nearest(member, models)}")
-        return models[member] if isinstance(member, str) else member
+        if not isinstance(member, str | int | float):
+            return member
+        if (name := str(member)) not in models:
+            raise ValueError(f"a blend's member {name!r} is no model.{nearest(name, models)}")
+        return models[name]
 
     def filled(model: Any) -> Any:
         members = model.get("members") if isinstance(model, dict) else None

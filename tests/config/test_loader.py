@@ -29,6 +29,20 @@ def load(tmp_path):
     return load
 
 
+def test_numbers_serve_as_names_and_keep_their_spelling(load):
+    config = load(
+        CLEAN.replace("sig:", "125:")
+        .replace("bkg:", "0.10:")
+        .replace("yield:", "group: 2018, yield:"),
+        "significance.systematics={x: {samples: [125, 0.10], norm: 0.10}}",
+        "models={1: {type: fisher}, 2: {type: tree}, both: {type: blend, members: [1, 2]}}",
+    )
+    assert config.data.samples["0.10"].group == "2018"
+    systematic = config.significance.systematics["x"]
+    assert (systematic.samples, str(systematic.norm)) == (["125", "0.10"], "0.1")
+    assert [each.type for each in config.models["both"].members.values()] == ["fisher", "tree"]
+
+
 def test_values(load, tmp_path):
     config = load(CLEAN)
     assert config.data.samples["sig"].scale == 0.001
