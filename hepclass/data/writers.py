@@ -5,20 +5,44 @@ a merge or an edit under another name is then known not to be hepclass's own fil
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hepclass.arrays import Columns
+from hepclass.arrays import Columns, Ints
+from hepclass.errors import InputError
 from hepclass.files import atomic_path
 
 FORMATS = ("root", "parquet")
 _MARK = "hepclass"
 
 Write = Callable[[Columns], None]
+
+
+def flat_and_counts(column: Any) -> tuple[NDArray[Any], list[Ints]]:
+    """A column's values, and the lengths of its lists at each level, the outermost first."""
+    if isinstance(column, np.ndarray):
+        return column, []
+    import awkward as ak
+
+    counts = []
+    while column.ndim > 1:
+        counts.append(ak.to_numpy(ak.fill_none(ak.num(column), 0)))
+        column = ak.flatten(column)
+    return ak.to_numpy(column), counts
+
+
+def in_lists(values: Any, counts: Sequence[Ints]) -> Any:
+    """The inverse of `flat_and_counts`."""
+    for lengths in reversed(counts):
+        import awkward as ak
+
+        values = ak.unflatten(values, lengths)
+    return values
 
 
 @contextmanager
@@ -64,20 +88,42 @@ def _root_writer(path: Path, template: Columns, name: str, mark: str) -> Iterato
     import awkward as ak
     import uproot
 
-    def branch_type(values: Any) -> Any:
-        if not isinstance(values, np.ndarray):
-            return values.type.content
-        return "string" if values.dtype == object else values.dtype
+    def branch_type(column: str, values: Any) -> Any:
+        if values.ndim > 2:
+            raise InputError(
+                f"the column {column!r} holds lists of lists, which can be written to Parquet, "
+                "but not to ROOT. Write a .parquet file, or leave it out of --keep."
+            )
+        if values.ndim > 1:
+            return stored(values).type.content
+        return "string" if values.dtype == object else stored(values).dtype
 
     def stored(values: Any) -> Any:
-        is_text = isinstance(values, np.ndarray) and values.dtype == object
-        return ak.Array(values.tolist()) if is_text else values
+        if isinstance(values, np.ndarray) and values.dtype == object:
+            return ak.Array(values.tolist())
+        flat, counts = flat_and_counts(values)
+        return in_lists(flat.astype(np.float32), counts) if flat.dtype == np.float16 else values
+
+    # ROOT keeps the length of the list `jet` in a branch `njet`, which may be a column too.
+    counters = {f"n{column}": column for column in template if template[column].ndim > 1}
+    counters = {counter: column for counter, column in counters.items() if counter in template}
+
+    def branches(columns: Columns) -> Columns:
+        for counter, column in counters.items():
+            given = columns[counter]
+            if given.ndim > 1 or not np.array_equal(given, ak.to_numpy(ak.num(columns[column]))):
+                raise InputError(
+                    f"in a ROOT file, {counter!r} must be the length of the list {column!r}, and "
+                    "here it is not. Write a .parquet file, or leave one of them out of --keep."
+                )
+        return {column: stored(columns[column]) for column in template if column not in counters}
 
     # An open file, since uproot takes some characters in a path for syntax.
     with path.open("w+b") as stream, uproot.recreate(stream) as file:
-        types = {column: branch_type(values) for column, values in template.items()}
+        types = {column: branch_type(column, values) for column, values in template.items()}
+        types = {column: kind for column, kind in types.items() if column not in counters}
         tree = file.mktree(name, types, title=mark)  # Assignment would write an RNTuple.
-        yield lambda columns: tree.extend({column: stored(columns[column]) for column in template})
+        yield lambda columns: tree.extend(branches(columns))
 
 
 @contextmanager
@@ -87,15 +133,13 @@ def _parquet_writer(path: Path, template: Columns, mark: str) -> Iterator[Write]
 
     from hepclass.data.arrow import to_arrow
 
-    def stored(values: Any) -> Any:
-        if isinstance(values, np.ndarray):
-            return to_arrow(values)
-        import awkward as ak
-
-        offsets = np.append(0, np.cumsum(ak.to_numpy(ak.num(values)))).astype(np.int32)
-        return pa.ListArray.from_arrays(
-            to_arrow(offsets), to_arrow(ak.to_numpy(ak.flatten(values)))
-        )
+    def stored(column: Any) -> Any:
+        values, counts = flat_and_counts(column)
+        array = to_arrow(values)
+        for lengths in reversed(counts):
+            offsets = np.append(0, np.cumsum(lengths)).astype(np.int32)
+            array = pa.ListArray.from_arrays(to_arrow(offsets), array)
+        return array
 
     def table(columns: Columns) -> Any:
         return pa.Table.from_arrays([stored(columns[name]) for name in template], list(template))

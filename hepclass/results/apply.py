@@ -8,7 +8,9 @@ class AppliedInput(Result):
     output: str
     entries: int
     selected: int | None
-    """Entries that pass the selection of every model; None if it was not evaluated."""
+    """Entries that pass the selection; None if it was not evaluated, or differs by model."""
+    selected_by_model: dict[str, int] = {}
+    """Each model's count, if they select differently."""
 
 
 class ApplySummary(Summary):

@@ -19,6 +19,7 @@ from hepclass.executor import Executor
 from hepclass.folds import FoldRule, identity
 from hepclass.predictors.model_file import save_model
 from hepclass.progress import Progress
+from hepclass.report.views.apply import view
 from hepclass.stages.apply.stage import ApplyRequest, apply
 from tests.predictors import builders
 from tests.predictors.builders import RECIPE
@@ -141,6 +142,9 @@ def test_models_that_disagree_get_their_own_fold_and_selection(model, tmp_path, 
     np.testing.assert_allclose(np.bincount(result.y_fold) / N, [0.6, 0.2, 0.2], atol=0.05)
     assert (result.y_selected == (events()["c"] > 0)).all()
     assert "2 test" in summary.columns["y_fold"]
+    counts = {"x": result.x_selected.sum(), "y": result.y_selected.sum()}
+    assert (summary.inputs[0].selected, summary.inputs[0].selected_by_model) == (None, counts)
+    assert view(summary)[0].rows[0][2:4] == list(counts.values())
 
 
 def test_log_ratio_is_finite_where_the_score_rounds_to_one(tmp_path, source):
@@ -259,6 +263,29 @@ def test_kept_columns_stay_exact_across_inputs_of_different_types(suffix, model,
     for name in ("event", "Jet_pt", "Jet_tag"):
         assert result[name].to_list() == ak.to_list(first[name]) + ak.to_list(second[name])
     np.testing.assert_array_equal(result.a.to_numpy(), np.r_[first["a"], second["a"]])
+
+
+def test_lists_of_lists_are_kept_in_parquet_and_refused_in_root(model, tmp_path):
+    tracks = ak.Array([[[1] * (i % 3), [i]][: i % 4] for i in range(N)])
+    narrow = write(tmp_path / "a.parquet", events() | {"tracks": tracks})
+    wide = write(tmp_path / "b.parquet", events() | {"tracks": tracks + 0.5})
+    run([model], [narrow, wide], out := tmp_path / "out.parquet", keep=["tracks"])
+    assert read(out).tracks.to_list() == tracks.to_list() + (tracks + 0.5).to_list()
+    with pytest.raises(InputError, match="'tracks' holds lists of lists"):
+        run([model], [narrow], tmp_path / "out.root", keep=["tracks"])
+    assert not (tmp_path / "out.root").exists()
+
+
+@pytest.mark.parametrize("keep", [["jet", "njet"], ["njet", "jet"]])
+def test_a_column_named_like_a_counter_must_be_one_in_root(keep, model, tmp_path):
+    jet = ak.Array([[0.5] * (i % 3) for i in range(N)])
+    columns, out = events() | {"jet": jet, "njet": np.arange(N) % 3}, tmp_path / "out.root"
+    run([model], [write(tmp_path / "a.parquet", columns)], out, keep=keep)
+    columns["njet"][-1] = 7
+    with pytest.raises(InputError, match="'njet' must be the length of the list 'jet'"):
+        run([model], [write(tmp_path / "a.parquet", columns)], out, keep=keep)
+    assert read(out).jet.to_list() == jet.to_list()
+    assert read(out).njet.to_list() == [i % 3 for i in range(N)]
 
 
 def test_kept_values_are_never_changed_to_fit(model, source, tmp_path):

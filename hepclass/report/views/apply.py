@@ -1,6 +1,6 @@
 """The tables of `apply`."""
 
-from hepclass.report.table import Item, Note, Table
+from hepclass.report.table import Cell, Item, Note, Table
 from hepclass.results.apply import ApplySummary
 
 _MOST_INPUTS_LISTED = 20
@@ -8,9 +8,18 @@ _MOST_INPUTS_LISTED = 20
 
 def view(summary: ApplySummary) -> list[Item]:
     inputs = summary.inputs
-    rows = [[each.input, each.entries, each.selected, each.output] for each in inputs]
+    selected = [f"Selected by {name}" for name in inputs[0].selected_by_model] or ["Selected"]
+    rows: list[list[Cell]] = [
+        [
+            each.input,
+            each.entries,
+            *(each.selected_by_model.values() or [each.selected]),
+            each.output,
+        ]
+        for each in inputs
+    ]
     items: list[Item] = [
-        Table("Scored", ["Input", "Entries", "Selected", "Output"], rows[:_MOST_INPUTS_LISTED]),
+        Table("Scored", ["Input", "Entries", *selected, "Output"], rows[:_MOST_INPUTS_LISTED]),
         Table("Columns written", ["Column", "Holds"], list(summary.columns.items())),
     ]
     if len(inputs) > _MOST_INPUTS_LISTED:

@@ -9,22 +9,18 @@ import numpy as np
 from hepclass.arrays import Columns
 from hepclass.data.readers import open_source
 from hepclass.data.sources import Source
+from hepclass.data.writers import flat_and_counts, in_lists
 from hepclass.errors import InputError, nearest
 
 
 class ColumnType(NamedTuple):
-    """The type of a column's values, which is `object` for text."""
+    """The type of a column's values, which is `object` for text, and its levels of lists."""
 
     dtype: np.dtype[Any]
-    jagged: bool
+    depth: int
 
     def empty(self) -> Any:
-        values = np.empty(0, self.dtype)
-        if not self.jagged:
-            return values
-        import awkward as ak
-
-        return ak.unflatten(values, np.empty(0, np.int64))
+        return in_lists(np.empty(0, self.dtype), [np.empty(0, np.int64)] * self.depth)
 
 
 def kept_types(patterns: Sequence[str], source: Source) -> dict[str, ColumnType]:
@@ -52,38 +48,31 @@ def common_types(inputs: Iterable[Mapping[str, ColumnType]]) -> dict[str, Column
         for name, new in types.items():
             old = common.setdefault(name, new)
             kinds = {old.dtype.kind, new.dtype.kind}
-            if old.jagged != new.jagged or ("O" in kinds and len(kinds) > 1):
+            if old.depth != new.depth or ("O" in kinds and len(kinds) > 1):
                 raise _mismatch(name)
             dtype = np.promote_types(old.dtype, new.dtype)
             if kinds == {"i", "u"} and dtype.kind == "f":  # NumPy would round 64-bit ids.
                 dtype = np.dtype(np.uint64)
-            common[name] = ColumnType(dtype, new.jagged)
+            common[name] = ColumnType(dtype, new.depth)
     return common
 
 
-def converted(name: str, values: Any, wanted: ColumnType) -> Any:
+def converted(name: str, column: Any, wanted: ColumnType) -> Any:
     """A column in the output's type. It is an error if a value would change."""
-    if _type_of(values) == wanted:
-        return values
-    if wanted.jagged:
-        import awkward as ak
-
-        flat = converted(name, ak.to_numpy(ak.flatten(values)), wanted._replace(jagged=False))
-        return ak.unflatten(flat, ak.num(values))
+    values, counts = flat_and_counts(column)
+    if values.dtype == wanted.dtype:
+        return column
     with np.errstate(invalid="ignore"):
         result = values.astype(wanted.dtype)
         back = result.astype(values.dtype)
     if not np.array_equal(back, values, equal_nan=True) or ((result < 0) != (values < 0)).any():
         raise _mismatch(name)
-    return result
+    return in_lists(result, counts)
 
 
-def _type_of(values: Any) -> ColumnType:
-    if isinstance(values, np.ndarray):
-        return ColumnType(values.dtype, jagged=False)
-    import awkward as ak
-
-    return ColumnType(ak.to_numpy(ak.flatten(values)).dtype, jagged=True)
+def _type_of(column: Any) -> ColumnType:
+    values, counts = flat_and_counts(column)
+    return ColumnType(values.dtype, len(counts))
 
 
 def _mismatch(name: str) -> InputError:

@@ -189,26 +189,30 @@ class _Tally:
 
     def __init__(self, outputs: OutputColumns) -> None:
         self._scores = list(outputs.scorings)
-        self._flags = [column.name for column in outputs.columns if column.field == "selected"]
+        self._flags = {
+            each.model: each.name for each in outputs.columns if each.field == "selected"
+        }
         self._entries = Counter[int]()
-        self._selected = Counter[int]()
+        self._selected = Counter[tuple[int, str]]()
         self._unscored = Counter[str]()
 
     def counting(self, chunks: Iterable[_Rows]) -> Iterator[_Rows]:
         for rows in chunks:
             self._entries[rows.input] += len(rows.columns[self._scores[0]])
-            passed = np.all([rows.columns[name] for name in self._flags], axis=0)
-            self._selected[rows.input] += int(passed.sum())
+            for model, flag in self._flags.items():
+                self._selected[rows.input, model] += int(rows.columns[flag].sum())
             for name in self._scores:
                 self._unscored[name] += int(np.isnan(rows.columns[name]).sum())
             yield rows
 
     def of(self, index: int, source: Source, target: Target) -> AppliedInput:
+        counts = {model: self._selected[index, model] for model in self._flags}
         return AppliedInput(
             input=source.name if source.tree is None else f"{source.name}:{source.tree}",
             output=str(target.path),
             entries=self._entries[index],
-            selected=self._selected[index] if self._flags else None,
+            selected=min(counts.values()) if len(set(counts.values())) == 1 else None,
+            selected_by_model=counts if len(counts) > 1 else {},
         )
 
     def warnings(self) -> list[str]:
