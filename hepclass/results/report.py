@@ -1,7 +1,7 @@
 """The headline numbers of an analysis, as `run` and `report` print them."""
 
 from hepclass.results.base import Number, Summary
-from hepclass.results.significance import Method, Quoted
+from hepclass.results.significance import LimitMethod, Quoted
 
 
 class Headline(Quoted):
@@ -11,7 +11,7 @@ class Headline(Quoted):
     expected_limit: Number
     """The median 95% CLs upper limit on the signal strength."""
     observed_limit: Number | None = None
-    limit_method: Method | None = None
+    limit_method: LimitMethod | None = None
     asymptotic_expected_limit: Number | None = None
     asymptotic_observed_limit: Number | None = None
 

@@ -8,6 +8,7 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 from hepclass.results.base import Number, Result, Summary
 
 Method = Literal["asymptotic", "exact", "toys"]
+LimitMethod = Literal[Method, "corrected"]
 
 
 class Sparse(Result):
@@ -163,7 +164,7 @@ class Limit(Sparse):
     limit: Number
     bands: list[Number]
     """Expected without signal, at −2σ, −1σ, the median, +1σ and +2σ."""
-    method: Method
+    method: LimitMethod
     asymptotic_limit: Number
     asymptotic_bands: list[Number]
     failure: str | None = None

@@ -242,7 +242,9 @@ def covariance(model: Likelihood, data: Dataset, best: Fit) -> Floats:
     return np.asarray(result)
 
 
-def solve_increasing(function: Callable[[float], float], guess: float, limit: float) -> float:
+def solve_increasing(
+    function: Callable[[float], float], guess: float, limit: float, precision: float = 1e-5
+) -> float:
     """The x > 0 at which an increasing function crosses 0; ∞ if that is beyond `limit`."""
     function = cache(function)
     low = high = guess
@@ -255,4 +257,4 @@ def solve_increasing(function: Callable[[float], float], guess: float, limit: fl
         if ratio > 1e30:
             return 0.0
         low, high, ratio = low / ratio, low, ratio**2
-    return low if low == high else float(optimize.brentq(function, low, high, xtol=1e-5 * low))
+    return low if low == high else float(optimize.brentq(function, low, high, xtol=precision * low))

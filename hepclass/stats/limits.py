@@ -1,19 +1,25 @@
-"""The quoted CLs limits: asymptotic where that holds, and exact or from toys where not."""
+"""The quoted CLs limits: from a corrected formula, and at low counts exact or from toys."""
 
 import math
+from contextlib import suppress
+from typing import Literal
 
 import numpy as np
 from scipy import special
 
-from hepclass.stats.fitting import Fit, fit, solve_increasing
+from hepclass.stats.corrected_limits import corrected_bands, corrected_limit
+from hepclass.stats.fitting import Fit, FitError, fit, solve_increasing
 from hepclass.stats.inference import BAND_SIGMAS, CLS_LEVEL, Discovery, Limits
 from hepclass.stats.likelihood import Dataset, Likelihood
 from hepclass.stats.methods import Method, is_one_count
 from hepclass.stats.toy_limits import least_limit, toy_bands, toy_limit
 from hepclass.stats.toys import ToySource
 
-# With more events than this behind a limit, the asymptotic median is within about 5%.
+LimitMethod = Literal[Method, "corrected"]
+# With fewer events than this behind a limit, no formula is used.
 LOW_LIMIT_COUNT = 25.0
+# The asymptotic values stay if they are this close: the limit, and then each band.
+_CLOSE_ENOUGH = np.array([0.015, 0.035, 0.025, 0.015, 0.025, 0.035])
 MEDIAN = BAND_SIGMAS.index(0)
 
 
@@ -29,35 +35,51 @@ def limit_count(model: Likelihood, null: Fit, mu: float) -> float:
     return min(float((nu @ weight**2) ** 3 / (nu @ weight**3) ** 2) for nu in (without, held))
 
 
-def choose_limit_method(model: Likelihood, null: Fit, asymptotic: Limits) -> Method:
-    """It depends on the signal that is just excluded, and not on the nominal one as for Z."""
+def quoted_limits(
+    model: Likelihood, data: Dataset | None, fits: Discovery, asymptotic: Limits, source: ToySource
+) -> tuple[LimitMethod, Limits]:
+    """The limits and their method. Without `data`, the median stands for the observed limit.
+
+    The method depends on the signal that is just excluded, and not on the nominal one as for Z.
+    """
     median = asymptotic.expected[MEDIAN]
     if not math.isfinite(median):
-        return "asymptotic"
+        return "asymptotic", asymptotic
     possible = min(asymptotic.observed, *asymptotic.expected) >= least_limit(model)
-    if possible and limit_count(model, null, median) >= LOW_LIMIT_COUNT * (1 - 1e-9):
-        return "asymptotic"
+    if possible and limit_count(model, fits.null, median) >= LOW_LIMIT_COUNT * (1 - 1e-9):
+        with suppress(FitError):  # Toys need no correction to be small.
+            return _from_formula(model, data, fits, asymptotic)
     certain = model.constraint == "none" and not any(each.has_effect for each in model.nuisances)
-    return "exact" if certain and is_one_count(model) else "toys"
+    if certain and is_one_count(model):
+        return "exact", _exact_limits(model, data)
+    return "toys", limits_from_toys(model, data, fits, asymptotic, source)
 
 
-def low_count_limits(
-    model: Likelihood,
-    data: Dataset | None,
-    fits: Discovery,
-    asymptotic: Limits,
-    *,
-    method: Method,
-    source: ToySource,
+def _from_formula(
+    model: Likelihood, data: Dataset | None, fits: Discovery, asymptotic: Limits
+) -> tuple[LimitMethod, Limits]:
+    bands = corrected_bands(model, fits.null, asymptotic)
+    seen = (
+        bands[MEDIAN] if data is None else corrected_limit(model, data, fits, asymptotic.observed)
+    )
+    plain = [asymptotic.observed, *asymptotic.expected]
+    if np.allclose(plain, [seen, *bands], rtol=_CLOSE_ENOUGH, atol=0):
+        return "asymptotic", asymptotic
+    return "corrected", Limits(seen, bands)
+
+
+def _exact_limits(model: Likelihood, data: Dataset | None) -> Limits:
+    b, s = float(model.background[0]), float(model.signal_yield[0])
+    below = special.pdtr(np.arange(b + 10 * math.sqrt(b) + 10), b)
+    counts = np.searchsorted(below, special.ndtr(BAND_SIGMAS))
+    bands = tuple(poisson_limit(float(n), b) / s for n in counts)
+    seen = counts[MEDIAN] if data is None else data.counts[0, 0]
+    return Limits(poisson_limit(float(seen), b) / s, bands)
+
+
+def limits_from_toys(
+    model: Likelihood, data: Dataset | None, fits: Discovery, asymptotic: Limits, source: ToySource
 ) -> Limits:
-    """Exact or toy limits. Without `data`, the median stands for the observed limit."""
-    if method == "exact":
-        b, s = float(model.background[0]), float(model.signal_yield[0])
-        below = special.pdtr(np.arange(b + 10 * math.sqrt(b) + 10), b)
-        counts = np.searchsorted(below, special.ndtr(BAND_SIGMAS))
-        bands = tuple(poisson_limit(float(n), b) / s for n in counts)
-        seen = counts[MEDIAN] if data is None else data.counts[0, 0]
-        return Limits(poisson_limit(float(seen), b) / s, bands)
     bands = toy_bands(model, fits.null, asymptotic, source)
     if data is None:
         return Limits(bands[MEDIAN], bands)

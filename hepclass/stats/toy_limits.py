@@ -12,12 +12,13 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from hepclass.arrays import Floats, blocks
 from hepclass.stats.fitting import Fit, FitError, Fits, fit, fit_many
 from hepclass.stats.inference import BAND_SIGMAS, CLS_LEVEL, Discovery, Limits, held_fit
 from hepclass.stats.likelihood import Dataset, Likelihood
+from hepclass.stats.log_ratio import LogRatio, flat
 from hepclass.stats.toys import ToySource, at_least, batch_size, check_failures, draw
 
 # A toy costs about (bins + 10) × parameters. This much is spent, within these numbers of toys.
@@ -27,6 +28,7 @@ _BAND_STEP, _OBSERVED_STEP = 1.4, 1.1
 # CLs is not trusted further than this factor from the asymptotic limit.
 _FARTHEST = 30.0
 _FEWEST_EFFECTIVE_TOYS = 10
+_NEIGHBOURS = 25
 # Streams 0 and 1 are those of the discovery test.
 _BAND_STREAM, _OBSERVED_STREAM = 2, 3
 
@@ -63,13 +65,22 @@ class _Pool:
     def log_weight(self, hypothesis: Fit) -> Floats:
         return _log_likelihood(self.model, self.data, hypothesis.at.expected) - self.log_density
 
-    def cls(self, q: Floats, threshold: float, counts: Floats, log_weights: Floats) -> _Cls:
+    def likeliest_counts(self, q: Floats, toy: int, ratio: LogRatio) -> Floats:
+        """The commonest counts among the toys whose q̃μ is nearest to this one's."""
+        near = self.data.counts[np.argsort(np.abs(q - q[toy]), kind="stable")[:_NEIGHBOURS]]
+        return np.asarray(max(near, key=lambda counts: int(ratio.same_counts(near, counts).sum())))
+
+    def cls(
+        self, q: Floats, threshold: float, counts: Floats, ratio: LogRatio, log_weights: Floats
+    ) -> _Cls:
         """CLs for data with these counts and q̃μ. The weights are with and without signal.
 
-        Toys with the same counts tie whatever their auxiliary measurements, or else the slightest
-        uncertainty would cut the probability of those counts in half, and tighten the limit.
+        A toy with the same counts ties, unless its auxiliary measurements take it further than one
+        event would. Or else the slightest uncertainty would cut the probability of those counts
+        in half, and tighten the limit.
         """
-        passing = (at_least(q, threshold) > 0) | (self.data.counts == counts).all(axis=1)
+        tolerance = 2 * ratio.one_event * ratio.same_counts(self.data.counts, counts)
+        passing = at_least(q + tolerance, threshold) > 0
         if not (passing := passing & ~np.isnan(q)).any():
             raise FitError("no toy is as far from the signal as the data")
         with_signal, without = special.logsumexp(log_weights[:, passing], axis=1)
@@ -105,7 +116,11 @@ def toy_bands(
         order = np.argsort(-q, kind="stable")[: np.count_nonzero(~np.isnan(q))]
         above = np.cumsum(np.exp(without[order]))
         typical = order[np.searchsorted(above, special.ndtr(BAND_SIGMAS) * above[-1])]
-        return [pool.cls(q, q[toy], pool.data.counts[toy], log_weights) for toy in typical]
+        ratio = LogRatio.between(model, asimov, held.at.expected)
+        return [
+            pool.cls(q, q[toy], pool.likeliest_counts(q, toy, ratio), ratio, log_weights)
+            for toy in typical
+        ]
 
     def band(index: int, guess: float) -> float:
         # The bands share one grid of μ, which starts just below the lowest.
@@ -137,7 +152,8 @@ def toy_limit(
         held = held_at(mu)
         q = pool.q(mu, held.theta - fits.null.theta)
         log_weights = np.array([pool.log_weight(held), without])
-        return pool.cls(q, held.deviance - fits.best.deviance, data.counts[0], log_weights)
+        ratio = LogRatio.between(model, fits.best.at.expected, held.at.expected)
+        return pool.cls(q, held.deviance - fits.best.deviance, data.counts[0], ratio, log_weights)
 
     # A limit far above 0 is known to a small share of itself.
     step = 1 + (_OBSERVED_STEP - 1) * min(1.0, 2 * (1 - fits.best.mu / guess))
@@ -176,33 +192,9 @@ def _tilted(model: Likelihood, data: Dataset, best: Dataset, signal: Dataset) ->
 
     Toys from it reach a deficit that background-only toys never would. Otherwise t is about 0.
     """
-
-    def poisson(start: Floats, end: Floats, t: float) -> Floats:
-        log_ratio = np.log(np.maximum(end, 1e-300) / np.maximum(start, 1e-300))
-        return np.asarray(start * np.exp(np.minimum(t * log_ratio, 50)))
-
-    def gaussian(start: Floats, end: Floats, t: float) -> Floats:
-        return start + t * (end - start)
-
-    def at(t: float) -> Dataset:
-        auxiliary = poisson if model.constraint == "poisson" else gaussian
-        return Dataset(
-            poisson(best.counts, signal.counts, t),
-            auxiliary(best.simulated, signal.simulated, t),
-            gaussian(best.alpha, signal.alpha, t),
-        )
-
-    def log_ratio(of: Dataset) -> float:
-        return float((_log_likelihood(model, of, signal) - _log_likelihood(model, of, best))[0])
-
-    def miss(t: float) -> float:
-        return log_ratio(at(t)) - log_ratio(data)
-
-    # No finite t reaches data without any event.
-    for low, high in ((0.0, 1.0), (-1.0, 0.0), (-4.0, -1.0), (-16.0, -4.0), (-64.0, -16.0)):
-        if miss(low) <= 0:
-            return at(high if miss(high) <= 0 else optimize.brentq(miss, low, high, xtol=1e-4))
-    return at(low)
+    ratio, start = LogRatio.between(model, best, signal), flat(best)[0]
+    tilt = ratio.saddlepoint(start, float(ratio.weights @ flat(data)[0]), 1.0)
+    return ratio.dataset(ratio.tilted(start, tilt))
 
 
 def _pool(

@@ -1,4 +1,4 @@
-"""Low-count CLs limits against Poisson sums, enumeration, plain toys and the asymptotic limit."""
+"""CLs limits against Poisson sums, enumeration, plain toys and the asymptotic limit."""
 
 import itertools
 
@@ -7,6 +7,7 @@ import pytest
 from scipy import optimize, special, stats
 
 from benchmarks.fitting import random_model
+from benchmarks.limits import plain_model, summed_limits
 from hepclass.executor import Executor
 from hepclass.stages.significance.quoting import Fitter
 from hepclass.stats import inference, limits, toy_limits
@@ -111,11 +112,79 @@ def test_no_limit_is_below_three_events():
     assert 2.995 < min(found.limit, *found.bands) <= found.limit < 3.2
 
 
-def test_the_methods_meet_at_the_switch():
-    below, above = (quoted(simple_model(1, b, 0.5)) for b in (24.9, 25.1))
-    assert (below.method, above.method) == ("toys", "asymptotic")
-    assert above.bands == above.asymptotic_bands
-    assert below.bands[1:] == pytest.approx(above.bands[1:], rel=0.08)
+@pytest.mark.parametrize("sigma", [0.05, 5])
+def test_the_methods_meet_at_the_switch(sigma):
+    below, above = (quoted(simple_model(1, b, sigma), 25) for b in (24.95, 25.05))
+    assert (below.method, above.method) == ("toys", "corrected")
+    inner = [below.limit, *below.bands[1:4]]
+    assert inner == pytest.approx([above.limit, *above.bands[1:4]], rel=0.03)
+    # Both outer quantiles of the count happen to step at b = 25.
+    assert below.bands == pytest.approx(above.bands, rel=0.07)
+
+
+@pytest.mark.parametrize(
+    ("n", "b", "sigma"), [(16, 25.2, None), (25, 25.9, 0.05), (44, 31.5, 0.01), (70, 88.8, None)]
+)
+def test_above_the_switch_one_bin_still_gives_the_poisson_limit(n, b, sigma):
+    found = quoted(simple_model(1, b, sigma), n)
+    exact = [poisson_cls_limit(count, b) for count in (n, *stats.poisson.ppf(QUANTILES, b))]
+    assert found.method == "corrected"
+    assert [found.limit, *found.bands] == pytest.approx(exact, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("model", "n"),
+    [
+        (plain_model([1, 0.02], [27, 9]), [19, 14]),
+        (plain_model([1, 1], [14, 14]), [17, 12]),
+        (plain_model([1, 0], [28, 50], free=True), [21, 56]),
+    ],
+)
+def test_corrected_limits_agree_with_sums_over_all_counts(model, n):
+    found = quoted(model, n)
+    summed = summed_limits(model, np.array(n, dtype=float), [found.limit, *found.bands])
+    assert found.method == "corrected"
+    assert [found.limit, *found.bands] == pytest.approx(summed, rel=0.015)
+
+
+def test_the_correction_follows_a_large_signal_systematic():
+    efficiency = Nuisance("efficiency", np.array([[1.3, 1], [0.7, 1]]), np.zeros((2, 2, 2)))
+    model = simple_model([1, 2], [300, 60], 2, nuisances=(efficiency,))
+    found = quoted(model, [280, 48])
+    assert found.method == "corrected"
+    assert found.limit < 0.97 * found.asymptotic_limit
+    data = model.dataset(np.array([280.0, 48]))
+    fits = inference.discovery(model, data)
+    toys = toy_limits.toy_limit(model, data, fits, found.limit, ToySource(1, Executor(1)))
+    assert found.limit == pytest.approx(toys, rel=0.025)
+
+
+def test_high_counts_and_the_asymptotic_method_give_the_plain_values():
+    high = quoted(simple_model([1, 2], [4000, 900], 5), [4050, 880])
+    fitter = Fitter(ToySource(1, Executor(1)), always_asymptotic=True)
+    for found in (high, fitter.limit(simple_model(1, 26), np.array([26.0]))):
+        assert found.method == "asymptotic"
+        assert (found.limit, found.bands) == (found.asymptotic_limit, found.asymptotic_bands)
+
+
+def test_toys_take_over_when_the_correction_is_large(monkeypatch):
+    monkeypatch.setattr(toy_limits, "toy_count", lambda _: 1000)
+    shifts = np.zeros((2, 2, 3))
+    shifts[:, 1] = [[0, 30, 5], [0, 3, 10]]
+    two_minima = Nuisance("x", np.ones((2, 2)), shifts)
+    model = simple_model([2, 10, 30], [900, 200, 60], nuisances=(two_minima,))
+    assert quoted(model, [880, 215, 75]).method == "toys"
+
+
+def test_ties_do_not_loosen_a_limit_that_an_uncertainty_decides():
+    """MC statistics are a control region of simulated events, so the sum applies."""
+    b, tau = 20.0, 20.0
+    found = quoted(simple_model(1, b, b / np.sqrt(tau)), b)
+    summed = summed_limits(
+        plain_model([1, 0], [b, tau], free=True), np.array([b, tau]), [found.limit, *found.bands]
+    )
+    assert found.method == "toys"
+    assert [found.limit, *found.bands] == pytest.approx(summed, rel=0.04)
 
 
 def test_toys_approach_the_asymptotic_limit():
@@ -123,7 +192,7 @@ def test_toys_approach_the_asymptotic_limit():
     data = model.dataset(np.array([2050.0, 880, 290]))
     fits, source = inference.discovery(model, data), ToySource(1, Executor(1))
     formula = inference.upper_limits(model, data, fits)
-    toys = limits.low_count_limits(model, data, fits, formula, method="toys", source=source)
+    toys = limits.limits_from_toys(model, data, fits, formula, source)
     assert toys.observed == pytest.approx(formula.observed, rel=0.03)
     assert toys.expected == pytest.approx(formula.expected, rel=0.04)
 

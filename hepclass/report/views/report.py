@@ -14,14 +14,14 @@ def view(summary: ReportSummary) -> list[Item]:
     if summary.unblinded:
         columns += ["Observed Z", "Observed p", "Observed limit"]
     rows: list[list[Cell]] = []
-    low_counts = []
+    replaced = []
     for name, model in summary.models.items():
         quoted = {f"{name}, {signal}": each for signal, each in (model.signals or {}).items()}
         quoted = quoted or {name: model}
-        low_counts += [
+        replaced += [
             _limit_method(label, result)
             for label, result in quoted.items()
-            if result.limit_method in ("exact", "toys")
+            if result.limit_method not in (None, "asymptotic")
         ]
         area = Measured(model.auc, model.auc_error)
         rows += [
@@ -29,8 +29,8 @@ def view(summary: ReportSummary) -> list[Item]:
             for label, result in quoted.items()
         ]
     caption = "Expected Z and p are those of the binned fit; the limit is the median 95% CLs."
-    if low_counts:
-        caption += f" Limits at low counts: {'; '.join(low_counts)}."
+    if replaced:
+        caption += f" Limits that are not asymptotic: {'; '.join(replaced)}."
     if any(model.signals for model in summary.models.values()):
         caption += " The AUC is for all signals together."
     table = Table("Result", [*columns, "Validation"], rows, caption, name="result")
@@ -54,7 +54,7 @@ def _limit_method(label: str, result: Headline) -> str:
     asymptotic = cells.text(Number(result.asymptotic_expected_limit, "#.3g"))
     if result.asymptotic_observed_limit is not None:
         asymptotic += f", observed {cells.text(Number(result.asymptotic_observed_limit, '#.3g'))}"
-    how = "exact" if result.limit_method == "exact" else "from toys"
+    how = "from toys" if result.limit_method == "toys" else result.limit_method
     return f"{label} {how} (asymptotic {asymptotic})"
 
 

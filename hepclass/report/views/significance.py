@@ -141,7 +141,7 @@ def _limits(results: Labelled) -> Table:
     columns = ["Model", "Best-fit μ" if unblinded else "Expected μ", "Method", "−2σ", "−1σ"]
     caption = "The bands are the limits on μ expected without a signal."
     if len(rows) > len(results):
-        caption += " Rows marked (asymptotic) are for comparison: counts are too low to quote them."
+        caption += " Rows marked (asymptotic) are for comparison: they are less accurate."
     return Table(
         "Signal strength and 95% CLs limits",
         [

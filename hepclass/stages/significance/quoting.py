@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +13,7 @@ from hepclass.stats.degeneracy import check_measurable
 from hepclass.stats.fitting import FitError
 from hepclass.stats.inference import BAND_SIGMAS, Limits, discovery, simulation_error, upper_limits
 from hepclass.stats.likelihood import Likelihood
-from hepclass.stats.limits import choose_limit_method, low_count_limits
+from hepclass.stats.limits import LimitMethod, quoted_limits
 from hepclass.stats.methods import (
     Significance,
     choose_method,
@@ -88,16 +87,12 @@ class Fitter:
         data = seen or model.asimov(0.0)
         fits = discovery(model, data)
         asymptotic = upper_limits(model, data, fits)
-        method = (
-            "asymptotic"
-            if self.always_asymptotic
-            else choose_limit_method(model, fits.null, asymptotic)
-        )
-        compute = partial(
-            low_count_limits, model, seen, fits, asymptotic, method=method, source=self.toys
-        )
-        found = asymptotic if method == "asymptotic" else self.attempt(what, compute)
-        limit, bands = found or Limits(math.nan, (math.nan,) * len(BAND_SIGMAS))
+        found: tuple[LimitMethod, Limits] | None = ("asymptotic", asymptotic)
+        if not self.always_asymptotic:
+            found = self.attempt(
+                what, lambda: quoted_limits(model, seen, fits, asymptotic, self.toys)
+            )
+        method, (limit, bands) = found or ("toys", Limits(math.nan, (math.nan,) * len(BAND_SIGMAS)))
         return Limit(
             limit=limit,
             bands=list(bands),
