@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Generic, TypeVar
@@ -23,6 +23,10 @@ class Executor:
     def threads_each(self, n_tasks: int) -> int:
         """How many threads one of `n_tasks` tasks that run side by side may use itself."""
         return max(1, self.threads // max(1, n_tasks))
+
+    def task_memory(self) -> int | None:
+        """The bytes that a task may take, if it runs in a job with a limit of its own."""
+        return None
 
     def map(
         self, function: Callable[[Task], Value], tasks: Iterable[Task], *, width: int | None = None
@@ -50,12 +54,17 @@ class Executor:
         """Release workers, where there are any."""
 
 
-def in_order(submit: Callable[[Task], Any], tasks: Iterable[Task], window: int) -> Iterator[Any]:
+def in_order(
+    submit: Callable[[Task], Any],
+    tasks: Iterable[Task],
+    window: int,
+    result_of: Callable[[Future[Any]], Any] = Future.result,
+) -> Iterator[Any]:
     """The results of futures, submitted at most `window` ahead so that memory stays bounded."""
     waiting = iter(tasks)
     futures = deque(submit(task) for task in islice(waiting, window))
     while futures:
-        result = futures.popleft().result()
+        result = result_of(futures.popleft())
         futures.extend(submit(task) for task in islice(waiting, 1))
         yield result
 

@@ -30,9 +30,13 @@ def default_threads(environment: Mapping[str, str] = os.environ, system: Path = 
 
 def default_memory(environment: Mapping[str, str] = os.environ, system: Path = Path("/")) -> int:
     """Bytes: the smallest of the machine's memory, the cgroup limit and the allocation."""
+    cpus = _count(
+        environment.get("SLURM_CPUS_ON_NODE") or environment.get("SLURM_CPUS_PER_TASK", "1")
+    )
     limits = [
         os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
         _count(environment.get("SLURM_MEM_PER_NODE", "")) * 2**20,
+        _count(environment.get("SLURM_MEM_PER_CPU", "")) * cpus * 2**20,
         _condor_allocation(environment, "Memory") * 2**20,
     ]
     for group in _cgroups(system, "memory"):

@@ -70,3 +70,8 @@ def test_cgroup_version_1(system):
 def test_a_size_needs_a_unit(text):
     with pytest.raises(InputError, match="not a size"):
         parse_memory(text)
+
+
+def test_slurm_memory_for_each_cpu(system):
+    job = {"SLURM_MEM_PER_CPU": "100", "SLURM_CPUS_ON_NODE": "3"}
+    assert default_memory(job, system({})) == 300 * 2**20

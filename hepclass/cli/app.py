@@ -14,7 +14,6 @@ import typer
 from hepclass import __version__
 from hepclass.cli.common import DebugOption, with_options
 from hepclass.errors import HepclassError
-from hepclass.files import naming_a_full_disk
 from hepclass.urls import public_text
 
 # Each is the function of that name in the module of that name.
@@ -92,12 +91,12 @@ def _prepare_streams() -> None:
 
 def _flush_results() -> None:
     try:
-        with naming_a_full_disk("the standard output"):
-            sys.stdout.flush()
-    except OSError:
+        sys.stdout.flush()
+    except OSError as error:
         # Python would try again on leaving, and complain with a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise
+        if not isinstance(error.__context__, OSError):  # Otherwise it is reported already.
+            raise
 
 
 def _message(error: Exception) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from hepclass.files import to_json
+from hepclass.files import naming_a_full_disk, to_json
 from hepclass.progress import Progress
 from hepclass.resources import default_threads, parse_memory, start_pools_with
 
@@ -57,12 +57,13 @@ class PrintOptions:
         progress = self.progress()
         for warning in getattr(result, "warnings", ()):
             progress.warn(warning)
-        if self.json:
-            print(to_json(result.model_dump(mode="json", by_alias=True)))
-            return
-        from hepclass.report.terminal import show
+        with naming_a_full_disk("the standard output"):
+            if self.json:
+                print(to_json(result.model_dump(mode="json", by_alias=True)), flush=True)
+                return
+            from hepclass.report.terminal import show
 
-        show(view(result))
+            show(view(result))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,10 +15,10 @@ class ClusterSettings(Settings):
     jobs: PositiveInt = 4
     """How many jobs to submit."""
     cores: PositiveInt = 1
-    """Cores for each job."""
+    """Cores for each job. The site's Dask settings come before this default."""
     memory: str = "4GB"
-    """Memory for each job."""
+    """Memory for each job. The site's Dask settings come before this default."""
     wait: PositiveFloat = 3600
-    """Seconds to wait for the first worker."""
+    """Seconds to wait while there is no worker."""
     options: dict[str, JsonValue] = {}
     """Further arguments of the dask-jobqueue cluster, such as `queue`, `walltime` or `disk`."""

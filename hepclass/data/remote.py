@@ -40,7 +40,10 @@ def request(url: str, ask: Callable[[Any, str], Answer], *, what: str = "read") 
 
 def is_pattern(url: str) -> bool:
     address = split_query(url)[0]
-    return address.endswith("/") or any(map(_has_wildcard, address.split("/")[3:]))
+    if not any(map(_has_wildcard, address.split("/")[3:])):
+        return address.endswith("/")
+    # Brackets may be part of a file's name.
+    return bool(re.search(r"[*?]|/$", address)) or not request(url, _exists)
 
 
 def matching_urls(pattern: str) -> list[str]:
@@ -54,6 +57,10 @@ def matching_urls(pattern: str) -> list[str]:
     filesystem, path = _filesystem("/".join(parts[:first]) + "/")
     folder = filesystem.unstrip_protocol(path).removesuffix("/")
     return list({url + query: None for url in _matches(folder, parts[first:], query)})
+
+
+def _exists(filesystem: Any, path: str) -> bool:
+    return bool(filesystem.exists(path))
 
 
 def _has_wildcard(name: str) -> bool:
@@ -73,9 +80,12 @@ def _matches(folder: str, parts: Sequence[str], query: str) -> Iterator[str]:
 
 def _listing(filesystem: Any, path: str) -> dict[str, bool]:
     """Whether each entry is a folder. A web page's other links are left out."""
+    found = filesystem.ls(path, detail=True)
+    if [(entry["name"], entry["type"]) for entry in found] == [(path, "directory")]:
+        raise PermissionError("permission denied")  # How fsspec-xrootd lists a closed folder.
     entries = {
         entry["name"].removeprefix(path.rstrip("/")).strip("/"): entry["type"] == "directory"
-        for entry in filesystem.ls(path, detail=True)
+        for entry in found
     }
     return {name: kind for name, kind in entries.items() if re.fullmatch(r"[^./?#][^/?#]*", name)}
 

@@ -194,7 +194,7 @@ def open_analysis(
     for name in models:
         if name not in config.models:
             raise InputError(f"{config_path} has no model {name!r}.{nearest(name, config.models)}")
-    executor = make_executor(threads or default_threads(), scheduler or config.cluster)
+    executor = make_executor(threads or default_threads(), scheduler or config.cluster, memory)
     progress = progress or Progress()
     try:
         yield Analysis(

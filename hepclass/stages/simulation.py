@@ -40,7 +40,8 @@ def plan_fits(analysis: Analysis, names: Sequence[str], n_features: int) -> FitP
     n = simulated_count(analysis)
     matrix = 4 * n * n_features
     loaded = matrix + _BYTES_PER_EVENT * n
-    available = analysis.memory - _LIBRARY_BYTES
+    allowed = analysis.executor.task_memory() or analysis.memory
+    available = allowed - _LIBRARY_BYTES
     plan = FitPlan(analysis.executor.threads, on_disk=False)
     for name in names:
         settings = analysis.config.models[name]
@@ -54,7 +55,7 @@ def plan_fits(analysis: Analysis, names: Sequence[str], n_features: int) -> FitP
             raise InputError(
                 f"training on {n:,} events with {n_features} features needs about "
                 f"{(_LIBRARY_BYTES + loaded + working) / 1e9:.2f} GB, but "
-                f"{analysis.memory / 1e9:.2f} GB are allowed. Ask for more memory, or use "
+                f"{allowed / 1e9:.2f} GB are allowed. Ask for more memory, or use "
                 "type xgboost, which trains from disk.",
                 at=("models", name),
             )

@@ -21,7 +21,7 @@ def running(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     for suffix in SUFFIXES:
         WRITERS[suffix](folder / f"a{suffix}", COLUMNS)
-    for name in ("2017/b 1.root", "2018/b 2.root", "2018/late/b 10.root"):
+    for name in ("2017/b 1.root", "2018/b 2.root", "2018/late/b 10.root", "2017/c[1].root"):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).symlink_to(folder / "a.root")
     with serving(folder, request.param) as server:
@@ -75,6 +75,7 @@ def test_globs_trees_and_stamps(site):
     [
         ("201[78]/b *.root", ["2017/b%201.root", "2018/b%202.root"]),
         ("2018/**/*.root?authz=T", ["2018/b%202.root", "2018/late/b%2010.root"]),
+        ("2017/c[1].root", ["2017/c[1].root"]),
         ("2018/", ["2018/b%202.root"]),
     ],
 )

@@ -79,6 +79,8 @@ def _make(analysis: Analysis, models: dict[str, list[Checkpoint]], folds: Sequen
     events = simulated_events(analysis, features, spectators, on_disk=plan.on_disk if due else None)
     if due:
         _fit(analysis, due, events, plan)
+    if analysis.executor.remote:  # The plan was for the workers' memory.
+        events = simulated_events(analysis, features, spectators)
     for name, checkpoints in models.items():
         # Each job looks after it has kept its own folds, so the last one sees them all.
         if all(checkpoint.is_current() for checkpoint in checkpoints):
