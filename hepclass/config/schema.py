@@ -1,9 +1,10 @@
 """The whole config file."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from hepclass.config.base import ExpressionText, OneOrMore, Settings, misfit
 from hepclass.config.cluster import ClusterSettings
@@ -15,7 +16,16 @@ from hepclass.config.significance import SignificanceSettings
 from hepclass.config.split import SplitSettings
 from hepclass.config.validation import ValidationSettings
 
-Variable = ExpressionText | dict[str, ExpressionText]
+_TMVA_NAME = re.compile(r"""([^`'"]*?[^`'"\s])\s*:=(.*)""", re.DOTALL)
+
+
+def _as_in_tmva(value: Any) -> Any:
+    """`name := expression` is `name: expression`."""
+    found = _TMVA_NAME.fullmatch(value.strip()) if isinstance(value, str) else None
+    return {found[1]: found[2].strip()} if found else value
+
+
+Variable = Annotated[ExpressionText | dict[str, ExpressionText], BeforeValidator(_as_in_tmva)]
 
 
 def _default_models() -> Models:

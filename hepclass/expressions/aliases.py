@@ -40,6 +40,7 @@ class Resolver:
 
     define: Mapping[str, str]
     columns: set[str] = field(default_factory=set)
+    defaulted: set[str] = field(default_factory=set)
     aliases: dict[str, Node] = field(default_factory=dict)
     length: int = 0
 
@@ -64,7 +65,9 @@ class Resolver:
         if not node.children:
             return self._name(Node(Kind.NAME, "pi"), within, depth) if self._own_pi(node) else node
         children = [self._expand(child, within, depth + 1) for child in node.children]
-        return branch(node.kind, *children, text=node.text, operators=node.operators)
+        expanded = branch(node.kind, *children, text=node.text, operators=node.operators)
+        self.defaulted.update(filter(None, [expanded.defaulted_column()]))
+        return expanded
 
     def _own_pi(self, node: Node) -> bool:
         return node.text == "pi" and "pi" in self.define

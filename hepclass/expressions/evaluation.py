@@ -3,17 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from hepclass.arrays import Columns
+from hepclass.arrays import Columns, Floats
 from hepclass.errors import nearest
 from hepclass.expressions import objects
 from hepclass.expressions.functions import find_function
-from hepclass.expressions.nodes import ExpressionError, Kind, Node
-from hepclass.expressions.operators import BINARY, UNARY, WholeNumberOverflowError, choose
+from hepclass.expressions.nodes import ExpressionError, Kind, Node, quote
+from hepclass.expressions.operators import (
+    BINARY,
+    UNARY,
+    WholeNumberOverflowError,
+    choose,
+    in_double,
+)
 from hepclass.expressions.sentinels import Sentinels
-from hepclass.expressions.values import Value, aligned, from_column, without_sentinels
+from hepclass.expressions.values import Absent, Value, aligned, from_column, without_sentinels
+from hepclass.expressions.vectors import call_method, vector_class
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,13 @@ class Evaluation:
     def _compute(self, node: Node) -> Value:
         if node.kind is Kind.CHAIN:
             return self._chain(node)
-        operands = [self.value(child) for child in node.children]
+        if node.kind is Kind.METHOD or (node.kind, node.text) == (Kind.CALL, "Length$"):
+            return self._method(node.text, node.children[0])
+        if isinstance(self.columns.get(node.defaulted_column() or ""), Absent):
+            return self.value(node.children[1])
+        return self._from_operands(node, [self.value(child) for child in node.children])
+
+    def _from_operands(self, node: Node, operands: list[Value]) -> Value:
         match node.kind:
             case Kind.CONSTANT:
                 return Value(np.asarray(node.constant))
@@ -55,7 +69,52 @@ class Evaluation:
     def _column(self, name: str) -> Value:
         if name not in self.columns:
             raise ExpressionError(f"there is no column {name!r}.{nearest(name, self.columns)}")
-        return without_sentinels(from_column(name, self.columns[name]), self.sentinels.everywhere)
+        if isinstance(self.columns[name], Absent):
+            raise ExpressionError(
+                f"this file has no column {name!r}. Write Alt$({quote(name)}, 0), or another "
+                "default, wherever it is used"
+            )
+        return self._stored(name, self.columns[name])
+
+    def _stored(self, name: str, column: Any) -> Value:
+        return without_sentinels(from_column(name, column), self.sentinels.everywhere)
+
+    def _method(self, name: str, owner: Node) -> Value:
+        counts = {"size": objects.size, "Length$": objects.length}
+        if name in counts:
+            counted = self._of_objects(owner, self._any_member) or self.value(owner)
+            return counts[name](counted.spread(self.events))
+        if result := self._of_objects(owner, partial(self._of_vectors, name)):
+            return result
+        raise ExpressionError(
+            f"{name}() is a method of ROOT's vectors, but {owner} is not a column of them or an "
+            "item of one. For a sum of particles there is invariant_mass(pt1, eta1, phi1, m1, …)"
+        )
+
+    def _of_objects(self, node: Node, each: Callable[[str], Value | None]) -> Value | None:
+        """`each` of the column of objects that `node` names, or picks from. None if it is none."""
+        if node.kind is Kind.NAME:
+            return each(node.text) if getattr(self.columns.get(node.text), "fields", None) else None
+        if node.kind not in {Kind.GROUP, Kind.INDEX}:
+            return None
+        whole = self._of_objects(node.children[0], each)
+        return whole and self._from_operands(node, [whole, *map(self.value, node.children[1:])])
+
+    def _any_member(self, name: str) -> Value:
+        column = self.columns[name]
+        return from_column(name, column[column.fields[0]])
+
+    def _of_vectors(self, method: str, name: str) -> Value | None:
+        column = self.columns[name]
+        if (kind := vector_class(column.fields.__contains__)) is None:
+            return None
+        own = self.sentinels.of_name(name)
+        members = [without_sentinels(self._stored(name, column[key]), own) for key in kind.members]
+
+        def compute(*numbers: Floats) -> Floats:
+            return call_method(method, kind, dict(zip(kind.members, numbers, strict=True)))
+
+        return self._per_object(partial(in_double, compute), *members)
 
     def _call(self, name: str, operands: list[Value]) -> Value:
         function = find_function(name)

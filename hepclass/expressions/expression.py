@@ -1,6 +1,6 @@
 """Expressions as the rest of the package uses them: parsed once, then computed chunk by chunk."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import MappingProxyType
@@ -30,6 +30,8 @@ class Expression:
     columns: frozenset[str]
     missing: Sentinels
     tree: Node = field(repr=False)
+    defaulted: frozenset[str] = frozenset()
+    """The columns that are written as `Alt$(column, default)`, so that a file may lack them."""
 
     def values(self, columns: Columns, events: int) -> Floats:
         """In float64, with NaN for missing."""
@@ -115,7 +117,13 @@ def parse(
     with _explained(text):
         tree = resolver.resolve(text)
     sentinels = Sentinels.of(missing, {*resolver.columns, *resolver.aliases}, variable)
-    return Expression(text, frozenset(resolver.columns), sentinels, tree)
+    return Expression(
+        text, frozenset(resolver.columns), sentinels, tree, frozenset(resolver.defaulted)
+    )
+
+
+def defaulted_columns(expressions: Iterable[Expression]) -> frozenset[str]:
+    return frozenset(name for expression in expressions for name in expression.defaulted)
 
 
 def _shortened(text: str) -> str:

@@ -67,6 +67,15 @@ def _gaussian(x: Floats, mean: Any = 0.0, sigma: Any = 1.0, normalised: Any = 0.
     return np.exp(-0.5 * ((x - mean) / sigma) ** 2) / area
 
 
+def _chi2_probability(chi2: Floats, ndf: Floats) -> Any:
+    """As in ROOT, it is 0 for a negative χ², which fits use to mark a failure, and for ndf < 1."""
+    return np.where((chi2 < 0) | (ndf < 1), 0, _special("chdtrc", np.trunc(ndf), chi2))
+
+
+def _truth(value: Value) -> Value:
+    return Value(np.asarray(value.passes())).without(value.missing())
+
+
 def _contains(text: Value, part: Value) -> Value:
     if not (text.is_text and part.is_text):
         raise ExpressionError("strstr needs text, as in strstr(process, 'tt')")
@@ -95,6 +104,7 @@ FUNCTIONS: Mapping[str, Function] = {
         ["isfinite", "TMath::Finite"],
         Function(lambda x: Value(np.asarray(np.isfinite(x.doubles()))), range(1, 2)),
     ),
+    "bool": Function(_truth, range(1, 2)),
     "floor": _keeping_whole(np.floor),
     "ceil": _keeping_whole(np.ceil),
     "round": _keeping_whole(lambda x: np.trunc(x) + np.trunc(2 * (x - np.trunc(x)))),
@@ -111,7 +121,7 @@ FUNCTIONS: Mapping[str, Function] = {
     "TMath::LnGamma": _maths(partial(_special, "gammaln")),
     "TMath::Freq": _maths(partial(_special, "ndtr")),
     "TMath::NormQuantile": _maths(partial(_special, "ndtri")),
-    "TMath::Prob": _maths(lambda chi2, ndf: _special("chdtrc", np.trunc(ndf), chi2), 2),
+    "TMath::Prob": _maths(_chi2_probability, 2),
     "TMath::Gaus": Function(partial(in_double, _gaussian), range(1, 5)),
     "TMath::Range": _maths(lambda low, high, x: np.clip(x, low, high), 3),
     "TMath::Pi": _constant(math.pi),
@@ -142,11 +152,41 @@ FUNCTIONS: Mapping[str, Function] = {
     "MinIf$": _reduction(partial(objects.extreme, np.fmin), 2, "Write MinIf$(value, cut)."),
 }
 
+_WHOLE_TYPES = (
+    "int unsigned signed long short char size_t int8_t int16_t int32_t int64_t uint8_t uint16_t "
+    "uint32_t uint64_t Char_t UChar_t Short_t UShort_t Int_t UInt_t Long_t ULong_t Long64_t "
+    "ULong64_t"
+)
+# The function that a cast to each type stands for.
+TYPES = {
+    **dict.fromkeys(_WHOLE_TYPES.split(), "int"),
+    **dict.fromkeys(["float", "Float_t", "Float16_t"], "float"),
+    **dict.fromkeys(["double", "Double_t", "Double32_t"], "double"),
+    **dict.fromkeys(["bool", "Bool_t"], "bool"),
+}
+# What RDataFrame, NumPy and awkward users will try, and how it is spelt here.
+_ELSEWHERE = {
+    "any": "Sum$(cut) > 0",
+    "all": "Sum$(!(cut)) == 0",
+    "sum": "Sum$(x)",
+    "max": "Max$(x)",
+    "min": "Min$(x)",
+    "mean": "Sum$(x) / Length$(x)",
+    **dict.fromkeys(["len", "length", "size", "num", "count"], "Length$(x)"),
+    "alt": "Alt$(x, default)",
+    "where": "cut ? a : b",
+    "deltar": "delta_r(eta1, phi1, eta2, phi2), in this order",
+    "deltaphi": "delta_phi(phi1, phi2)",
+    "invariantmass": "invariant_mass(pt, eta, phi, m)",
+}
+
 
 def find_function(name: str) -> Function:
     """The function of that name. `TMath::ATan2` and `std::atan2` are both `atan2`."""
     namespace, _, short = name.rpartition("::")
     plain = short.lower() if namespace in {"TMath", "std"} else name
-    if function := FUNCTIONS.get(name) or FUNCTIONS.get(plain):
+    if function := FUNCTIONS.get(name) or FUNCTIONS.get(TYPES.get(name, plain)):
         return function
+    if spelling := _ELSEWHERE.get(short.rpartition(".")[2].lower()):
+        raise ExpressionError(f"there is no function {name!r}. Write {spelling}")
     raise ExpressionError(f"there is no function {name!r}.{nearest(name, FUNCTIONS)}")

@@ -8,7 +8,16 @@ from typing import Any, cast
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
+from hepclass.expressions.functions import TYPES
 from hepclass.expressions.nodes import NAME, TRUTH_WORDS, ExpressionError, Kind, Node, branch
+from hepclass.expressions.vectors import check_method
+
+# A type's words, as in `unsigned long int`.
+_WORD = rf"(?:std::)?(?:{'|'.join(TYPES)})\b"
+_TYPE = rf"\s*(?:{_WORD}\s*)+"
+# `abs(long)` and `(long) - 3` read a column of that name.
+_CAST = rf"(?<![\w$])\({_TYPE}\)(?=\s*(?!(?:and|or)\b|!=)[\w(`.@!~])"
+_CAST += r"|(?<![\w$])\((?:float|double|int)\)(?=\s*[-+])"
 
 GRAMMAR = rf"""
 ?start: either | either "?" start ":" start -> choice
@@ -23,13 +32,19 @@ GRAMMAR = rf"""
 ?sum: product (SIGN product)*
 ?product: signed (TIMES signed)*
 ?signed: power | (SIGN | INVERT) signed -> unary
-?power: indexed (POWER signed)?
-?indexed: atom | indexed "[" start? "]" -> index
+?power: converted (POWER signed)?
+?converted: indexed | CAST operand -> cast
+?operand: converted | (SIGN | INVERT) operand -> unary
+?indexed: atom
+    | indexed "[" start? "]" -> index
+    | indexed MEMBER -> member
+    | indexed MEMBER "(" (start ("," start)*)? ")" -> method
 ?atom: NUMBER -> number
     | STRING -> string
     | NAME -> name
     | QUOTED -> quoted
     | SIZE -> size
+    | NAMED_CAST "(" start ")" -> cast
     | NAME "(" (start ("," start)*)? ")" -> call
     | "(" start ")" -> group
 
@@ -44,7 +59,10 @@ AMPERSAND: "&"
 SIGN: "+" | "-"
 TIMES: "*" | "/" | "%"
 INVERT: "!" | "~"
-SIZE.2: /@?{NAME.pattern}@?\.size\(\)/
+SIZE.2: /(?:@{NAME.pattern}|{NAME.pattern}@)\.size\(\)/
+CAST.2: /{_CAST}/
+NAMED_CAST.2: /static_cast\s*<{_TYPE}>/
+MEMBER.2: /(?:\.|->){NAME.pattern}/
 NAME: /(?:[^\W\d]\w*::)*{NAME.pattern}\$?/
 QUOTED: /`(?:[^`]|``)*`/
 STRING: /"[^"]*"|'[^']*'/
@@ -54,8 +72,10 @@ NUMBER: /0[xX][0-9a-fA-F]+|0[bB][01]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0
 """
 
 _SYNONYMS = {"and": "&&", "or": "||", "**": "^"}
+_MODULES = {"np", "numpy", "math", "ak", "TMath"}
 _HINTS = {
     "=": "Compare with ==, <= or >=.",
+    ":=": "Only a feature or a spectator can be written as name := expression.",
     "`": "A back-quote is not closed.",
     **dict.fromkeys("\"'", "A quotation mark is not closed."),
     **dict.fromkeys("−–", "Type a minus sign as -."),
@@ -77,6 +97,22 @@ def _number(text: str) -> int | float:
         if exact < 2**64 and exact == int(exact):
             return int(exact)
     return 0 if re.fullmatch("0+", digits) else rounded
+
+
+def _member(owner: Node, member: str) -> Node:
+    """`jets[0].fE` is `jets.fE[0]`."""
+    if owner.kind is Kind.NAME:
+        return Node(Kind.NAME, f"{owner.text}.{member}")
+    if owner.kind is not Kind.INDEX:
+        raise ExpressionError(f"{owner} has no members. Only a column or an item of one has")
+    return branch(Kind.INDEX, _member(owner.children[0], member), *owner.children[1:])
+
+
+def _method(owner: Node, name: str, arguments: tuple[Node, ...]) -> Node:
+    if name == "at" and len(arguments) == 1:
+        return branch(Kind.INDEX, owner, *arguments)
+    check_method(name, len(arguments))
+    return branch(Kind.METHOD, owner, text=name)
 
 
 @v_args(inline=True)
@@ -102,10 +138,24 @@ class _Builder(Transformer[Token, Node]):
 
     def size(self, token: Token) -> Node:
         column = Node(Kind.NAME, token.removesuffix(".size()").strip("@"))
-        return branch(Kind.CALL, column, text="Length$")
+        return branch(Kind.METHOD, column, text="size")
 
     def call(self, function: Token, *arguments: Node) -> Node:
+        owner, _, method = function.rpartition(".")
+        if owner and owner not in _MODULES:
+            return _method(Node(Kind.NAME, owner), method, arguments)
         return branch(Kind.CALL, *arguments, text=str(function))
+
+    def member(self, owner: Node, token: Token) -> Node:
+        return _member(owner, token.lstrip(".->"))
+
+    def method(self, owner: Node, token: Token, *arguments: Node) -> Node:
+        member, _, method = token.lstrip(".->").rpartition(".")
+        return _method(_member(owner, member) if member else owner, method, arguments)
+
+    def cast(self, token: Token, operand: Node) -> Node:
+        last_word = re.findall(r"\w+", token)[-1]
+        return branch(Kind.CALL, operand, text=TYPES[last_word])
 
     def group(self, inner: Node) -> Node:
         return branch(Kind.GROUP, inner)
@@ -140,5 +190,6 @@ def syntax_tree(text: str) -> Node:
         if error.token.type == "$END":
             raise ExpressionError("it ends too early: a bracket or an operand is missing") from None
         found, position = str(error.token)[:40], error.token.start_pos
+    found = ":=" if text.startswith(":=", position) else found
     hint = _HINTS.get(found, _NAME_HINT if found[-1].isalnum() or len(found) == 1 else "")
     raise ExpressionError(f"unexpected {found!r} at character {(position or 0) + 1}. {hint}")

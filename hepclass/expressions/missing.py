@@ -83,8 +83,10 @@ def swayed_columns(
 
 
 def _holds(name: str, columns: Columns, sentinel: float) -> bool:
-    value = from_column(name, columns[name])
-    return without_sentinels(value, [sentinel]) is not value
+    column = columns[name]
+    members = [column[member] for member in getattr(column, "fields", ())] or [column]
+    values = [from_column(name, member) for member in members]
+    return any(without_sentinels(value, [sentinel]) is not value for value in values)
 
 
 def _ignoring(expression: Expression, ignored: Sequence[tuple[str, float]]) -> Expression:

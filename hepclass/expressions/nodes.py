@@ -30,6 +30,7 @@ class Kind(Enum):
     CHOICE = auto()
     INDEX = auto()
     CALL = auto()
+    METHOD = auto()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +42,7 @@ class Node:
     """
 
     kind: Kind
-    text: str = ""  # The column, alias, function or unary operator, or a constant as typed.
+    text: str = ""  # The column, alias, function, method or unary operator, or a constant.
     children: tuple["Node", ...] = ()
     operators: tuple[str, ...] = ()
     constant: bool | int | float | str | None = None
@@ -65,10 +66,19 @@ class Node:
                 return f"{parts[0]}[{''.join(parts[1:])}]"
             case Kind.CALL:
                 return f"{self.text}({', '.join(parts)})"
+            case Kind.METHOD:
+                return f"{parts[0]}.{self.text}()"
         return self.text
 
     def ungrouped(self) -> "Node":
         return self.children[0].ungrouped() if self.kind is Kind.GROUP else self
+
+    def defaulted_column(self) -> str | None:
+        """The column, if this is `Alt$(column, default)`."""
+        if self.kind is not Kind.CALL or self.text != "Alt$":
+            return None
+        first = self.children[0].ungrouped()
+        return first.text if first.kind is Kind.NAME else None
 
     def literal_number(self) -> float | None:
         """The value of a number typed as such, with its sign; None for anything else."""

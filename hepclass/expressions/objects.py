@@ -86,6 +86,11 @@ def length(value: Value) -> Value:
     return Value(np.diff(per_event(value)[1]))
 
 
+def size(value: Value) -> Value:
+    """As in C++, a list of lists counts its lists."""
+    return Value(np.diff(value.levels[0])) if value.levels else length(value)
+
+
 def total(value: Value) -> Value:
     """The number of objects that pass a cut, or the sum over those that have a value."""
     content, offsets = per_event(value)

@@ -12,6 +12,10 @@ from hepclass.arrays import Bools, Floats, Ints
 from hepclass.expressions.nodes import ExpressionError
 
 
+class Absent(np.ndarray):
+    """In place of a column that a file lacks. Only `Alt$(column, default)` can read it."""
+
+
 @dataclass(frozen=True)
 class Value:
     """A constant (0-d), a value per event, or a value per object.
@@ -153,7 +157,8 @@ def _from_awkward(name: str, array: Any) -> Value:
 
     if array.fields:
         raise ExpressionError(
-            f"column {name!r} holds records. Name one field, as in {name}.{array.fields[0]}"
+            f"column {name!r} holds objects. Name one member, as in {name}.{array.fields[0]}, or "
+            f"call a vector's method, as in {name}.Pt()"
         )
     levels = []
     while array.ndim > 1:

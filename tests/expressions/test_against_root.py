@@ -15,9 +15,9 @@ from hepclass.expressions.expression import parse
 pytestmark = pytest.mark.root
 
 MACRO = """
-void formulas() {
-  TFile file("events.root");
-  auto tree = file.Get<TTree>("t");
+void formulas(const char *path, const char *name) {
+  TFile file(path);
+  auto tree = file.Get<TTree>(name);
   std::ifstream in("formulas.txt");
   std::ofstream out("values.txt");
   out.precision(17);
@@ -64,9 +64,15 @@ KNOWN_DIFFERENCES = re.compile(r"[%/]!|%-|^(?=.*-).*(<<|>>|(?<!\|)\|(?!\|))")
 def in_root(folder, formulas):
     with uproot.recreate(folder / "events.root") as file:
         file.mktree("t", COLUMNS)
+    return formula_values(folder, formulas, "events.root", "t")
+
+
+def formula_values(folder, formulas, path, tree):
+    """No values for a formula that ROOT refuses."""
     (folder / "formulas.txt").write_text("\n".join(formulas) + "\n")
     (folder / "formulas.C").write_text(MACRO)
-    subprocess.run(["root", "-l", "-b", "-q", "formulas.C"], cwd=folder, check=True)
+    call = f'formulas.C("{path}", "{tree}")'
+    subprocess.run(["root", "-l", "-b", "-q", call], cwd=folder, check=True)
     lines = (folder / "values.txt").read_text().splitlines()
     return {text: np.array(line.split(), float) for text, line in zip(formulas, lines, strict=True)}
 
@@ -125,6 +131,7 @@ def test_functions_have_the_values_of_roots(tmp_path):
         ),
         *["round(a/2)", "TMath::Nint(a/2)", "TMath::Gaus(a,20,9,1)", "TMath::Range(5.,25.,a)"],
         *["TMath::NormQuantile(abs(x))", "TVector2::Phi_mpi_pi(a)", "sign(0)", "2*pi", "(x*9)%2"],
+        *["TMath::Prob(-a,2)", "TMath::Prob(a,0)", "TMath::Prob(0,c)", "(float)b/2", "(double)d-b"],
         *["MaxIf$(pt,pt<36)", "MinIf$(pt,pt>30)", "Length$(pt)", "Length$(a)", "Length$(pt[1])"],
         *["Alt$(pt[1],a)", "Alt$(2*pt[2],-1)", "pt[d]", "Sum$(pt[])", "Sum$(pt>pt[1])", "d-b"],
     ]
@@ -140,6 +147,7 @@ def test_the_documented_differences_are_real(tmp_path):
         ("acos(a)", 0, np.nan),
         ("a>1||pt[7]>0", np.nan, 1),
         ("a>1?a:pt[7]", np.nan, 23),
+        ("(int)x", 0.25, 0),
         ("-a>>1", -11, -12),
         ("Sum$(pt*pt[7])", 0, np.nan),
     ]

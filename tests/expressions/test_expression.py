@@ -45,6 +45,12 @@ def values(text, **options):
     ("text", "expected"),
     [
         ("2", [2, 2, 2]),
+        ("(float)n/2 + static_cast<double>(n) + Float_t(n)", [7.5, 0, 2.5]),
+        ("(unsigned long int)(n / 2)^2", [1, 0, 0]),
+        ("(bool)n + (int)-1.5 + 2 * (double)!flag", [0, 1, 0]),
+        ("@tracks.size() + 10 * tracks[0].size() + 100 * Length$(tracks)", [323, 0, 221]),
+        ("TMath::Prob(-1, 2) + TMath::Prob(1, 0) + TMath::Prob(0, n)", [1, 0, 1]),
+        ("TMath::Prob(x, 0)", [0, 0, NAN]),
         ("-n^2 + 2**-1", [-8.5, 0.5, -0.5]),
         ("n - 2", [1, -2, -1]),
         ("n / 2", [1.5, 0, 0.5]),
@@ -257,7 +263,10 @@ def test_bare_names_and_flat_columns_load_neither_lark_nor_awkward():
         ("max(Jet_pt)", "use Max$"),
         ("sqrt(1, 2)", "It takes 1."),
         ("invariant_mass(1, 2, 3, 4, 5)", "pt, eta, phi and mass"),
-        ("sum(Jet_pt)", "'Sum$'"),
+        ("sum(Jet_pt)", "Write Sum$(x)"),
+        ("Any(Jet_pt > 30)", "Write Sum$(cut) > 0"),
+        ("np.where(flag, 1, 0)", "Write cut ? a : b"),
+        ("v := x", "a feature or a spectator"),
         ("Entry$ % 2", "id column"),
         ("process == 1", "text with a number"),
         ("process > 'a'", "== and !="),
@@ -310,3 +319,8 @@ def test_large_expressions_within_the_limits_work():
     assert pickle.loads(pickle.dumps(deep)).values(COLUMNS, 3).tolist() == [3, 0, 1]
     doubling = {f"a{i}": f"a{i + 1} + a{i + 1}" for i in range(45)} | {"a45": "n"}
     assert values("a0", define=doubling).tolist() == [3 * 2**45, 0, 2**45]
+
+
+def test_a_column_may_be_named_like_a_type():
+    columns = {"long": np.array([-2.0]), "short": np.array([1])}
+    assert parse("abs(long) + ((long) - 3) + ((short) or 0)").values(columns, 1).tolist() == [-2]
