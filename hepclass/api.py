@@ -77,7 +77,7 @@ class Classifier:
     def folds(self, events: Any) -> Ints:
         """Each event's fold; in a three-way split 0 for train, 1 for validation and 2 for test."""
         recipe = self._scoring(None, selection=False).recipe
-        chunk = Frame(events).read(recipe.fold_columns)
+        chunk = Frame(events).read(recipe.fold_columns, recipe.defaulted)
         return recipe.assign(chunk.columns, chunk.length).fold
 
     def selected(self, events: Any, *, rename: Mapping[str, str] | None = None) -> Bools:
@@ -101,8 +101,8 @@ class Classifier:
         cuts = self.model.sample_recipes.get(self.sample or "", self.model.recipe).compile()
         selecting = replace(scoring, recipe=cuts)
         require_effect(scoring.rename, [scoring, selecting])
-        scoring = selecting if frame.has(selecting.columns) else scoring
-        chunk = frame.read(scoring.columns)
+        scoring = selecting if frame.has(selecting.columns, cuts.defaulted) else scoring
+        chunk = frame.read(scoring.columns, scoring.recipe.defaulted)
         threads = self.threads or default_threads()
         return scoring.evaluate(chunk.columns, chunk.length, classes=classes, threads=threads)
 

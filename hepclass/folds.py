@@ -45,6 +45,9 @@ def identity(columns: Iterable[Any]) -> Hashes:
 
 
 def _words(column: Any) -> Hashes:
+    if members := getattr(column, "fields", None):  # A vector, or a list of them.
+        parts = (column[member] for member in members)
+        return identity(part if part.ndim > 1 else np.asarray(part) for part in parts)
     if not isinstance(column, np.ndarray) or column.ndim > 1:
         return _jagged_words(column)
     if column.dtype.kind in "OUST":

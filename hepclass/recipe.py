@@ -11,7 +11,7 @@ from pydantic import ConfigDict, PlainSerializer
 from hepclass.arrays import Bools, Columns, Floats, Floats32, Hashes, Ints, blocks
 from hepclass.config.base import Settings
 from hepclass.errors import InputError
-from hepclass.expressions.expression import Expression, parse
+from hepclass.expressions.expression import Expression, defaulted_columns, parse
 from hepclass.folds import FoldRule, identity
 
 # Strict JSON has no infinity, so that is written as the text "Infinity".
@@ -99,6 +99,13 @@ class CompiledRecipe:
     def fold_columns(self) -> frozenset[str]:
         rule = [self.fold_expression] if self.fold_expression else []
         return columns_read([*self.event_id, *rule]).union(self.identity_columns)
+
+    @property
+    def defaulted(self) -> frozenset[str]:
+        """The columns that a file may lack."""
+        rule = [self.fold_expression] if self.fold_expression else []
+        variables = [*self.features.values(), *self.spectators.values()]
+        return defaulted_columns([*variables, *self.selection, *self.event_id, *rule])
 
     def passes(self, columns: Columns, n: int) -> Bools:
         passed = np.ones(n, dtype=bool)

@@ -1,14 +1,16 @@
 """Tables that are already in memory, as the raw columns that files give."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hepclass.data.arrow import is_number, is_text
-from hepclass.data.formats.base import Chunk, from_awkward
+from hepclass.data.formats.base import Chunk, Kind, Links, from_awkward, kind_at
 from hepclass.data.formats.parquet import as_column
+from hepclass.data.lookup import look_up
 from hepclass.errors import InputError, nearest
 
 _Path = tuple[str, ...]
@@ -20,8 +22,11 @@ class Frame:
     As in files, a field of a record is called `record.field`.
     """
 
+    links = Links()
+
     def __init__(self, table: Any) -> None:
         self._table = table
+        self._columns: dict[str, Any] = {}
         self._paths = {".".join(path): path for path in _paths(table)}
         if not self._paths:
             raise InputError(
@@ -29,10 +34,21 @@ class Frame:
                 "table, an awkward array of records or a dict of arrays."
             )
 
-    def has(self, names: Iterable[str]) -> bool:
-        return all(name in self._paths for name in names)
+    @property
+    def names(self) -> Collection[str]:
+        return self._paths.keys()
 
-    def read(self, names: Iterable[str]) -> Chunk:
+    def kind(self, name: str) -> Kind | None:
+        return kind_at(self._column(name).ndim - 1) if name in self._paths else None
+
+    def has(self, names: Iterable[str], optional: Collection[str] = ()) -> bool:
+        return look_up(self, names, optional).stored <= self._paths.keys()
+
+    def read(self, names: Iterable[str], optional: Collection[str] = ()) -> Chunk:
+        lookup = look_up(self, names, optional)
+        return lookup.completed(partial(self._stored, lookup.stored))
+
+    def _stored(self, names: Iterable[str]) -> Chunk:
         columns = {name: self._column(name) for name in sorted(names)}
         lengths = {len(values): name for name, values in columns.items()}
         if len(lengths) > 1:
@@ -41,6 +57,11 @@ class Frame:
         return Chunk(0, next(iter(lengths), 0), columns)
 
     def _column(self, name: str) -> Any:
+        if name not in self._columns:
+            self._columns[name] = self._converted(name)
+        return self._columns[name]
+
+    def _converted(self, name: str) -> Any:
         if name not in self._paths:
             raise InputError(f"there is no column {name!r}.{nearest(name, self._paths)}")
         top, *path = self._paths[name]

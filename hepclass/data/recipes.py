@@ -156,7 +156,7 @@ class _Names:
                 if name not in self._config.data.samples[sample].define:
                     return f"sample {sample!r} lacks it"
             elif column.kind != "number":
-                return "it is not one number per event"
+                return f"it {column.fault or 'is not one number per event'}"
         return None
 
 

@@ -1,6 +1,6 @@
 """One sample's selected events, chunk by chunk: nominal for `split`, or under a variation."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,15 +10,16 @@ import numpy as np
 from hepclass.arrays import Bools, Columns, Floats, Ints
 from hepclass.config.data import DataSettings, SumOfWeightsSettings
 from hepclass.config.significance import Variation
+from hepclass.data.consistency import consistent, default_advice
 from hepclass.data.duplicates import deduplicated, exact_identity
-from hepclass.data.formats.base import Chunk, take
+from hepclass.data.formats.base import Chunk, NoColumnError, take
 from hepclass.data.normalisation import known_scale
 from hepclass.data.readers import Piece, pieces
 from hepclass.data.selected import CutFlow, Selected
 from hepclass.data.sources import Source, sample_sources
 from hepclass.errors import InputError, nearest
 from hepclass.executor import Executor
-from hepclass.expressions.expression import Expression, parse
+from hepclass.expressions.expression import Expression, defaulted_columns, parse
 from hepclass.expressions.missing import declaration, for_weights, swayed_columns
 from hepclass.folds import LARGEST_FLOAT32_INTEGER
 from hepclass.recipe import CompiledRecipe, Recipe, columns_read, renamed
@@ -60,22 +61,23 @@ def stream_sample(
         replacements=variation.columns if variation else {},
         extra=tuple(extra),
     )
-    return selected_chunks(sample, sources, selector, executor, deduplicate=own.deduplicate)
+    return selected_chunks(data, sample, sources, selector, executor)
 
 
 def selected_chunks(
+    data: DataSettings,
     sample: str,
     sources: Sequence[Source],
     selector: "Selector",
     executor: Executor,
-    *,
-    deduplicate: bool,
 ) -> Iterator[Selected]:
     try:
-        chunks = executor.map(selector, pieces(sources, selector.columns, executor))
-        yield from deduplicated(chunks) if deduplicate else chunks
+        work = pieces(sources, selector.columns, executor, optional=selector.optional)
+        chunks = executor.map(selector, consistent(work, data, sample))
+        yield from deduplicated(chunks) if data.samples[sample].deduplicate else chunks
     except InputError as error:
-        raise InputError(f"sample {sample!r}: {error}", at=error.at) from error
+        advice = default_advice(data, error.name) if isinstance(error, NoColumnError) else ""
+        raise InputError(f"sample {sample!r}: {error}{advice}", at=error.at) from error
 
 
 def _varied_files(variation: Variation | None, sample: str) -> list[str] | None:
@@ -127,13 +129,19 @@ class Selector:
         cuts = compiled.selection_columns | compiled.fold_columns | columns_read(self._weights)
         return cuts.union(self._after_cuts, self.replacements, self.replacements.values())
 
+    @property
+    def optional(self) -> frozenset[str]:
+        """The columns that a file may lack. `extra` ones fail later, where they have no default."""
+        own = defaulted_columns([*self._weights, *self._train_cuts]) | self._compiled.defaulted
+        return own.union(self.extra).difference(self.replacements, self.replacements.values())
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def __call__(self, piece: Piece) -> Selected:
         chunk = piece.load()
         try:
-            selected = self._select(piece.index, chunk)
+            selected = self._select(piece, chunk)
             self._check_finite(selected)
         except InputError as error:
             raise InputError(f"{piece.label}: {error}", at=error.at) from error
@@ -141,10 +149,11 @@ class Selector:
             _ = selected.digest
         return selected
 
-    def _select(self, source: int, chunk: Chunk) -> Selected:
+    def _select(self, piece: Piece, chunk: Chunk) -> Selected:
         compiled = self._compiled
+        _check_replacements(chunk.columns, self.replacements)
         varied = renamed(chunk.columns, self.replacements)
-        weight = self._weight(varied, chunk.length)
+        weight = self._weight(varied, chunk.length, piece.traits.weight)
         passed, cut_flow = _apply_cuts(compiled.selection, varied, weight)
         entry = np.flatnonzero(passed)
         n = len(entry)
@@ -160,7 +169,7 @@ class Selector:
         for cut in self._train_cuts:
             trainable &= cut.mask(columns, n)
         return Selected(
-            source=source,
+            source=piece.index,
             entry=entry + chunk.start,
             columns={name: columns[name] for name in self.extra},
             feature_columns=compiled.feature_values(columns, n),
@@ -175,8 +184,8 @@ class Selector:
             | swayed_columns(self._train_cuts, columns, n),
         )
 
-    def _weight(self, columns: Columns, n: int) -> Floats:
-        weight = np.ones(n)
+    def _weight(self, columns: Columns, n: int, tree_weight: float) -> Floats:
+        weight = np.full(n, tree_weight)
         with np.errstate(over="ignore", invalid="ignore"):
             for factor in self._weights:
                 weight *= factor.values(columns, n)
@@ -209,6 +218,17 @@ class Selector:
                     f"the {name} is infinite (or too large for float32) at entry "
                     f"{selected.entry[bad[0]]}. Cut such events in `selection`, or declare "
                     f"`{declaration(self.recipe.missing, infinities)}` under `data`."
+                )
+
+
+def _check_replacements(columns: Columns, replaced: Collection[str]) -> None:
+    """A vector is put together before any column is replaced."""
+    for whole in (name for name, values in columns.items() if getattr(values, "fields", None)):
+        for member in (name for name in replaced if name.startswith(f"{whole}.")):
+            if whole not in replaced:
+                raise InputError(
+                    f"replacing {member!r} does not change what is computed from {whole!r}. "
+                    f"Replace {whole!r} as a whole."
                 )
 
 

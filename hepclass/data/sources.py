@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from hepclass.urls import is_url, public_url, split_query, split_tree, without_c
 FORMAT_OF_SUFFIX = {
     "root": "root",
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
+    **dict.fromkeys(("feather", "arrow"), "feather"),
     **dict.fromkeys(("csv", "tsv"), "text"),
 }
 _LIST_SUFFIXES = (".txt", ".list", ".lst", ".files", ".filelist")
@@ -137,7 +139,7 @@ def files_of(sources: Iterable[Source]) -> list[Source]:
 
 def _refuse_without_trees(sources: Iterable[Source], tree: str) -> None:
     for source in sources:
-        if format_of_name(source.name) in ("parquet", "text"):
+        if format_of_name(source.name) not in ("root", None):
             raise InputError(f"{source.name} is not a ROOT file, so it has no tree {tree!r}.")
 
 
@@ -263,12 +265,18 @@ def natural_order(name: str) -> list[str | int]:
     return [int(text) if odd % 2 else text for odd, text in enumerate(re.split(r"(\d+)", name))]
 
 
+def _overlap(one: Source, other: Source) -> bool:
+    """Whether they name one tree. Either may be a glob."""
+    first, second = (str(each.tree).strip("/") for each in (one, other))
+    return first == second or fnmatchcase(first, second) or fnmatchcase(second, first)
+
+
 def _refuse_repeats(sources: Sequence[Source]) -> None:
     seen: dict[str, list[Source]] = {}
     for source in sources:
         has_trees = format_of_name(source.name) in ("root", None)
         for other in seen.setdefault(source.place, []):
-            if not has_trees or None in (source.tree, other.tree) or source.tree == other.tree:
+            if not has_trees or None in (source.tree, other.tree) or _overlap(source, other):
                 alias = "" if other.name == source.name else f" (also as {other.name})"
                 raise InputError(
                     f"{source.name} is listed twice{alias}, so its events would count twice."

@@ -8,6 +8,8 @@ class ColumnReport(Result):
 
     type: str
     kind: str
+    fault: str | None = None
+    """Why it cannot be read, if not for its type."""
     minimum: int | float | None = None
     maximum: int | float | None = None
     missing: int = 0
@@ -23,6 +25,8 @@ class TableReport(Result):
     tree: str | None
     format: str
     entries: int
+    weight: float = 1.0
+    """The tree weight, a factor on every event's weight."""
     entries_read: int
     """How many of the first entries the ranges come from."""
     columns: dict[str, ColumnReport]

@@ -8,7 +8,7 @@ import numpy as np
 from hepclass.arrays import Bools, Columns, Floats, Ints
 from hepclass.config.significance import Category
 from hepclass.errors import InputError
-from hepclass.expressions.expression import Expression, parse
+from hepclass.expressions.expression import Expression, defaulted_columns, parse
 from hepclass.expressions.missing import swayed_columns
 from hepclass.recipe import Recipe, columns_read
 
@@ -50,6 +50,11 @@ class Categories:
     def columns(self) -> frozenset[str]:
         """The raw columns that the selections read."""
         return columns_read(cut for cuts in self._cuts for cut in cuts) - {SCORE}
+
+    @property
+    def defaulted(self) -> frozenset[str]:
+        """Those of them that a file may lack."""
+        return defaulted_columns(cut for cuts in self._cuts for cut in cuts)
 
     def uses_score(self, index: int) -> bool:
         return index < len(self._cuts) and SCORE in columns_read(self._cuts[index])

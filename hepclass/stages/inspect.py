@@ -51,7 +51,7 @@ def _contents(source: Source) -> tuple[list[Source], dict[str, str]]:
         for name, kind in file.classes.items()
         if name not in file.trees and not kind.startswith("TDirectory")
     }
-    return [replace(source, tree=tree) for tree in file.trees], others
+    return [replace(source, tree=tree) for tree in file.tables], others
 
 
 def _report(
@@ -75,6 +75,7 @@ def _report(
         tree=reader.source.tree,
         format=reader.format,
         entries=reader.entries,
+        weight=reader.weight,
         entries_read=read,
         columns={name: scans.get(name, _Scan()).report(each) for name, each in columns.items()},
     )
@@ -112,6 +113,7 @@ class _Scan:
         return ColumnReport(
             type=column.type,
             kind=column.kind,
+            fault=column.fault or None,
             minimum=min(self.limits, default=None),
             maximum=max(self.limits, default=None),
             missing=self.missing,

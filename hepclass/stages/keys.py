@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 # Raise a stage's revision when a change to the code changes what it writes. Its stored results
 # are then redone. Fitted models have no revision: an upgrade keeps them.
 REVISIONS = {
-    "split": 2,
-    "train": 1,
+    "split": 3,
+    "train": 2,
     "validate": 1,
     "roc": 1,
     "significance": 1,

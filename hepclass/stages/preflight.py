@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hepclass.data.lookup import look_up
 from hepclass.data.readers import open_source
 from hepclass.data.sources import sample_sources
 from hepclass.errors import KeyPath, blaming
@@ -20,13 +21,14 @@ def check_later_stages(analysis: Analysis) -> None:
             reader = open_source(sample_sources(analysis.config.data, sample)[0])
             for key, columns in needs:
                 with blaming("significance", *key):
-                    reader.require(columns)
+                    reader.require(look_up(reader, columns).stored)
 
 
 def _columns_needed(
     analysis: Analysis, plan: Plan, sample: str
 ) -> Iterator[tuple[KeyPath, frozenset[str]]]:
-    yield ("categories",), categories_of(analysis, sample).columns
+    categories = categories_of(analysis, sample)
+    yield ("categories",), categories.columns - categories.defaulted
     for name, systematic in plan.settings.systematics.items():
         for side, variation in (("up", systematic.up), ("down", systematic.down)):
             in_nominal_files = variation and not (variation.files or variation.tree)
@@ -34,4 +36,5 @@ def _columns_needed(
                 key = ("systematics", name, side)
                 with blaming("significance", *key):
                     factor = analysis.split.recipes[sample].compile().parse(variation.weight or "1")
-                yield key, factor.columns.union(variation.columns, variation.columns.values())
+                needed = factor.columns - factor.defaulted
+                yield key, needed.union(variation.columns, variation.columns.values())

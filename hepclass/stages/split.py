@@ -73,9 +73,7 @@ def _read(
         train_selection=data.train_selection + own.train_selection if trained_on else None,
         digests=True,
     )
-    chunks = selected_chunks(
-        name, sources, selector, analysis.executor, deduplicate=own.deduplicate
-    )
+    chunks = selected_chunks(data, name, sources, selector, analysis.executor)
     files = "1 file" if len(sources) == 1 else f"{len(sources):,} files"
     return analysis.progress.track(chunks, f"Reading {name} ({files})")
 

@@ -5,11 +5,17 @@ from pathlib import Path
 
 import awkward as ak
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import uproot
+import yaml
+from pyarrow import feather
 
+from hepclass.data.formats.base import Reader
+from hepclass.data.lookup import look_up
 from hepclass.data.readers import open_source
 from hepclass.data.sources import TextLayout, find_sources
+from hepclass.expressions.expression import parse
 from hepclass.progress import Progress
 from hepclass.stages.analysis import open_analysis
 from tests.support import write_parquet
@@ -54,6 +60,7 @@ WRITERS = {
     ".root": lambda path, columns: write_root(path, columns, basket=170),
     ".rntuple.root": write_rntuple,
     ".parquet.gzip": write_parquet,
+    ".feather": lambda path, columns: feather.write_feather(pa.table(columns), path, chunksize=170),
     "_parts": write_parts,
     ".csv": write_text,
     ".tsv.gz": lambda path, columns: write_text(path, columns, "\t"),
@@ -63,6 +70,17 @@ WRITERS = {
 def reader(path, *, tree=None, **layout):
     (source,) = find_sources([path], tree=tree, layout=TextLayout(**layout))
     return open_source(source)
+
+
+def computed(table, text, *, tree=None):
+    """An expression's values in all entries of a file, or of its reader."""
+    table, expression = (
+        table if isinstance(table, Reader) else reader(table, tree=tree),
+        parse(text),
+    )
+    lookup = look_up(table, expression.columns)
+    chunks = map(lookup.completed, table.loads(lookup.stored))
+    return np.concatenate([expression.values(chunk.columns, chunk.length) for chunk in chunks])
 
 
 def lists(columns):
@@ -77,6 +95,14 @@ def opened(config, *overrides, **options):
 def split(config, *overrides, **options):
     with opened(config, *overrides, **options) as analysis:
         return analysis.split
+
+
+def split_samples(folder, sample, *, features="x", **data):
+    """`split` of `folder/a.yaml`, in which `sample` is both the signal S and the background B."""
+    samples = {"S": {"role": "signal"} | sample, "B": {"role": "background"} | sample}
+    config = {"output": "out", "data": data | {"samples": samples}, "features": features}
+    (folder / "a.yaml").write_text(yaml.safe_dump(config))
+    return split(folder / "a.yaml")
 
 
 def stored(config, sample=None):

@@ -7,13 +7,13 @@ import uproot
 from hepclass.config.significance import Variation
 from hepclass.data import readers
 from hepclass.data.formats import base
-from hepclass.data.selection import Selector, selected_chunks, stream_sample
+from hepclass.data.selection import Selector, stream_sample
 from hepclass.data.sources import find_sources
 from hepclass.errors import InputError
 from hepclass.executor import Executor
 from hepclass.recipe import Recipe
-from tests.data.tables import WRITERS, opened, stored, write_tree
-from tests.support import gaussian_columns, toy_analysis
+from tests.data.tables import WRITERS, opened, split_samples, stored, write_tree
+from tests.support import gaussian_columns, toy_analysis, write_parquet
 
 NOMINAL = gaussian_columns(1000, shift=0, seed=2)
 NOMINAL["x0_up"] = NOMINAL["x0"] + 0.5
@@ -125,6 +125,12 @@ def test_other_machines_can_read_every_format(tmp_path, monkeypatch, suffix, sma
     selector = Selector(Recipe(features={"x": "x0"}, selection=["x0 > 0"]), weights=["w"])
     sources = find_sources([tmp_path / f"a{suffix}"])
     for executor in (Elsewhere(1), Executor(2)):
-        chunks = selected_chunks("a", sources, selector, executor, deduplicate=False)
+        chunks = executor.map(selector, readers.pieces(sources, selector.columns, executor))
         weights = np.concatenate([chunk.weight for chunk in chunks])
         np.testing.assert_array_equal(weights, NOMINAL["w"][PASSES])
+
+
+def test_tmvas_way_to_name_a_feature(tmp_path):
+    write_parquet(tmp_path / "a.parquet", {"x": [1.0, -2.0], "a:=b": [3, 4]})
+    summary = split_samples(tmp_path, {"files": "a.parquet"}, features=["v := abs(x)", "`a:=b`"])
+    assert summary.recipe.features == {"v": "abs(x)", "`a:=b`": "`a:=b`"}

@@ -46,3 +46,11 @@ def test_only_some_columns():
     assert list(table.columns) == ["el.pt", "el.charge", "el.xy"]
     with pytest.raises(InputError, match=r"no column matches 'Vec\*'.*'vec'"):
         inspected(ROOT_MADE / "layouts.root", only=["Vec*"])
+
+
+def test_every_tree_that_root_can_write_is_listed():
+    tables = {table.tree: table for table in inspected(ROOT_MADE / "trees.root").tables}
+    assert tables["weighted"].weight == 0.25
+    assert "12 entries in a tree of 6" in tables["overfilled"].columns["y"].fault
+    arrays = inspected(ROOT_MADE / "packed.root").tables[0].columns["arrays.a"]
+    assert (arrays.type, arrays.longest_list) == ("float32[2]", 2)

@@ -1,9 +1,10 @@
 """What every reader offers."""
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
@@ -22,11 +23,43 @@ OVERSIZE = 4
 Kind = Literal["number", "text", "list", "nested", "other"]
 
 
+class NoColumnError(InputError):
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
+
+
 class Column(NamedTuple):
     """A column's type in the file's own words, and its kind: "other" cannot be read."""
 
     type: str
     kind: Kind
+    fault: str = ""
+    """Why it cannot be read, if not for its type. It follows the column's name in a sentence."""
+
+
+@dataclass(frozen=True)
+class Links:
+    """What a TTree stores beside its branches, and ROOT uses to find a name or a friend's row."""
+
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    friends: Sequence[tuple[str, str]] = ()
+    """The tree and the file of each, with "" for this file."""
+    index: Sequence[str] = ()
+    """The expressions given to `BuildIndex`."""
+
+    def advice(self, name: str) -> str:
+        """Sentences for a name that is no column, if ROOT would look for it elsewhere."""
+        if name in self.aliases:
+            entry = json.dumps({name: self.aliases[name]}, ensure_ascii=False)
+            return f" It is an alias stored in the tree. Copy it to the config: `define: {entry}`."
+        if not self.friends:
+            return ""
+        friends = [{"tree": tree, "files": file} if file else tree for tree, file in self.friends]
+        return (
+            " It may be in a friend that is stored in the tree. Those are read once the sample "
+            f"declares them: `friends: {json.dumps(friends, ensure_ascii=False)}`."
+        )
 
 
 @dataclass(frozen=True)
@@ -63,6 +96,8 @@ class Reader(ABC):
     """One table. It keeps no file open, and threads may share it."""
 
     format: str
+    weight: float = 1.0
+    """What `TTree::SetWeight` stored: a factor on every entry's weight."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -85,6 +120,18 @@ class Reader(ABC):
     def column(self, name: str) -> Column | None:
         """None if there is no such column. Some columns also answer to a longer name."""
 
+    def kind(self, name: str) -> Kind | None:
+        return column.kind if (column := self.column(name)) else None
+
+    @property
+    def links(self) -> Links:
+        return Links()
+
+    @property
+    def parts(self) -> Sequence[int]:
+        """The entries at which the trees of a chain start, and its end. Empty for one table."""
+        return ()
+
     @abstractmethod
     def _read(self, names: Sequence[str], start: int, stop: int, threads: int) -> Columns: ...
 
@@ -106,7 +153,10 @@ class Reader(ABC):
         for name in names:
             column = self.column(name)
             if column is None:
-                raise InputError(f"{self.label} has no column {name!r}.{nearest(name, self.names)}")
+                advice = self.links.advice(name) or nearest(name, self.names)
+                raise NoColumnError(f"{self.label} has no column {name!r}.{advice}", name)
+            if column.fault:
+                raise InputError(f"{self.label}: column {name!r} {column.fault}.")
             if column.kind == "other":
                 raise InputError(
                     f"{self.label}: column {name!r} holds {column.type}, but only numbers, text "
@@ -131,6 +181,7 @@ class Reader(ABC):
         """Stretches of entries of about a chunk each, as far as the file's layout allows."""
         with blamed_on(self.label):
             if self.entries == 0:  # A job that kept no event often leaves a tree without branches.
+                self.require(filter(self.column, names))
                 return []
             self.require(names)
             return _spans(self.boundaries(names), chunk_entries(self.entry_bytes(names)))
@@ -181,6 +232,17 @@ def _spans(boundaries: Sequence[int], size: int) -> list[tuple[int, int]]:
         if boundary - cuts[-1] > size and previous > cuts[-1]:
             cuts.append(previous)
     return [(start, stop) for start, stop in pairwise([*cuts, boundaries[-1]]) if stop > start]
+
+
+def overlapping(starts: Sequence[int], start: int, stop: int) -> tuple[list[int], int]:
+    """Which parts of a table hold these entries, and the entry at which the first of them starts.
+
+    >>> overlapping([0, 10, 20, 30], 15, 25)
+    ([1, 2], 10)
+    """
+    spans = enumerate(pairwise(starts))
+    parts = [index for index, (low, high) in spans if low < stop and high > start]
+    return parts, starts[parts[0]] if parts else start
 
 
 def from_awkward(array: Any) -> Any:

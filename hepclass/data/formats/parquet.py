@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from hepclass.arrays import Columns
 from hepclass.data.arrow import from_arrow, is_number, is_text
 from hepclass.data.formats.access import Access
-from hepclass.data.formats.base import Chunk, Column, Reader, kind_at, take
+from hepclass.data.formats.base import Chunk, Column, Reader, kind_at, overlapping, take
 from hepclass.data.sources import Source
 from hepclass.errors import InputError
 
@@ -21,7 +21,7 @@ _MAGIC = b"PAR1"
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
-class _Field(NamedTuple):
+class Field(NamedTuple):
     path: tuple[str, ...]
     column: Column
     leaves: int
@@ -41,7 +41,7 @@ class ParquetReader(Reader):
         self._metadata = None
         with self._open() as file:
             self._metadata = metadata = file.metadata
-            fields = [each for top in file.schema_arrow for each in _walk(top.type, (top.name,), 0)]
+            fields = schema_fields(file.schema_arrow)
         self._fields = {".".join(field.path): field for field in fields}
         firsts = accumulate((field.leaves for field in fields), initial=0)
         self._leaf = {".".join(field.path): at for field, at in zip(fields, firsts, strict=False)}
@@ -68,7 +68,7 @@ class ParquetReader(Reader):
         return self._starts
 
     def _read(self, names: Sequence[str], start: int, stop: int, threads: int) -> Columns:
-        groups, first = self._groups(start, stop)
+        groups, first = overlapping(self._starts, start, stop)
         with self._open() as file:
             table = file.reader.read_row_groups(groups, self._leaves(names), use_threads=False)
         return self._columns(table.slice(start - first, stop - start), names, stop - start)
@@ -77,7 +77,7 @@ class ParquetReader(Reader):
         self, names: Sequence[str], start: int, stop: int, size: int, threads: int
     ) -> Iterator[Chunk]:
         """A large row group can be read page by page."""
-        groups, _ = self._groups(start, stop)
+        groups, _ = overlapping(self._starts, start, stop)
         with self._open(buffer_size=2**16) as file:
             for batch in file.reader.iter_batches(size, groups, self._leaves(names), False):
                 yield Chunk(start, len(batch), self._columns(batch, names, len(batch)))
@@ -85,8 +85,7 @@ class ParquetReader(Reader):
 
     @contextmanager
     def _open(self, buffer_size: int = 0) -> Iterator[Any]:
-        path = self._access.path
-        with self._access.open() if path is None else pa.OSFile(str(path)) as stream:
+        with arrow_stream(self._access) as stream:
             yield pq.ParquetFile(
                 stream,
                 metadata=self._metadata,
@@ -94,12 +93,6 @@ class ParquetReader(Reader):
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
-
-    def _groups(self, start: int, stop: int) -> tuple[list[int], int]:
-        """The row groups that hold these entries, and the entry at which they start."""
-        spans = enumerate(pairwise(self._starts))
-        groups = [index for index, (low, high) in spans if low < stop and high > start]
-        return groups, self._starts[groups[0]] if groups else start
 
     def _leaves(self, names: Sequence[str]) -> list[int]:
         return sorted(self._leaf[name] for name in names if name in self._fields)
@@ -111,6 +104,14 @@ class ParquetReader(Reader):
             top, *path = self._fields[name].path
             columns[name] = as_column(table[top], path)
         return columns
+
+
+def arrow_stream(access: Access) -> Any:
+    return access.open() if access.path is None else pa.OSFile(str(access.path))
+
+
+def schema_fields(schema: pa.Schema) -> list[Field]:
+    return [each for top in schema for each in _walk(top.type, (top.name,), 0)]
 
 
 def _partition_value(text: str) -> Any:
@@ -138,7 +139,7 @@ def as_column(array: Any, path: Sequence[str]) -> Any:
     return ak.unflatten(as_column(array.flatten(), path), counts)
 
 
-def _walk(kind: Any, path: tuple[str, ...], depth: int) -> Iterator[_Field]:
+def _walk(kind: Any, path: tuple[str, ...], depth: int) -> Iterator[Field]:
     if isinstance(kind, pa.BaseExtensionType):
         yield from _walk(kind.storage_type, path, depth)
     elif pa.types.is_struct(kind):
@@ -148,7 +149,7 @@ def _walk(kind: Any, path: tuple[str, ...], depth: int) -> Iterator[_Field]:
         yield from _walk(kind.value_type, path, depth + isinstance(kind, _LISTS))
     else:
         what = kind_at(depth, text=is_text(kind)) if is_text(kind) or is_number(kind) else "other"
-        yield _Field(path, Column(f"{kind}{'[]' * depth}", what), _count_leaves(kind))
+        yield Field(path, Column(f"{kind}{'[]' * depth}", what), _count_leaves(kind))
 
 
 def _count_leaves(kind: Any) -> int:

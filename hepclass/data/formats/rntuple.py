@@ -1,7 +1,9 @@
 """RNTuple fields as raw columns."""
 
+import re
 import threading
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import awkward as ak
@@ -10,6 +12,8 @@ from hepclass.arrays import Columns
 from hepclass.data.formats.base import Column, Reader, from_awkward, kind_at
 from hepclass.data.formats.root_file import RootFile
 from hepclass.data.sources import Source
+
+_OF_CHAR = re.compile(r"(.+<)?char(,\d+|>)*")
 
 
 class RNTupleReader(Reader):
@@ -48,7 +52,17 @@ class RNTupleReader(Reader):
         arrays = self._ntuple.arrays(
             filter_field=lambda field: field.path in wanted, entry_start=start, entry_stop=stop
         )
-        return {name: from_awkward(arrays[self._fields[name][0]]) for name in names}
+        return {name: self._column(name, arrays[self._fields[name][0]]) for name in names}
+
+    def _column(self, name: str, values: Any) -> Any:
+        signed = name in self._characters
+        return from_awkward(ak.values_astype(values, "int8") if signed else values)
+
+    @cached_property
+    def _characters(self) -> set[str]:
+        """The fields of `char`, which is signed in ROOT, but not in uproot."""
+        fields = self._ntuple.values(recursive=True)
+        return {field.path for field in fields if _OF_CHAR.fullmatch(field.typename)}
 
 
 def _walk(form: Any, path: tuple[str, ...], depth: int) -> Iterator[tuple[tuple[str, ...], Column]]:

@@ -1,24 +1,25 @@
 """Opening a ROOT file, checking that it is whole, and finding objects in it."""
 
 import queue
+import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 import uproot
 
 from hepclass.data.formats.access import Access
 from hepclass.data.formats.base import blamed_on
-from hepclass.data.sources import Source
+from hepclass.data.formats.baskets import as_chunk
+from hepclass.data.sources import Source, natural_order
 from hepclass.errors import InputError, nearest
 
 RNTUPLE = "ROOT::RNTuple"
 _TABLES = ("TTree", "TNtuple", "TNtupleD", RNTUPLE)
 # NanoAOD keeps these beside its events.
 _METADATA_TREES = ("Runs", "LuminosityBlocks", "MetaData", "ParameterSets")
-
-# libdeflate unpacks ROOT's most common compression two to three times as fast as zlib.
-# uproot documents this as `ZLIB.library`, but reading only heeds it on that class's parent.
-uproot.compression._DecompressZLIB.library = "deflate"
+# ALICE splits each table over directories, one for each data frame.
+_DATA_FRAME = re.compile(r"^DF_\d+/")
 
 
 class _Bytes(uproot.source.chunk.Source):  # type: ignore[misc]
@@ -40,7 +41,7 @@ class _Bytes(uproot.source.chunk.Source):  # type: ignore[misc]
 
     def chunks(self, ranges: Sequence[tuple[int, int]], notifications: queue.Queue[Any]) -> Any:
         chunks = [
-            uproot.source.chunk.Chunk(self, *span, uproot.source.futures.TrivialFuture(data))
+            as_chunk(self, *span, data)
             for span, data in zip(ranges, self._access.read_ranges(ranges), strict=True)
         ]
         for chunk in chunks:
@@ -61,13 +62,7 @@ class RootFile:
             if (start := access.read(0, 4)) != b"root":
                 found = f"it starts with {start!r}" if start else "it is empty"
                 raise InputError(f"{self.name} is not a ROOT file: {found}.")
-            file = uproot.ReadOnlyFile(
-                source.name,
-                handler=_Bytes,
-                access=access,
-                object_cache=None,
-                array_cache=None,
-            )
+            file = self._open()
             self._check_whole(file)
             self._directory = file.root_directory
             self.classes: dict[str, str] = self._directory.classnames(cycle=False)
@@ -77,8 +72,22 @@ class RootFile:
         """The TTrees and RNTuples, with their directories."""
         return [name for name, kind in self.classes.items() if kind in _TABLES]
 
+    @property
+    def tables(self) -> list[str]:
+        """The same, with one glob for the trees that are parts of one table."""
+        return list(dict.fromkeys(_DATA_FRAME.sub("DF_*/", name) for name in self.trees))
+
+    def matching(self, pattern: str) -> list[str]:
+        """The trees that a name or a glob stands for."""
+        name = pattern.strip("/")
+        if name.partition(";")[0] in self.trees:
+            return [pattern]
+        if matches := [tree for tree in self.trees if fnmatchcase(tree, name)]:
+            return sorted(matches, key=natural_order)
+        raise InputError(f"{self.name} has no tree {pattern!r}.{nearest(pattern, self.tables)}")
+
     def only_tree(self) -> str:
-        trees = self.trees
+        trees = self.tables
         if "Events" in trees:
             trees = [name for name in trees if name not in _METADATA_TREES]
         if len(trees) == 1:
@@ -91,12 +100,18 @@ class RootFile:
         )
 
     def tree(self, name: str) -> Any:
-        return self._get(name, "tree", self.trees)
+        return self._get(name)
+
+    def tree_with_friends(self, name: str) -> Any:
+        """With all that it stores, which takes longer."""
+        return self._open(minimal_ttree_metadata=False).root_directory[name.strip("/")]
 
     def bin_content(self, name: str, where: int | str) -> float:
         """A histogram's bin, by its label or by ROOT's number."""
         histograms = [key for key, kind in self.classes.items() if kind.startswith("TH1")]
-        histogram = self._get(name, "histogram", histograms)
+        if name.strip("/").partition(";")[0] not in histograms:
+            raise InputError(f"{self.name} has no histogram {name!r}.{nearest(name, histograms)}")
+        histogram = self._get(name)
         values = histogram.values(flow=True)
         if isinstance(where, str):
             labels = histogram.axis().member("fLabels") or []
@@ -109,9 +124,17 @@ class RootFile:
             raise InputError(f"{self.name}: histogram {name!r} has {len(values) - 2} bins.")
         return float(values[where])
 
-    def _get(self, name: str, what: str, known: list[str]) -> Any:
-        if name.strip("/").partition(";")[0] not in known:
-            raise InputError(f"{self.name} has no {what} {name!r}.{nearest(name, known)}")
+    def _open(self, **options: Any) -> Any:
+        return uproot.ReadOnlyFile(
+            self.name,
+            handler=_Bytes,
+            access=self.access,
+            object_cache=None,
+            array_cache=None,
+            **options,
+        )
+
+    def _get(self, name: str) -> Any:
         with blamed_on(self.name):
             return self._directory[name.strip("/")]  # Without a cycle, this is the newest.
 
@@ -122,10 +145,17 @@ class RootFile:
                 f"{self.name} is truncated: it has {size:,} of its {file.fEND:,} bytes. "
                 "Copy it again."
             )
-        # Closing records the free space and the end. A record starts with its length.
-        beyond = self.access.read(file.fEND, file.fEND + 4) if size >= file.fEND + 4 else b""
-        if file.fSeekFree == 0 or int.from_bytes(beyond, signed=True) > 0:
+        # Closing records the free space and the end. Stale bytes may follow it, but no record.
+        beyond = self.access.read(file.fEND, min(size, file.fEND + 26)) if size > file.fEND else b""
+        if file.fSeekFree == 0 or _is_record_at(file.fEND, beyond):
             raise InputError(
                 f"{self.name} was not closed: the job that wrote it died or is still running. "
                 "Make it again, or recover it with ROOT's hadd."
             )
+
+
+def _is_record_at(position: int, start: bytes) -> bool:
+    """A record begins with its length, and later has its own position in 4 or 8 bytes."""
+    wide = int.from_bytes(start[4:6]) > 1000
+    own_position = int.from_bytes(start[18 : 26 if wide else 22])
+    return int.from_bytes(start[:4], signed=True) > 0 and own_position == position

@@ -1,38 +1,30 @@
 """TTree branches as raw columns. uproot is never given an expression: it would `eval` it."""
 
-import struct
-from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator, Sequence
+import math
+import threading
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
 import uproot
 
 from hepclass.arrays import Columns
-from hepclass.data.formats.base import (
-    OVERSIZE,
-    Column,
-    Kind,
-    Reader,
-    chunk_entries,
-    from_awkward,
-    kind_at,
-)
+from hepclass.data.formats.base import OVERSIZE, Column, Links, Reader, chunk_entries
+from hepclass.data.formats.branches import Branch, walk
 from hepclass.data.formats.root_file import RootFile
 from hepclass.data.sources import Source
+from hepclass.errors import InputError
 from hepclass.executor import thread_map
 
-# How every record starts: its length, version, unpacked length, date, and its header's length.
-_KEY = struct.Struct(">ihiIh")
+_NEW_CLASS = b"\xff" * 4
 
 
 class _Leaf(NamedTuple):
-    """A branch without sub-branches, or one field of a leaf list."""
+    """A branch, or one field of it."""
 
-    branch: Any
-    field: str | None = None
+    branch: Branch
+    field: str | None
 
 
 class TTreeReader(Reader):
@@ -42,12 +34,18 @@ class TTreeReader(Reader):
         super().__init__(source)
         self._file = file
         self._tree = tree
+        self._lock = threading.Lock()
         self._leaves: dict[str, _Leaf] = {}
-        self._long_names: dict[str, _Leaf] = {}
+        self._other_names: dict[str, _Leaf] = {}
         # Top-level branches have the first claim on a name.
-        for short, long, leaf in sorted(_walk(tree, ""), key=lambda each: each[0] != each[1]):
-            self._leaves.setdefault(long if short in self._leaves else short, leaf)
-            self._long_names.setdefault(long, leaf)
+        for names, branch, field in sorted(walk(tree), key=lambda each: len(set(each[0])) > 1):
+            leaf = _Leaf(branch, field)
+            self._leaves.setdefault(names[1] if names[0] in self._leaves else names[0], leaf)
+            for name in names:
+                self._other_names.setdefault(name, leaf)
+        self.weight = float(tree.member("fWeight"))
+        if not math.isfinite(self.weight):
+            raise InputError(f"{self.label} has a tree weight of {self.weight}.")
 
     @cached_property
     def entries(self) -> int:
@@ -58,21 +56,51 @@ class TTreeReader(Reader):
         return self._leaves.keys()
 
     def column(self, name: str) -> Column | None:
-        if name not in self._leaves and name not in self._long_names:
+        if name not in self._other_names:
             return None
         branch, field = self._leaf(name)
-        if field is not None and isinstance(branch.interpretation, uproot.AsDtype):
-            dtype = branch.interpretation.to_dtype[field]
-            return Column(dtype.base.name, _kind(dtype))
-        return Column(branch.typename, _kind(branch.interpretation))
+        column = branch.column(field)
+        return Column(column.type, "other", fault) if (fault := self._fault(branch)) else column
+
+    def _fault(self, branch: Branch) -> str:
+        own = branch.stored.num_entries
+        first = branch.stored.member("fFirstEntry", none_if_missing=True)
+        if own != self.entries or first:
+            return (
+                f"has {own:,} entries{f' from entry {first:,}' if first else ''} in a tree of "
+                f"{self.entries:,}, so its values cannot be matched to events"
+            )
+        if (looped := self._tree.member("fMaxEntryLoop")) < self.entries:
+            return (
+                f"is in a tree of {self.entries:,} entries that TTree::SetMaxEntryLoop limits to "
+                f"{looped:,}. Write the tree again without the limit, or without the other entries"
+            )
+        if branch.is_in_another_file:
+            return "is kept in another file, through TBranch::SetFile"
+        return ""
+
+    @cached_property
+    def links(self) -> Links:
+        """uproot leaves friends and the index out, so their classes are looked for first."""
+        chunk = self._tree.chunk
+        record = chunk.raw_data.tobytes()
+        friends, index = [], []
+        if _NEW_CLASS + b"TFriendElement\0" in record:
+            stored = self._file.tree_with_friends(str(self.source.tree)).member("fFriends") or ()
+            friends = [(str(each.member("fTreeName")), each.member("fTitle")) for each in stored]
+        if (at := record.rfind(tag := _NEW_CLASS + b"TTreeIndex\0")) >= 0:
+            cursor = uproot.Cursor(at + len(tag) + 6)  # After its length and version
+            cursor.skip_over(chunk, {})  # and its base class come the major and the minor key.
+            index = [cursor.string(chunk, {}) for _ in range(2)]
+        return Links(self._tree.aliases, friends, index)
 
     def entry_bytes(self, names: Sequence[str]) -> float:
-        stored = sum(branch.member("fTotBytes") for branch in self._branches(names))
+        stored = sum(branch.stored.member("fTotBytes") for branch in self._branches(names))
         return max(4 * len(names), float(stored) / max(1, self.entries))
 
     def boundaries(self, names: Sequence[str]) -> Sequence[int]:
         size = chunk_entries(self.entry_bytes(names))
-        branches = self._branches(names)
+        branches = [branch.stored for branch in self._branches(names)]
         if not branches:
             return [*range(0, self.entries, size), self.entries]
         offsets = set.intersection(*(set(branch.entry_offsets) for branch in branches))
@@ -87,97 +115,17 @@ class TTreeReader(Reader):
         return sorted({0, self.entries, *(at for at in offsets if at < self.entries)})
 
     def _leaf(self, name: str) -> _Leaf:
-        return self._leaves.get(name) or self._long_names[name]
+        return self._leaves.get(name) or self._other_names[name]
 
-    def _branches(self, names: Sequence[str]) -> list[Any]:
-        branches = (self._leaf(name).branch for name in names)
-        return list({id(branch): branch for branch in branches}.values())
+    def _branches(self, names: Sequence[str]) -> list[Branch]:
+        return list(dict.fromkeys(self._leaf(name).branch for name in names))
 
     def _read(self, names: Sequence[str], start: int, stop: int, threads: int) -> Columns:
-        branches = self._branches(names)
-        arrays = thread_map(lambda branch: self._array(branch, start, stop), branches, threads)
-        by_branch = dict(zip(map(id, branches), arrays, strict=True))
-        columns = {}
-        for name in names:
-            branch, field = self._leaf(name)
-            values = by_branch[id(branch)]
-            columns[name] = _as_column(values if field is None else values[field])
-        return columns
-
-    def _array(self, branch: Any, start: int, stop: int) -> Any:
-        how = branch.interpretation
-        plain = type(how) is uproot.AsDtype and how.to_dtype.kind in "biuf"
-        # From a server, uproot's way is better: it asks for many baskets at once.
-        if plain and self._file.access.path is not None and start < stop <= branch.num_entries:
-            return _plain_array(branch, start, stop)
-        library = "np" if _kind(how) == "text" or isinstance(how, uproot.AsDtype) else "ak"
-        return branch.array(entry_start=start, entry_stop=stop, library=library)
-
-
-def _plain_array(branch: Any, start: int, stop: int) -> Any:
-    """One number per entry, with one copy, and without a look at every basket in the tree."""
-    how, offsets = branch.interpretation, branch.entry_offsets
-    values = np.empty(stop - start, how.to_dtype.newbyteorder("="))
-    for number in range(bisect_right(offsets, start) - 1, bisect_left(offsets, stop)):
-        first, last = offsets[number : number + 2]
-        size = (last - first) * how.from_dtype.itemsize
-        stored = _basket_bytes(branch, number, size).view(how.from_dtype)
-        if len(stored) != last - first:
-            raise ValueError(f"a basket of branch {branch.name!r} has the wrong length")
-        low, high = max(first, start), min(last, stop)
-        values[low - start : high - start] = stored[low - first : high - first]
-    return values
-
-
-def _basket_bytes(branch: Any, number: int, size: int) -> Any:
-    """A basket's values. Building uproot's object for it takes longer than unpacking 32 kB."""
-    if number < branch.member("fWriteBasket"):  # Later ones lie inside the tree.
-        chunk, cursor = branch.basket_chunk_cursor(number)
-        stored, _, unpacked, _, header = cursor.fields(chunk, _KEY, {}, move=False)
-        if unpacked == size:
-            cursor.skip(header)
-            if stored - header == size:
-                return cursor.bytes(chunk, size, {})
-            return uproot.compression.decompress(chunk, cursor, {}, stored - header, size).raw_data
-    return branch.basket(number).data
-
-
-def _as_column(values: Any) -> Any:
-    if not isinstance(values, np.ndarray):
-        return from_awkward(values)
-    if values.ndim == 1:
-        return np.ascontiguousarray(values)
-    import awkward as ak
-
-    return from_awkward(ak.from_numpy(np.ascontiguousarray(values), regulararray=True))
-
-
-def _walk(parent: Any, prefix: str) -> Iterator[tuple[str, str, _Leaf]]:
-    """Each leaf's own name, and its name after those of its parents."""
-    for branch in parent.branches:
-        short = branch.name.partition("[")[0].rstrip(".") if prefix else branch.name.rstrip(".")
-        long = short if short.startswith(prefix) else prefix + short
-        if len(branch.branches):
-            yield from _walk(branch, f"{long}.")
-        elif len(leaves := branch.member("fLeaves")) > 1:
-            for field in (leaf.member("fName") for leaf in leaves):
-                yield f"{short}.{field}", f"{long}.{field}", _Leaf(branch, field)
-        else:
-            yield short, long, _Leaf(branch)
-
-
-def _kind(how: Any, depth: int = 0) -> Kind:
-    """What one of uproot's interpretations, or a part of it, gives."""
-    if isinstance(how, np.dtype):
-        return kind_at(depth + len(how.shape)) if how.base.kind in "biuf" else "other"
-    if isinstance(how, uproot.AsStrings):
-        return kind_at(depth, text=True)
-    if isinstance(how, uproot.AsJagged):
-        return _kind(how.content, depth + 1)
-    if isinstance(how, uproot.interpretation.numerical.Numerical):
-        return _kind(np.dtype(how.to_dtype), depth)
-    if isinstance(how, uproot.AsObjects):
-        return _kind(how.model, depth)
-    if isinstance(how, uproot.containers.AsVector | uproot.containers.AsRVec):
-        return _kind(how.values, depth + 1)
-    return "other"
+        branches, local = self._branches(names), self._file.access.path is not None
+        with self._lock:  # uproot finds the baskets inside the tree on first use.
+            for branch in branches:
+                branch.stored.embedded_baskets  # noqa: B018
+        arrays = thread_map(lambda each: each.read(start, stop, local=local), branches, threads)
+        by_branch = dict(zip(branches, arrays, strict=True))
+        leaves = {name: self._leaf(name) for name in names}
+        return {name: by_branch[branch][field] for name, (branch, field) in leaves.items()}

@@ -14,7 +14,8 @@ def view(summary: InspectSummary) -> list[Item]:
 
 def _title(table: TableReport) -> str:
     name = f"{table.file}:{table.tree}" if table.tree else table.file
-    return f"{name} ({table.format}, {table.entries:,} entries)"
+    weight = f", tree weight {table.weight:g}" * (table.weight != 1)
+    return f"{name} ({table.format}, {table.entries:,} entries{weight})"
 
 
 def _table(table: TableReport) -> Table:
@@ -33,6 +34,8 @@ def _limit(value: int | float | None) -> Cell:
 
 
 def _remarks(column: ColumnReport) -> str:
+    if column.fault:
+        return f"cannot be read: it {column.fault}"
     remarks = [f"{value[:30]!r} ×{count}" for value, count in (column.values or {}).items()]
     if column.more_values:
         remarks.append("…")

@@ -73,7 +73,8 @@ def apply(request: ApplyRequest, executor: Executor, progress: Progress) -> Appl
     kept = _kept_by_target(request.keep, sources, targets, executor)
     outputs.require_distinct(kept[0])
 
-    work = pieces(sources, [*outputs.read, *kept[0]], executor)
+    optional = {name for each in outputs.scorings.values() for name in each.recipe.defaulted}
+    work = pieces(sources, [*outputs.read, *kept[0]], executor, optional=optional - kept[0].keys())
     first = list(islice(work, executor.threads))
     threads = executor.threads_each(len(first))
     score = partial(_score, shared, outputs.fingerprints, list(kept[0]), threads)
