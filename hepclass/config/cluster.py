@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import JsonValue, PositiveFloat, PositiveInt
+from pydantic import JsonValue, PositiveFloat, PositiveInt, StrictStr
 
 from hepclass.config.base import Settings
 
@@ -16,7 +16,7 @@ class ClusterSettings(Settings):
     """How many jobs to submit."""
     cores: PositiveInt = 1
     """Cores for each job. The site's Dask settings come before this default."""
-    memory: str = "4GB"
+    memory: StrictStr = "4GB"  # A bare number would pass for bytes.
     """Memory for each job. The site's Dask settings come before this default."""
     wait: PositiveFloat = 3600
     """Seconds to wait while there is no worker."""

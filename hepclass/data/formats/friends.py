@@ -21,7 +21,8 @@ class FriendsReader(Reader):
 
     def __init__(self, source: Source, main: Reader, friends: Sequence[Reader]) -> None:
         super().__init__(source)
-        self.format = main.format
+        # Text is read in one piece, or each remote worker would parse it from the top.
+        self.format = "text" if any(each.format == "text" for each in friends) else main.format
         self.weight = main.weight  # As in ROOT, a friend's does not count.
         self._main = main
         self._friends = friends
