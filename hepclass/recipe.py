@@ -12,6 +12,7 @@ from hepclass.arrays import Bools, Columns, Floats, Floats32, Hashes, Ints, bloc
 from hepclass.config.base import Settings
 from hepclass.errors import InputError
 from hepclass.expressions.expression import Expression, defaulted_columns, parse
+from hepclass.expressions.nodes import NAME
 from hepclass.folds import FoldRule, identity
 
 # Strict JSON has no infinity, so that is written as the text "Infinity".
@@ -35,6 +36,15 @@ class Recipe(Settings):
     identity_columns: list[str] = []
     """Without `event_id`: the raw columns that identify it. By default, those the features read."""
     rule: FoldRule = FoldRule()
+    offsets: dict[str, float] = {}
+    """What is taken off a feature before it is rounded to float32, to keep its values apart."""
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The features' expressions, less their offsets: what a model sees."""
+        return {
+            name: shifted(text, self.offsets.get(name, 0)) for name, text in self.features.items()
+        }
 
     def compile(self) -> "CompiledRecipe":
         return CompiledRecipe(self)
@@ -44,6 +54,7 @@ class Recipe(Settings):
         update = {
             "features": {name: self.features[name] for name in features},
             "spectators": {name: self.spectators[name] for name in spectators},
+            "offsets": {name: self.offsets[name] for name in features if name in self.offsets},
             "identity_columns": self.compile().identity_columns,
         }
         return self.model_copy(update=update)
@@ -114,7 +125,8 @@ class CompiledRecipe:
         return passed
 
     def feature_values(self, columns: Columns, n: int) -> list[Floats32]:
-        return [each.feature(columns, n) for each in self.features.values()]
+        offsets = self.recipe.offsets
+        return [each.feature(columns, n, offsets.get(k, 0)) for k, each in self.features.items()]
 
     def feature_matrix(self, columns: Columns, n: int) -> Floats32:
         return stack_features(self.feature_values(columns, n), n)
@@ -132,6 +144,17 @@ class CompiledRecipe:
         else:
             fold = _checked_folds(self.fold_expression.values(columns, n), rule)
         return Assignment(hashes, fold, rule.validation_of(hashes, fold))
+
+
+def shifted(text: str, offset: float) -> str:
+    """
+    >>> shifted("DIRA", 1), shifted("a / b", -0.5), shifted("a / b", 0)
+    ('DIRA - 1', '(a / b) + 0.5', 'a / b')
+    """
+    if not offset:
+        return text
+    term = text if NAME.fullmatch(text) else f"({text})"
+    return f"{term} {'-' if offset > 0 else '+'} {abs(offset):.15g}"
 
 
 def columns_read(expressions: Iterable[Expression]) -> frozenset[str]:

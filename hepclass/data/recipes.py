@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hepclass.config.schema import Config, Variable
+from hepclass.data.bookkeeping import SIMULATED, bookkeeping, by_name
 from hepclass.data.formats.base import Reader
 from hepclass.data.readers import first_with_columns
 from hepclass.data.sources import Source, natural_order
@@ -26,6 +27,12 @@ class Recipes(NamedTuple):
     """The columns that a glob matched but did not take, and why."""
     missing_keys: dict[str, str]
     """For each feature, a key of `data.missing` that reaches it and changes no cut or weight."""
+
+    def shifted(self, offsets: Mapping[str, float]) -> "Recipes":
+        """The same with more offsets."""
+        update = {"offsets": {**self.common.offsets, **offsets}}
+        by_sample = {name: own.model_copy(update=update) for name, own in self.by_sample.items()}
+        return self._replace(common=self.common.model_copy(update=update), by_sample=by_sample)
 
 
 def make_recipes(config: Config, sources: Mapping[str, Sequence[Source]]) -> Recipes:
@@ -144,11 +151,26 @@ class _Names:
         self, pattern: str, matches: list[str], reserved: Mapping[str, str], at: KeyPath
     ) -> list[str]:
         reasons = {name: reserved.get(name) or self._flaw(name) for name in matches}
+        if at[0] == "features":
+            reasons |= self._bookkeeping(pattern, [name for name in matches if not reasons[name]])
         self.left_out |= {name: reason for name, reason in reasons.items() if reason}
         if all(reasons.values()):
             why = f"{matches[0]!r} is left out because {reasons[matches[0]]}"
             raise InputError(f"{pattern!r} matches no usable column: {why}.", at=at)
         return [name for name, reason in reasons.items() if not reason]
+
+    def _bookkeeping(self, pattern: str, names: list[str]) -> dict[str, str]:
+        """It goes by the first table of each class, and so not by collision data."""
+        samples = self._config.data.samples
+        firsts: dict[str, Reader] = {}
+        for name, reader in self._readers.items():
+            if samples[name].role != "data" and samples[name].train:
+                firsts.setdefault(samples[name].role, reader)
+        readers = {reader.label: reader for reader in firsts.values()}
+        # "Gen*" is no accident.
+        asked_for = SIMULATED if by_name(pattern.replace("*", "_x")) == SIMULATED else None
+        found = bookkeeping(names, list(readers.values()))
+        return {name: f"it is {what}" for name, what in found.items() if what != asked_for}
 
     def _flaw(self, name: str) -> str | None:
         for sample, reader in self._readers.items():

@@ -1,7 +1,7 @@
 """One chunk of a sample's selected events."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -11,6 +11,8 @@ from hepclass.arrays import Bools, Columns, Floats, Floats32, Hashes, Ints
 from hepclass.data.formats.base import take
 from hepclass.folds import mix
 from hepclass.recipe import stack_features
+
+FIRST_ROWS = 2000
 
 
 class CutFlow(NamedTuple):
@@ -64,6 +66,8 @@ class Selected:
     differing_duplicates: int = 0
     swayed: frozenset[str] = frozenset()
     """The columns whose sentinels changed the selection or the weights."""
+    first_rows: Mapping[str, Floats] = field(default_factory=dict)
+    """Each feature in float64, for up to `FIRST_ROWS` events to train on."""
 
     def __len__(self) -> int:
         return len(self.entry)

@@ -13,9 +13,10 @@ from hepclass.config.significance import Variation
 from hepclass.data.consistency import consistent, default_advice
 from hepclass.data.duplicates import deduplicated, exact_identity
 from hepclass.data.formats.base import Chunk, NoColumnError, take
+from hepclass.data.labels import Label, labels_in, refuse_near_misses
 from hepclass.data.normalisation import known_scale
 from hepclass.data.readers import Piece, pieces
-from hepclass.data.selected import CutFlow, Selected
+from hepclass.data.selected import FIRST_ROWS, CutFlow, Selected
 from hepclass.data.sources import Source, sample_sources
 from hepclass.errors import InputError, nearest
 from hepclass.executor import Executor
@@ -23,6 +24,8 @@ from hepclass.expressions.expression import Expression, defaulted_columns, parse
 from hepclass.expressions.missing import declaration, for_weights, swayed_columns
 from hepclass.folds import LARGEST_FLOAT32_INTEGER
 from hepclass.recipe import CompiledRecipe, Recipe, columns_read, renamed
+
+_FIRST_FILES = 20
 
 
 def stream_sample(
@@ -102,6 +105,8 @@ class Selector:
     extra: Sequence[str] = ()
     digests: bool = False
     """Whether the workers should already hash the features, which the audit will ask for."""
+    labels: frozenset[Label] = frozenset()
+    """The texts that the analysis names. Another spelling of one in these cuts is refused."""
 
     @cached_property
     def _compiled(self) -> CompiledRecipe:
@@ -153,6 +158,9 @@ class Selector:
         compiled = self._compiled
         _check_replacements(chunk.columns, self.replacements)
         varied = renamed(chunk.columns, self.replacements)
+        if self.labels:
+            used = labels_in([*compiled.selection, *self._train_cuts, *self._weights])
+            refuse_near_misses(used, self.labels, varied, chunk.start)
         weight = self._weight(varied, chunk.length, piece.traits.weight)
         passed, cut_flow = _apply_cuts(compiled.selection, varied, weight)
         entry = np.flatnonzero(passed)
@@ -182,7 +190,15 @@ class Selector:
             cut_flow=cut_flow,
             swayed=swayed_columns(compiled.selection, varied, chunk.length, self._weights)
             | swayed_columns(self._train_cuts, columns, n),
+            first_rows=self._first_rows(columns, trainable) if piece.index < _FIRST_FILES else {},
         )
+
+    def _first_rows(self, columns: Columns, trainable: Bools) -> dict[str, Floats]:
+        rows, compiled = np.flatnonzero(trainable)[:FIRST_ROWS], self._compiled
+        if not len(rows):
+            return {}
+        first = _rows_of(columns, compiled.feature_columns, rows)
+        return {name: each.values(first, len(rows)) for name, each in compiled.features.items()}
 
     def _weight(self, columns: Columns, n: int, tree_weight: float) -> Floats:
         weight = np.full(n, tree_weight)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,15 +24,24 @@ class Diagnosis(NamedTuple):
     sentinel: float | None
 
 
-def diagnose(signal: Floats32, background: Floats32, ranges: Ranges) -> Iterator[Diagnosis]:
+def diagnose(
+    signal: Floats32, background: Floats32, ranges: Ranges, offsets: Sequence[float] = ()
+) -> Iterator[Diagnosis]:
     """Each feature in turn, from some rows of each class and the ranges of all events."""
     for index, classes in enumerate(zip(signal.T, background.T, strict=True)):
         low, high, missing = (values[index].item() for values in ranges)
         yield Diagnosis(
             constant=math.isnan(low) or (low == high and not missing),
             gives_label_away=gives_label_away(*classes),
-            sentinel=likely_sentinel(np.concatenate(classes), low, high),
+            sentinel=likely_sentinel(
+                np.concatenate(classes), low, high, offsets[index] if offsets else 0
+            ),
         )
+
+
+def with_both_signs(sentinel: float, low: float, high: float) -> list[float]:
+    """A default such as FLT_MAX often comes with both signs."""
+    return [sentinel, -sentinel] if abs(sentinel) >= 1e7 and low == -high else [sentinel]
 
 
 def gives_label_away(signal: Floats32, background: Floats32) -> bool:
@@ -63,11 +72,12 @@ def _quantiles(ordered: Floats32) -> Floats32:
     return ordered[np.linspace(0, len(ordered) - 1, count + 1).astype(np.intp)]
 
 
-def likely_sentinel(values: Floats32, low: float, high: float) -> float | None:
+def likely_sentinel(values: Floats32, low: float, high: float, offset: float = 0) -> float | None:
     """The feature's least or greatest value, if it seems to stand for "missing".
 
     `values` may be a subsample, and `low` and `high` the limits of all events. A sentinel stands
     apart from the other values, and is either all nines or a repeated whole number other than 0.
+    It is given as the files hold it, before any `offset` was taken off.
 
     >>> mass = np.float32([-999, *range(40, 4000, 7)])
     >>> likely_sentinel(mass, -999, 3995), likely_sentinel(mass[1:], 40, 3995)
@@ -75,18 +85,25 @@ def likely_sentinel(values: Floats32, low: float, high: float) -> float | None:
     """
     for extreme in (low, high):
         others = np.unique(values[(values != extreme) & np.isfinite(values)]).astype(np.float64)
-        if not (len(others) and np.isfinite(extreme) and extreme):
+        if not (len(others) and np.isfinite(extreme) and (stored := _as_stored(extreme, offset))):
             continue
         nearest = np.sort(np.abs(others - extreme))[:_NEIGHBOURS]
         gap, step = nearest[0], np.diff(nearest).mean() if len(nearest) > 1 else 1
         repeats = np.count_nonzero(values == extreme)
-        if _NINES.fullmatch(f"{extreme:.7g}"):
+        if _NINES.fullmatch(f"{stored:.7g}"):
             # A count may well reach 99, and a gap of ten steps is rare by chance.
-            apart = gap > (5 if extreme < 0 else 10) * step and (repeats > 1 or extreme != 99)
+            apart = gap > (5 if stored < 0 else 10) * step and (repeats > 1 or stored != 99)
         else:
             spread = others[-len(others) // 20] - others[len(others) // 20]
-            ordinary = len(others) >= _FEWEST_ORDINARY_VALUES and extreme == np.floor(extreme)
+            ordinary = len(others) >= _FEWEST_ORDINARY_VALUES and stored == np.floor(stored)
             apart = ordinary and repeats > 2 and gap > max(spread / 2, 5 * step)
         if apart:
-            return float(str(np.float32(extreme)))  # The fewest digits that give this float32.
+            return stored
     return None
+
+
+def _as_stored(value: float, offset: float) -> float:
+    """In the fewest digits that give this float32; 0 if the offset has rounded it beyond recall."""
+    stored = np.float32(value + offset)
+    lost = abs(np.spacing(np.float32(value / 4))) > max(abs(np.spacing(stored / 4)), 1 / 4)
+    return 0.0 if lost else float(str(stored))

@@ -44,6 +44,15 @@ def missing_values(subject: Subject, *, nan: bool, trees_only: bool) -> str:
     return "No feature may be missing, as none was in training."
 
 
+def offsets(subject: Subject, *, takes_doubles: bool) -> str:
+    inputs = zip(subject.recipe.recipe.inputs.values(), subject.offsets, strict=True)
+    advice = (
+        f"Compute {', '.join(text for text, offset in inputs if offset)} in double precision, and "
+        "only then round to float: without the subtraction, float would merge the values."
+    )
+    return advice + " But `score_event` takes the values unshifted, and subtracts." * takes_doubles
+
+
 def notes_text(summary: ExportSummary) -> str:
     """The summary as plain text, to stay with the files."""
     lines = [

@@ -25,7 +25,7 @@ _ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "logistic": "Sigmoid", "silu": "
 
 def documents(subject: Subject) -> list[Document]:
     metadata = {
-        "features": json.dumps(subject.recipe.recipe.features),
+        "features": json.dumps(subject.recipe.recipe.inputs),
         "classes": json.dumps(subject.model.classes),
     }
     return [

@@ -39,8 +39,17 @@ class Subject:
 
     @cached_property
     def inputs(self) -> list[str]:
-        """What the features are called in the export."""
-        return identifiers(self.recipe.features, taken=["fold", "score"])
+        """What the features are called in the export. A shifted one cannot pass for its column."""
+        names = (
+            f"{n}_shifted" if n in self.recipe.recipe.offsets else n for n in self.recipe.features
+        )
+        return identifiers(names, taken=["fold", "score"])
+
+    @cached_property
+    def offsets(self) -> Floats:
+        return np.array(
+            [self.recipe.recipe.offsets.get(name, 0.0) for name in self.recipe.features]
+        )
 
     @cached_property
     def incomplete(self) -> list[int]:
@@ -58,8 +67,14 @@ class Subject:
     @cached_property
     def sentinels(self) -> list[Floats32]:
         """For each feature, the numbers that callers may pass for a missing value."""
-        with np.errstate(over="ignore"):
-            return [self._sentinels(x).astype(np.float32) for x in self.recipe.features.values()]
+        sentinels = []
+        for feature, offset in zip(self.recipe.features.values(), self.offsets, strict=True):
+            own = self._sentinels(feature)
+            # A column's sentinel arrives shifted. The caller's stand-in may also come as it is.
+            both = [*(own if self.missing_as is not None else ()), *(own - offset)]
+            with np.errstate(over="ignore"):
+                sentinels.append(np.array(list(dict.fromkeys(both)), np.float32))
+        return sentinels
 
     @cached_property
     def finite_sentinels(self) -> list[Floats32]:

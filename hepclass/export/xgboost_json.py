@@ -43,7 +43,7 @@ def _model(subject: Subject, trees: Ensemble) -> dict[str, object]:
     }
     learner = {
         # Not as feature_names, with which XGBoost refuses plain arrays.
-        "attributes": {"features": json.dumps(subject.recipe.recipe.features)},
+        "attributes": {"features": json.dumps(subject.recipe.recipe.inputs)},
         "feature_names": [],
         "feature_types": [],
         "gradient_booster": {"name": "gbtree", "model": forest},

@@ -1,6 +1,7 @@
 """One fold's fit: from events to a calibrated scorer."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,8 @@ class FitOptions:
     balance: Balance = "classes"
     scratch: Path | None = None
     """Where XGBoost keeps its pages when memory is short."""
+    offsets: Mapping[str, float] = field(default_factory=dict)
+    """Those of the recipe, for printing cuts."""
 
 
 class Fit(NamedTuple):
@@ -68,6 +71,7 @@ def fit_fold(
         # Decorrelation compares the training events with events that the model has not seen.
         refit=options.refit and settings.decorrelate is None,
         scratch=options.scratch,
+        offsets=options.offsets,
     )
     learnt = learn(settings, task)
     _require_varying(learnt.predictor, task, settings.type)

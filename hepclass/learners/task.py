@@ -1,6 +1,6 @@
 """What a learner is given, and what it gives back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -128,6 +128,8 @@ class Task:
     threads: int
     refit: bool
     scratch: Path | None
+    offsets: Mapping[str, float] = field(default_factory=dict)
+    """What was taken off some of the features, by name."""
 
     @property
     def n_classes(self) -> int:

@@ -15,6 +15,7 @@ from hepclass.learners.stopping import watched_validation
 from hepclass.learners.task import Learnt, Task, in_memory
 from hepclass.predictors.composite import LogOdds
 from hepclass.predictors.trees import Tree, Trees
+from hepclass.recipe import shifted
 
 _MOST_PRINTED_LEAVES = 256
 _MOST_LEAVES_BEFORE_PRUNING = 2000
@@ -81,7 +82,7 @@ def _line(tree: Tree, leaf: int, path: Path, purity: Floats, task: Task, gaps: s
     cuts = []
     for node, left in path:
         name, threshold = task.names[tree.feature[node]], tree.threshold[node]
-        cut = f"{name} {'<' if left else '>='} {threshold!s}"
+        cut = f"{shifted(name, task.offsets.get(name, 0))} {'<' if left else '>='} {threshold!s}"
         if np.isinf(threshold):
             cut = f"{name} is {'not ' if left else ''}missing"
         elif tree.feature[node] in gaps and tree.missing_left[node] == left:

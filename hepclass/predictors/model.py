@@ -37,7 +37,7 @@ class Model:
             require(
                 all(fold.predictor.n_inputs == len(recipe.features) for fold in self.folds)
                 and list(recipe.features) == list(self.recipe.features)
-                and recipe.rule == self.recipe.rule,
+                and (recipe.rule, recipe.offsets) == (self.recipe.rule, self.recipe.offsets),
                 "the scorers do not fit the recipe",
             )
             require(

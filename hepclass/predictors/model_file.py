@@ -49,6 +49,8 @@ def save_model(
         name: {key: value for key, value in recipe.items() if value != stored["recipe"][key]}
         for name, recipe in stored["sample_recipes"].items()
     }
+    if not model.recipe.offsets:  # Release 0.1.0 can then read the file.
+        del stored["recipe"]["offsets"]
     write_archive(path, {"model": stored}, parts)
 
 

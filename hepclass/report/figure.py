@@ -170,6 +170,7 @@ class Axis:
     title: str = ""
     _: KW_ONLY
     feature: str | None = None
+    offset: float = 0  # What was taken off the feature's values.
     log: bool = False
     # Either end may be left open. An open top leaves room for the legend.
     limits: tuple[float | None, float | None] = (None, None)

@@ -15,7 +15,8 @@ class InitSummary(Result):
     samples: dict[str, SampleChoice]
     weight: str | None
     event_id: list[str]
-    missing: list[float]
+    missing: dict[str, list[float]]
+    """Column: its sentinels."""
     infinities_are_missing: bool
     features: dict[str, str]
     """Name: expression."""

@@ -150,7 +150,9 @@ class Audit:
             if self._data.samples[name].role != "data":
                 ranges = ranges.joined(tally.ranges)
         signal, background = (self._subsamples[role].matrix() for role in _CLASSES)
-        found = zip(self._features, diagnose(signal, background, ranges), *ranges, strict=True)
+        offsets = [self._recipes.common.offsets.get(name, 0) for name in self._features]
+        diagnoses = diagnose(signal, background, ranges, offsets)
+        found = zip(self._features, diagnoses, *ranges, strict=True)
         for name, diagnosis, low, high, missing in found:
             summary = FeatureSummary(
                 minimum=float(low),

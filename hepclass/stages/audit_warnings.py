@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from hepclass.data.suspects import with_both_signs
 from hepclass.expressions.missing import declaration
 from hepclass.report.views.columns import listed
 from hepclass.results.split import SampleSummary, SplitSummary
@@ -38,6 +39,15 @@ def warnings_about(
     yield from _about_folds(summary)
 
 
+def about_merged(names: Collection[str]) -> Iterator[str]:
+    if names:
+        yield (
+            f"Rounding to float32 merges values of {_listed(sorted(names))}. The models in this "
+            "output folder were trained that way, and are kept. To keep the values apart, train "
+            "into a new folder with -o."
+        )
+
+
 def _listed(names: Sequence[str]) -> str:
     return listed(map(repr, names), _MOST_NAMES)
 
@@ -59,10 +69,9 @@ def _about_sentinels(summary: SplitSummary, missing_keys: Mapping[str, str]) -> 
     more: dict[str, list[float]] = {}
     for name, feature in summary.features.items():
         if (value := feature.likely_sentinel) is not None:
-            # A default of ±FLT_MAX often comes with both signs.
-            both = abs(value) >= 1e7 and feature.minimum == -feature.maximum
             names.setdefault(value, []).append(name)
-            more.setdefault(missing_keys[name], []).extend([value, -value] if both else [value])
+            values = with_both_signs(value, feature.minimum, feature.maximum)
+            more.setdefault(missing_keys[name], []).extend(values)
     if names:
         found = (
             f"{value:.9g} looks like a sentinel in {_listed(each)}" for value, each in names.items()

@@ -59,7 +59,7 @@ def export(
         probes=str(probes),
         notes=str(notes_path),
         fold_header=str(header) if header in files else None,
-        features=dict(zip(subject.inputs, recipe.recipe.features.values(), strict=True)),
+        features=dict(zip(subject.inputs, recipe.recipe.inputs.values(), strict=True)),
         spectator=spectator,
         define=recipe.recipe.define,
         fold_rule=notes.fold_rule(subject),
@@ -101,6 +101,8 @@ def _instructions(
 ) -> Iterator[str]:
     yield form.usage
     yield notes.missing_values(subject, nan=form.takes_nan, trees_only=form.trees_only)
+    if subject.offsets.any():
+        yield notes.offsets(subject, takes_doubles=form.holds_fold_rule)
     if subject.model.classes:
         yield f"The classes are, in order: {', '.join(subject.model.classes)}."
     if not form.holds_fold_rule and len(subject.model.folds) > 1:

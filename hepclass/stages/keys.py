@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # Raise a stage's revision when a change to the code changes what it writes. Its stored results
 # are then redone. Fitted models have no revision: an upgrade keeps them.
 REVISIONS = {
-    "split": 3,
+    "split": 4,
     "train": 2,
     "validate": 1,
     "roc": 1,
@@ -119,9 +119,14 @@ def model_spectators(analysis: "Analysis", name: str) -> list[str]:
 
 def training_key(analysis: "Analysis", name: str) -> Key:
     """What a model's folds are fitted from."""
-    samples = _trained_samples(analysis)
-    key = make_key(analysis, _model_on(analysis, name, samples, analysis.inputs), "seed", "models")
-    return key._replace(marks=_content(analysis, name, samples))
+    marks = _content(analysis, name, _trained_samples(analysis))
+    return unmarked_training_key(analysis, name)._replace(marks=marks)
+
+
+def unmarked_training_key(analysis: "Analysis", name: str) -> Key:
+    """The same without the digest of the events, so that it needs only the split's recipe."""
+    depends_on = _model_on(analysis, name, _trained_samples(analysis), analysis.inputs)
+    return make_key(analysis, depends_on, "seed", "models")
 
 
 def released_training_fingerprint(analysis: "Analysis", name: str) -> str:

@@ -2,13 +2,15 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import IO
 
 from hepclass.data.events import SampleInfo
+from hepclass.data.labels import named_labels
 from hepclass.data.normalisation import known_scale, yield_scale
-from hepclass.data.recipes import make_recipes
+from hepclass.data.offsets import CrowdedError, watch_rounding
+from hepclass.data.recipes import Recipes, make_recipes
 from hepclass.data.selected import Selected
 from hepclass.data.selection import Selector, selected_chunks
 from hepclass.data.sources import Source, sample_sources
@@ -19,6 +21,7 @@ from hepclass.report.views.split import view
 from hepclass.results.split import SplitSummary
 from hepclass.stages.analysis import Analysis
 from hepclass.stages.audit import Audit
+from hepclass.stages.audit_warnings import about_merged
 from hepclass.stages.keys import split_key
 from hepclass.stages.tables import save_tables
 
@@ -33,6 +36,26 @@ def _compute(analysis: Analysis, staging: Staging) -> SplitSummary:
     data = analysis.config.data
     sources = {name: sample_sources(data, name) for name in data.samples}
     recipes = make_recipes(analysis.config, sources)
+    merged: set[str] = set()
+    while True:  # A crowded feature shows in a sample's first events, so little is read twice.
+        try:
+            return _store(analysis, staging, sources, recipes, merged)
+        except CrowdedError as crowded:
+            from hepclass.stages.kept_unshifted import kept_unshifted
+
+            merged |= crowded.offsets.keys() & kept_unshifted(analysis, recipes.common)
+            recipes = recipes.shifted({k: v for k, v in crowded.offsets.items() if k not in merged})
+
+
+def _store(
+    analysis: Analysis,
+    staging: Staging,
+    sources: Mapping[str, Sequence[Source]],
+    recipes: Recipes,
+    merged: set[str],
+) -> SplitSummary:
+    """`merged` are the features that would need an offset, but must do without."""
+    data = analysis.config.data
     infos = [
         SampleInfo(name, own.role, own.group or name, own.class_name)
         for name, own in data.samples.items()
@@ -46,6 +69,7 @@ def _compute(analysis: Analysis, staging: Staging) -> SplitSummary:
         audit = Audit(data, recipes, hashes)
         for name in data.samples:
             chunks = _read(analysis, name, recipes.by_sample[name], sources[name])
+            chunks = watch_rounding(chunks, common.features.keys() - common.offsets.keys() - merged)
             groups = store.row_groups(audit.watch(name, chunks))
             scale = known_scale(data, name, sources[name], analysis.executor)
             with tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=str(staging.scratch)) as spool:
@@ -56,6 +80,7 @@ def _compute(analysis: Analysis, staging: Staging) -> SplitSummary:
                 store.write(groups, sample=name, files=_file_names(sources[name]), scale=scale)
             audit.close(name, scale=scale, files=len(sources[name]))
         summary = audit.summary()
+    summary.warnings.extend(about_merged(merged))
     analysis.stage_split(staging, summary, store.digests)
     save_tables(staging, "split", view(summary))
     return summary
@@ -72,6 +97,7 @@ def _read(
         weights=data.weight_factors(name),
         train_selection=data.train_selection + own.train_selection if trained_on else None,
         digests=True,
+        labels=named_labels(data),
     )
     chunks = selected_chunks(data, name, sources, selector, analysis.executor)
     files = "1 file" if len(sources) == 1 else f"{len(sources):,} files"

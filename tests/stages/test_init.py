@@ -99,6 +99,30 @@ def test_a_label_column(tmp_path, labels, given, signal, doubtful):
     assert bool(summary.warnings) == doubtful
 
 
+def test_a_stray_spelling_or_an_empty_label_is_no_background(tmp_path):
+    labels = ["signal"] * 200 + ["Signal", "", ""] + ["background"] * 397
+    write_text(tmp_path / "a.csv", gaussian_columns(N, shift=0, seed=1) | {"y": np.array(labels)})
+    summary, result = initialised(tmp_path, mixed=[str(tmp_path / "a.csv")], label="y")
+    assert [each.events for each in result.samples.values()] == [201, 397]
+    assert "'signal', 'Signal' in 'y' were all taken for signal" in summary.warnings[0]
+    assert "2 rows have no value" in summary.warnings[1]
+
+
+def test_sentinels_are_declared_by_column(tmp_path):
+    for seed, name in enumerate("sb"):
+        columns = gaussian_columns(N, shift=0, seed=seed)
+        x, charge = columns["x1"], np.sign(columns["x2"])
+        columns |= {"btag": np.where(x > 1, -1, 2 + x % 1), "charge": charge}
+        columns |= {"big": np.where(x > 2, 1.7e308, x), "cosine": 1 - 1e-11 * (x % 1)}
+        write_parquet(tmp_path / f"{name}.parquet", columns)
+    files = {"signal": [str(tmp_path / "s.parquet")], "background": [str(tmp_path / "b.parquet")]}
+    summary, result = initialised(tmp_path, **files)
+    assert (summary.missing, result.warnings) == ({"btag": [-1]}, [])
+    missing = result.samples["background"].missing
+    expected = {"btag": (x > 1).sum(), "big": (x > 2).sum(), "charge": 0, "cosine": 0}
+    assert {name: missing[name] for name in expected} == expected
+
+
 @pytest.mark.parametrize(
     ("request_", "message"),
     [

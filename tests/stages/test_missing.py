@@ -7,7 +7,10 @@ import pandas as pd
 import pytest
 
 import hepclass
+from hepclass.config.significance import Category
 from hepclass.errors import InputError
+from hepclass.recipe import Recipe
+from hepclass.stages.categories import Categories
 from hepclass.stages.train.stage import train
 from tests.data.tables import opened, split, stored
 from tests.support import gaussian_columns, toy_analysis, write_parquet
@@ -138,3 +141,10 @@ def test_a_misspelt_column_is_refused(tmp_path):
     config, _ = analysis_with(tmp_path)
     with pytest.raises(InputError, match=r"'btga' matches no column. Did you mean 'btag'"):
         split(config, "data.missing={btga: [-1]}")
+
+
+def test_one_list_may_not_move_events_between_categories():
+    recipe = Recipe(features={"x": "x"}, missing=[-1])
+    categories = Categories({"opposite": Category(selection="q1 != q2")}, recipe)
+    with pytest.raises(InputError, match="also in 'q1'"):
+        categories.assign({"q1": np.array([-1, 1]), "q2": np.array([1, 1])}, np.zeros(2))

@@ -36,6 +36,8 @@ class Column(NamedTuple):
     kind: Kind
     fault: str = ""
     """Why it cannot be read, if not for its type. It follows the column's name in a sentence."""
+    note: str = ""
+    """What the file says about it: a branch's title, or a field's description."""
 
 
 @dataclass(frozen=True)

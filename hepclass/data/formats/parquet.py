@@ -111,7 +111,12 @@ def arrow_stream(access: Access) -> Any:
 
 
 def schema_fields(schema: pa.Schema) -> list[Field]:
-    return [each for top in schema for each in _walk(top.type, (top.name,), 0)]
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    return [
+        each._replace(column=each.column._replace(note="index" if top.name in index else ""))
+        for top in schema
+        for each in _walk(top.type, (top.name,), 0)
+    ]
 
 
 def _partition_value(text: str) -> Any:

@@ -37,7 +37,13 @@ class RNTupleReader(Reader):
         return [name for name in self._fields if not name.startswith("_collection")]
 
     def column(self, name: str) -> Column | None:
-        return self._fields[name][1] if name in self._fields else None
+        if name not in self._fields:
+            return None
+        return self._fields[name][1]._replace(note=self._notes.get(name, ""))
+
+    @cached_property
+    def _notes(self) -> dict[str, str]:
+        return {field.path: field.description or "" for field in self._ntuple.values()}
 
     def boundaries(self, names: Sequence[str]) -> Sequence[int]:
         starts = (int(cluster.num_first_entry) for cluster in self._ntuple.cluster_summaries)

@@ -59,7 +59,7 @@ class TTreeReader(Reader):
         if name not in self._other_names:
             return None
         branch, field = self._leaf(name)
-        column = branch.column(field)
+        column = branch.column(field)._replace(note=branch.stored.title)
         return Column(column.type, "other", fault) if (fault := self._fault(branch)) else column
 
     def _fault(self, branch: Branch) -> str:

@@ -8,6 +8,7 @@ from hepclass import __version__, folds
 from hepclass.export.cpp import literals
 from hepclass.export.cpp.fold_rule import fold_statements
 from hepclass.export.cpp.predictors import fold_function
+from hepclass.export.names import identifiers
 from hepclass.export.subject import Document, Subject
 from hepclass.files import digest
 
@@ -16,7 +17,8 @@ def documents(subject: Subject) -> list[Document]:
     parts = [fold_function(scorer, index) for index, scorer in enumerate(subject.model.folds)]
     ids = subject.fold_inputs if fold_statements(subject) else ["fold"]
     spectator = [subject.model.spectator] if subject.model.spectator else []
-    call = f"hepclass_{subject.name}::score_event({', '.join([*subject.inputs, *spectator, *ids])})"
+    features = identifiers(subject.recipe.features, taken=["fold", "score"])
+    call = f"hepclass_{subject.name}::score_event({', '.join([*features, *spectator, *ids])})"
     return [Document(_render(subject, subject.name, parts), call)]
 
 
@@ -34,6 +36,10 @@ def _render(subject: Subject, name: str, parts: Sequence[str]) -> bytes:
     )
     environment.filters.update(comment=literals.comment, string=literals.string)
     fold_body = fold_statements(subject)
+    arguments = [
+        f"float(x{index} - {literals.number(float(offset))})" if offset else f"float(x{index})"
+        for index, offset in enumerate(subject.offsets)
+    ]
     sentinels = {
         "feature_sentinels": literals.array("sentinels", subject.sentinel_table.T),
         "spectator_sentinels": literals.array("spectator_sentinels", subject.spectator_sentinels),
@@ -46,8 +52,9 @@ def _render(subject: Subject, name: str, parts: Sequence[str]) -> bytes:
         n_features=len(subject.inputs),
         namespace=f"hepclass_{name}",
         # Two different models of one name then fail to compile, instead of one hiding the other.
-        guard=f"HEPCLASS_{name}_{digest([parts, fold_body, sentinels])[:16]}",
+        guard=f"HEPCLASS_{name}_{digest([parts, fold_body, sentinels, arguments])[:16]}",
         parts=parts,
+        arguments=arguments,
         fold_body=fold_body,
         **sentinels,
         golden=f"{folds.GOLDEN:#x}u",

@@ -37,6 +37,8 @@ def name_title(name: str, axis: Axis, settings: PlotSettings) -> str:
 def axis_title(axis: Axis, settings: PlotSettings) -> str:
     given = settings.axes.get(axis.feature or "", AxisSettings())
     title = given.title or literal(axis.title or axis.feature or "")
+    if axis.offset:
+        title += f" {'−' if axis.offset > 0 else '+'} {abs(axis.offset):.15g}"
     return (
         f"{title} [{given.unit if is_math_text(given.unit) else literal(given.unit)}]"
         if given.unit

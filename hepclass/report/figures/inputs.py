@@ -1,6 +1,7 @@
 """The plots of `hepclass validate` that are about features: by class, and against data."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,6 +44,15 @@ def pages(
         )
         for number, block in enumerate(blocks(len(panels), _PANELS_PER_PAGE), 1)
     ]
+
+
+def with_offsets(figure: Figure, offsets: Mapping[str, float]) -> Figure:
+    """Each feature's axis then names what was taken off its values."""
+    panels = [
+        replace(panel, x=replace(panel.x, offset=offsets.get(panel.x.feature or "", 0)))
+        for panel in figure.panels
+    ]
+    return replace(figure, panels=panels)
 
 
 def centres(edges: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import shlex
 
+from hepclass.expressions.missing import entries
 from hepclass.report.table import Item, Note, Table
 from hepclass.report.views.columns import by_reason, listed
 from hepclass.results.init import InitSummary
@@ -16,7 +17,7 @@ def view(summary: InitSummary) -> list[Item]:
         ["Features", f"{len(summary.features)}: {listed(summary.features, 5)}"],
         ["Weight", summary.weight or "none"],
         ["Event id", ", ".join(summary.event_id) or "none: the features identify an event"],
-        ["Missing", ", ".join(f"{value:.9g}" for value in summary.missing) or "NaN"],
+        ["Missing", listed(entries(summary.missing), 5) or "NaN"],
     ]
     items: list[Item] = [
         Table("Samples", ["Sample", "Role", "Files", "Selection"], samples),

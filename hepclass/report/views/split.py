@@ -96,8 +96,9 @@ def _share(count: int, events: int) -> Number:
 
 
 def _features(summary: SplitSummary) -> Table:
+    inputs = summary.recipe.inputs
     rows: list[list[Cell]] = [
-        [name, summary.recipe.features[name], feature.minimum, feature.maximum, feature.missing]
+        [name, inputs[name], feature.minimum, feature.maximum, feature.missing]
         for name, feature in summary.features.items()
     ]
     columns = ["Feature", "Expression", "Minimum", "Maximum", "Missing"]
@@ -105,5 +106,7 @@ def _features(summary: SplitSummary) -> Table:
 
 
 def _notes(summary: SplitSummary) -> Iterator[Note]:
+    if shifted := [summary.recipe.inputs[name] for name in summary.recipe.offsets]:
+        yield Note(f"Stored with an offset, so that float32 keeps values apart: {listed(shifted)}.")
     for reason, names in by_reason(summary.left_out).items():
         yield Note(f"Matched by a glob but left out ({reason}): {listed(names)}.")

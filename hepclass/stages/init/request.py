@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hepclass.config.data import Role
+from hepclass.data.labels import plain_label
 from hepclass.data.readers import open_source
 from hepclass.data.sources import Source, TextLayout, find_sources
 from hepclass.errors import InputError, nearest
@@ -81,7 +82,7 @@ def _name_for(pattern: str) -> str:
 
 
 def _by_label(request: Request, label: str, warnings: list[str]) -> dict[str, SampleChoice]:
-    values = _label_values(request, label)
+    values, unlabelled = _label_values(request, label)
     spelt = {_spelling(value): value for value in values}
     if len(values) < 2:
         raise InputError(f"the column {label!r} has fewer than two values, so it is no label.")
@@ -93,29 +94,46 @@ def _by_label(request: Request, label: str, warnings: list[str]) -> dict[str, Sa
         if chosen not in spelt:
             hint = nearest(request.signal_label, spelt)
             raise InputError(f"the column {label!r} is never {request.signal_label!r}.{hint}")
-    literal = _text_literal(chosen) if isinstance(spelt[chosen], str) else chosen
+    alike = [text for text in spelt if plain_label(text) == plain_label(chosen)]
+    # Both b and B may be classes, but a stray Signal is a slip.
+    signal = alike if plain_label(chosen) in _SIGNAL_LABELS else [chosen]
+    if signal[1:]:
+        warnings.append(f"{', '.join(map(repr, alike))} in {label!r} were all taken for signal.")
+    if unlabelled:
+        warnings.append(f"{unlabelled:,} rows have no value in {label!r}, and are in no sample.")
+    is_text = isinstance(spelt[chosen], str)
+    name, literal = quote(label), _text_literal if is_text else str
+    others = [f"{name} != {literal(text)}" for text in signal + [""] * (is_text and unlabelled > 0)]
+    background = " && ".join(others)
+    # A value that differs from the signal's only in its spelling must be given its place by name.
+    background += "".join(f" || {name} == {literal(text)}" for text in alike if text not in signal)
+    selections: dict[Role, str] = {
+        "signal": " || ".join(f"{name} == {literal(text)}" for text in signal),
+        "background": background,
+    }
     files = list(request.mixed)
     return {
-        "signal": SampleChoice(
-            role="signal", files=files, selection=f"{quote(label)} == {literal}"
-        ),
-        "background": SampleChoice(
-            role="background", files=files, selection=f"{quote(label)} != {literal}"
-        ),
+        role: SampleChoice(role=role, files=files, selection=cut)
+        for role, cut in selections.items()
     }
 
 
-def _label_values(request: Request, label: str) -> list[Any]:
-    """In order of appearance. All entries are read, since files are often sorted by class."""
+def _label_values(request: Request, label: str) -> tuple[list[Any], int]:
+    """In order of appearance, and how many rows have none.
+
+    All entries are read, since files are often sorted by class.
+    """
     counts: Counter[Any] = Counter()
+    rows = 0
     for reader in map(open_source, request.sources(request.mixed)):
         for chunk in reader.chunks([label]):
             if not isinstance(values := chunk.columns[label], np.ndarray):
                 raise InputError(f"the column {label!r} holds lists, so it is no label.")
             counts.update(values[(values == values) & (values != "")].tolist())
+            rows += chunk.length
             if len(counts) > _MOST_LABELS:
                 raise InputError(f"the column {label!r} has too many values to be a label.")
-    return list(counts)
+    return list(counts), rows - counts.total()
 
 
 def _spelling(value: Any) -> str:
@@ -123,8 +141,8 @@ def _spelling(value: Any) -> str:
 
 
 def _guess_signal(values: list[str], label: str, warnings: list[str]) -> str:
-    signal = [value for value in values if value.lower() in _SIGNAL_LABELS]
-    others = [value for value in values if value.lower() not in _BACKGROUND_LABELS]
+    signal = [value for value in values if plain_label(value) in _SIGNAL_LABELS]
+    others = [value for value in values if plain_label(value) not in _BACKGROUND_LABELS]
     chosen = (signal or others or values)[0]
     if others != [chosen] and (not signal or chosen == "1"):
         warnings.append(

@@ -3,25 +3,24 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
+from hepclass.data.bookkeeping import WEIGHT, bookkeeping, by_name
 from hepclass.data.formats.base import Column, Reader
 from hepclass.data.readers import first_with_columns
-from hepclass.data.suspects import diagnose
+from hepclass.data.suspects import diagnose, with_both_signs
 from hepclass.errors import InputError
 from hepclass.executor import Executor
-from hepclass.expressions.expression import parse, quote
+from hepclass.expressions.expression import parse
+from hepclass.expressions.sentinels import copied_names
 from hepclass.files import write_text
 from hepclass.results.init import InitSummary
-from hepclass.stages.init.names import id_columns, reason_to_leave_out, weight_columns
+from hepclass.stages.init import choices
 from hepclass.stages.init.request import Request, choose_samples
 from hepclass.stages.init.survey import Survey
 from hepclass.stages.init.text import config_text
 
-# With up to this many list columns, the first item of each is a feature.
-_MOST_LISTS = 40
-# A sentinel is declared for all columns at once, so one like −1 is left to the user.
-_SMALLEST_SENTINEL = 99
+# The first items of lists fill the features up to the first number, and are at least the second.
+_AMPLE_FEATURES, _FEWEST_LISTS = 100, 40
+_SPARE_LIST = "one list of many; to use it, write an item such as [0], Max$ or Sum$"
 
 
 def init(request: Request, path: Path, executor: Executor) -> InitSummary:
@@ -35,11 +34,9 @@ def init(request: Request, path: Path, executor: Executor) -> InitSummary:
     weight = request.weight or _guess_weight(simulated, warnings)
     shared = _in_all(list(readers.values()))
     left_out = _unfit_columns(request, weight, simulated, shared)
-    lists = [name for name, each in shared.items() if each.kind == "list" and name not in left_out]
-    if len(lists) > _MOST_LISTS:
-        left_out |= dict.fromkeys(lists, "a list; use an item such as [0], Max$ or Sum$")
-    variables = dict(_variable(name, each) for name, each in shared.items() if name not in left_out)
-    survey = Survey(variables, id_columns(n for n, each in shared.items() if each.kind == "number"))
+    variables = _variables(shared, left_out)
+    ids = {name: choices.first_value(name, shared[name]) for name in choices.id_columns(shared)}
+    survey = Survey(variables, list(ids.values()))
     for name, sample in samples.items():
         survey.add(sample, sources[name], executor)
     flaws, sentinels = _findings(survey)
@@ -48,11 +45,12 @@ def init(request: Request, path: Path, executor: Executor) -> InitSummary:
         raise InputError(f"no column can serve as a feature. {reasons}")
     if survey.partial:
         warnings.append("The choices rest on the first part of these large samples.")
+    event_id = [name if shared[name].kind == "number" else text for name, text in ids.items()]
     summary = InitSummary(
         config=str(path),
         samples=samples,
         weight=weight,
-        event_id=list(survey.ids) if survey.ids_identify else [],
+        event_id=event_id if survey.ids_identify else [],
         missing=sentinels,
         infinities_are_missing=survey.infinite,
         features={name: text for name, text in variables.items() if name not in flaws},
@@ -73,58 +71,71 @@ def _in_all(readers: Sequence[Reader]) -> dict[str, Column]:
 
 
 def _guess_weight(simulated: Sequence[Reader], warnings: list[str]) -> str | None:
-    numbers = [name for name, column in _in_all(simulated).items() if column.kind == "number"]
+    columns = _in_all(simulated)
     everywhere = dict.fromkeys(name for reader in simulated for name in reader.names)
-    weights = [name for name in everywhere if reason_to_leave_out(name) == "a weight"]
-    chosen = next(iter(weight_columns(numbers)), None)
-    if others := [name for name in weights if name != chosen]:
+    chosen = next(iter(choices.weight_columns(columns)), None)
+    if others := [name for name in everywhere if by_name(name) == WEIGHT and name != chosen]:
         taken = f"{chosen!r} was taken for the weight" if chosen else "No weight was chosen"
         warnings.append(
             f"{taken}, but there is also {', '.join(map(repr, others[:8]))}. Check `weight`."
         )
-    return None if chosen is None else quote(chosen)
+    return None if chosen is None else choices.first_value(chosen, columns[chosen])
 
 
 def _unfit_columns(
     request: Request, weight: str | None, simulated: Sequence[Reader], shared: Mapping[str, Column]
 ) -> dict[str, str]:
-    """Those that cannot be features whatever their values, with the reason."""
+    """Those that cannot be features, with the reason."""
     in_weight = parse(weight or "1").columns
+    everywhere = dict.fromkeys(name for reader in simulated for name in reader.names)
+    kept_for_the_books = bookkeeping(everywhere, simulated)
     unfit = {}
     for reader in simulated:
         reader.require(in_weight)
         for name, column in reader.columns.items():
             reasons = (
                 name == request.label and "the label",
-                name in in_weight and "a weight",
-                reason_to_leave_out(name),
+                name in in_weight and WEIGHT,
+                kept_for_the_books.get(name),
+                choices.is_variation(name) and "a systematic variation",
                 name not in shared and "not in every sample",
                 column.kind not in ("number", "list") and "not a number",
+                column.fault and "unreadable",
             )
             if reason := next(filter(None, reasons), None):
                 unfit[name] = reason
     return unfit
 
 
-def _variable(name: str, column: Column) -> tuple[str, str]:
-    return (f"{name}[0]", f"{quote(name)}[0]") if column.kind == "list" else (name, quote(name))
+def _variables(shared: Mapping[str, Column], left_out: dict[str, str]) -> dict[str, str]:
+    """Names and expressions. Lists that there is no room for are added to `left_out`."""
+    usable = [name for name in shared if name not in left_out]
+    lists = choices.kinematic_first([name for name in usable if shared[name].kind == "list"])
+    room = max(_FEWEST_LISTS, _AMPLE_FEATURES - len(usable) + len(lists))
+    left_out |= dict.fromkeys(lists[room:], _SPARE_LIST)
+    variables = {
+        name + "[0]" * (shared[name].kind == "list"): choices.first_value(name, shared[name])
+        for name in usable
+        if name not in left_out
+    }
+    mostly_lists = len(lists) > _FEWEST_LISTS or len(lists) == len(usable)
+    return variables | (choices.multiplicities(lists[:room], shared) if mostly_lists else {})
 
 
-def _findings(survey: Survey) -> tuple[dict[str, str], list[float]]:
-    """The variables whose values rule them out, and the sentinels in the others."""
+def _findings(survey: Survey) -> tuple[dict[str, str], dict[str, list[float]]]:
+    """The variables whose values rule them out, and the sentinels in the others' columns."""
     signal, background = (survey.rows[role].matrix() for role in ("signal", "background"))
     if not (len(signal) and len(background)):
         raise InputError(f"the {'background' if len(signal) else 'signal'} files have no events.")
-    flaws, sentinels = {}, set()
-    for name, found in zip(
-        survey.variables, diagnose(signal, background, survey.ranges), strict=True
-    ):
+    flaws, sentinels = {}, {}
+    diagnoses = diagnose(signal, background, survey.ranges)
+    limits = zip(survey.ranges.low, survey.ranges.high, strict=True)
+    for (name, text), found, both in zip(survey.variables.items(), diagnoses, limits, strict=True):
+        column = next(copied_names(parse(text).tree), None)
         if found.gives_label_away:
             flaws[name] = "gives the label away"
-        elif name in (survey.counters or ()):
-            flaws[name] = "an id"
-        elif found.constant:
+        elif found.constant and name not in survey.crowded:
             flaws[name] = "constant"
-        elif found.sentinel and np.abs(found.sentinel) >= _SMALLEST_SENTINEL:
-            sentinels.add(found.sentinel)
-    return flaws, sorted(sentinels)
+        elif found.sentinel and column:
+            sentinels[column] = with_both_signs(found.sentinel, *both)
+    return flaws, sentinels

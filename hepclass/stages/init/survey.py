@@ -7,18 +7,21 @@ import numpy as np
 
 from hepclass.arrays import Columns, Floats32
 from hepclass.data.duplicates import exact_identity
+from hepclass.data.formats.base import take
+from hepclass.data.offsets import choose_offset
 from hepclass.data.readers import pieces
-from hepclass.data.selected import Ranges, ranges_of
+from hepclass.data.selected import FIRST_ROWS, Ranges, ranges_of
 from hepclass.data.sources import Source
 from hepclass.data.tally import Subsample
+from hepclass.errors import InputError
 from hepclass.executor import Executor
-from hepclass.expressions.expression import parse, quote
+from hepclass.expressions.expression import parse
 from hepclass.recipe import columns_read
 from hepclass.results.init import SampleChoice
 
 # A sample is read until it has given this many values.
 _MOST_VALUES = 200_000_000
-_FEWEST_ROWS_OF_A_COUNTER = 200
+_AMPLE_EVENTS = 1000
 
 
 @dataclass
@@ -28,11 +31,12 @@ class Survey:
     variables: Mapping[str, str]
     """Name: expression."""
     ids: Sequence[str]
+    """Expressions."""
     infinite: bool = False
     partial: bool = False
     ids_identify: bool = True
-    counters: set[str] | None = None
-    """Whole-number columns in which no value has occurred twice."""
+    crowded: set[str] = field(default_factory=set)
+    """The variables that vary more than their float32 values show."""
     rows: dict[str, Subsample] = field(init=False)
     ranges: Ranges = field(init=False)
 
@@ -43,7 +47,7 @@ class Survey:
     def add(self, sample: SampleChoice, sources: Sequence[Source], executor: Executor) -> None:
         expressions = [parse(text) for text in self.variables.values()]
         cut = parse(sample.selection or "1")
-        names = columns_read([*expressions, cut]).union(self.ids)
+        names = columns_read([*expressions, cut, *map(parse, self.ids)])
         read = 0
         for chunk in executor.map(lambda piece: piece.load(), pieces(sources, names, executor)):
             rows = np.flatnonzero(cut.mask(chunk.columns, chunk.length))
@@ -53,6 +57,10 @@ class Survey:
             if not read:
                 self._look_at_ids(chunk.columns, chunk.length)
             if sample.role != "data":
+                if not read:
+                    self._look_for_crowds(
+                        take(chunk.columns, rows[:FIRST_ROWS]), rows[:FIRST_ROWS].size
+                    )
                 self.rows[sample.role].add(values, rows)
                 self.ranges = self.ranges.joined(ranges_of([each[rows] for each in values]))
             read += len(rows) * len(values)
@@ -66,12 +74,16 @@ class Survey:
         self.infinite = True
         return np.where(infinite, np.float32(np.nan), values)
 
+    def _look_for_crowds(self, columns: Columns, n: int) -> None:
+        for name, text in self.variables.items():
+            if choose_offset(parse(text).values(columns, n)):
+                self.crowded.add(name)
+
     def _look_at_ids(self, columns: Columns, n: int) -> None:
-        if self.ids:
-            key = exact_identity([parse(quote(name)).exact(columns, n) for name in self.ids])
-            self.ids_identify &= 4 * len(np.unique(key)) >= n  # An event may have a few candidates.
-        if n >= _FEWEST_ROWS_OF_A_COUNTER:
-            flat = {name: each for name, each in columns.items() if isinstance(each, np.ndarray)}
-            whole = [name for name, values in flat.items() if values.dtype.kind in "iu"]
-            unique = {name for name in whole if len(np.unique(flat[name])) == n}
-            self.counters = unique if self.counters is None else self.counters & unique
+        try:
+            ids = [parse(text).exact(columns, n) for text in self.ids]
+        except InputError:  # A list that some events lack.
+            ids = []
+        # An event may have many candidates, but a run alone has far more rows.
+        events = len(np.unique(exact_identity(ids))) if ids else 0
+        self.ids_identify &= 4 * events >= n or events >= _AMPLE_EVENTS

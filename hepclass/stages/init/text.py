@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from hepclass.expressions.expression import quote
+from hepclass.expressions.missing import entries
 from hepclass.report.views.columns import by_reason, listed
 from hepclass.results.init import InitSummary
 from hepclass.stages.init.request import Request
@@ -91,9 +92,9 @@ def _events(summary: InitSummary) -> Iterator[str]:
         yield f"  event_id: {_list(summary.event_id)}  # fixes each event's fold"
     else:
         yield "  # event_id: [run, event]  # none was found, so the features fix an event's fold"
-    missing = [f"{value:.9g}" if abs(value) < 1e9 else repr(value) for value in summary.missing]
-    if missing := missing + [".inf", "-.inf"] * summary.infinities_are_missing:
-        yield f"  missing: [{', '.join(missing)}]  # these values seem to stand for 'missing'"
+    infinities = {"feature:*": [math.inf, -math.inf]} if summary.infinities_are_missing else {}
+    if missing := ", ".join(entries(summary.missing | infinities)):
+        yield f"  missing: {{{missing}}}  # these values seem to stand for 'missing'"
 
 
 def _samples(summary: InitSummary) -> Iterator[str]:

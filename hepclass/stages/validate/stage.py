@@ -10,6 +10,7 @@ from hepclass.config.schema import COLUMN_SCORE_PREFIX
 from hepclass.data.store import load_events
 from hepclass.errors import InputError, nearest
 from hepclass.output import Staging
+from hepclass.report.figures.inputs import with_offsets
 from hepclass.report.figures.validate import ModelPlots, figures
 from hepclass.report.numeric_csv import numeric_csv
 from hepclass.report.views.validate import view
@@ -72,7 +73,8 @@ def _compute(analysis: Analysis, staging: Staging) -> ValidateSummary:
     _write_correlations(staging, simulation.events.feature_names, inputs.correlation)
     save_tables(staging, "validate", view(summary))
     plots = {name: each.plots for name, each in validated.items()}
-    save_figures(staging, "validate", figures(summary, plots, inputs.figures))
+    drawn, offsets = figures(summary, plots, inputs.figures), analysis.split.recipe.offsets
+    save_figures(staging, "validate", (with_offsets(figure, offsets) for figure in drawn))
     return summary
 
 

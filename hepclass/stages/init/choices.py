@@ -1,0 +1,83 @@
+"""Which columns identify an event, weigh it, and stand for a file's lists."""
+
+import re
+from collections.abc import Mapping
+
+from hepclass.data.bookkeeping import EVENT, RUN, plain_name, words_of
+from hepclass.data.formats.base import Column
+from hepclass.expressions.expression import quote
+
+# Most complete first: a total weight already holds the generator's.
+_EVENT_WEIGHTS = (
+    "totalweight weighttotal finalweight fullweight weight eventweight evtweight evtwgt "
+    "nominalweight weightnominal wgt wt w weights genweight mcweight mceventweight weightmc "
+    "mceventweights generatorweight"
+)
+_KINEMATIC = re.compile(r"p[txyz]?|eta|phi|m|mass|e|energy|momentum")
+
+
+def first_value(name: str, column: Column) -> str:
+    """The expression for a column, or for the first item of a list."""
+    return quote(name) + "[0]" * (column.kind == "list")
+
+
+def _of_the_event(columns: Mapping[str, Column]) -> dict[str, str]:
+    """The plain names of the columns with one value. Delphes and EDM4hep keep those in lists."""
+    return {
+        name: plain_name(name)
+        for name, column in columns.items()
+        if column.kind == "number" or (column.kind == "list" and "event" in words_of(name))
+    }
+
+
+def id_columns(columns: Mapping[str, Column]) -> list[str]:
+    """Those that may identify an event together: run, luminosity block and event number."""
+    plain = _of_the_event(columns)
+    if "Event.Number" in plain:
+        plain["Event.Number"] = "event"
+    found = [name for name, text in plain.items() if re.fullmatch(f"{RUN}|{EVENT}|u?id", text)]
+    if not any(re.fullmatch(EVENT, plain[name]) for name in found):
+        # ALICE's candidates point to their collision.
+        found += [
+            name
+            for name, text in plain.items()
+            if re.fullmatch(r"index\w*colls?|index\w*collisions", text)
+        ]
+    return sorted(found, key=plain.__getitem__, reverse=True)  # Not in the order of one format.
+
+
+def weight_columns(columns: Mapping[str, Column]) -> list[str]:
+    """Those that may be the whole event weight, the likeliest first. W is a mass."""
+    order = _EVENT_WEIGHTS.split()
+    plain = {name: text.removesuffix("nosys") for name, text in _of_the_event(columns).items()}
+    known = [name for name, text in plain.items() if text in order and name != "W"]
+    return sorted(known, key=lambda name: order.index(plain[name]))
+
+
+def is_variation(name: str) -> bool:
+    words = words_of(name)
+    return len(words) > 1 and words[-1] in ("up", "down")
+
+
+def kinematic_first(lists: list[str]) -> list[str]:
+    """
+    >>> kinematic_first(["Jet_area", "Jet_pt", "Muons.momentum.x"])
+    ['Jet_pt', 'Muons.momentum.x', 'Jet_area']
+    """
+
+    def is_kinematic(name: str) -> bool:
+        return bool(_KINEMATIC.fullmatch("".join(re.split(r"[_.:]", name)[1:2]).lower()))
+
+    return sorted(lists, key=is_kinematic, reverse=True)
+
+
+def multiplicities(lists: list[str], columns: Mapping[str, Column]) -> dict[str, str]:
+    """The number of objects in each collection for which the file has no column of its own."""
+    counts: dict[str, str] = {}
+    for name in lists:
+        collection, *member = re.split(r"[_.:]", name)
+        if member and not {f"n{collection}", f"{collection}_size", f"{collection}_n"} & set(
+            columns
+        ):
+            counts.setdefault(f"n{collection}", f"Length$({quote(name)})")
+    return counts
