@@ -1,7 +1,6 @@
 """One fold's fit: from events to a calibrated scorer."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +21,7 @@ from hepclass.metrics.ranking import rank
 from hepclass.predictors.base import Predictor
 from hepclass.predictors.composite import Mixture
 from hepclass.predictors.scorer import FoldScorer
+from hepclass.recipe import Recipe
 
 _MOST_CALIBRATION_EVENTS = 150_000
 _MOST_DECORRELATION_EVENTS = 400_000
@@ -39,8 +39,7 @@ class FitOptions:
     balance: Balance = "classes"
     scratch: Path | None = None
     """Where XGBoost keeps its pages when memory is short."""
-    offsets: Mapping[str, float] = field(default_factory=dict)
-    """Those of the recipe, for printing cuts."""
+    recipe: Recipe | None = None
 
 
 class Fit(NamedTuple):
@@ -71,7 +70,7 @@ def fit_fold(
         # Decorrelation compares the training events with events that the model has not seen.
         refit=options.refit and settings.decorrelate is None,
         scratch=options.scratch,
-        offsets=options.offsets,
+        recipe=options.recipe,
     )
     learnt = learn(settings, task)
     _require_varying(learnt.predictor, task, settings.type)

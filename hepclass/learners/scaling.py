@@ -80,10 +80,11 @@ def _refuse_huge_values(task: Task) -> None:
             if (huge := np.abs(x) > _LARGEST_VALUE).any():
                 row, column = np.argwhere(huge)[0]
                 name, value = task.names[column], float(str(x[row, column]))
-                advice = declaration({}, {f"feature:{name}": [value, -value]})
+                declared = task.recipe.missing if task.recipe else []
+                advice = declaration(declared, {f"feature:{name}": [value, -value]})
                 raise InputError(
                     f"the feature {name!r} takes the value {value:g}, which is too large for this "
-                    f"model. If it stands for a missing value, add that under `data`: `{advice}`."
+                    f"model. If it stands for a missing value, declare `{advice}` under `data`."
                 )
 
 

@@ -1,6 +1,6 @@
 """What a learner is given, and what it gives back."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from hepclass.learners.record import FitRecord
 from hepclass.metrics.sampling import subsample
 from hepclass.predictors.base import Predictor, Step
 from hepclass.predictors.composite import Pipeline
+from hepclass.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -128,8 +129,8 @@ class Task:
     threads: int
     refit: bool
     scratch: Path | None
-    offsets: Mapping[str, float] = field(default_factory=dict)
-    """What was taken off some of the features, by name."""
+    recipe: Recipe | None = None
+    """Only for words: printed cuts name its offsets, and advice keeps its sentinels."""
 
     @property
     def n_classes(self) -> int:

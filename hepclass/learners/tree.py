@@ -79,10 +79,10 @@ def _gain(tree: Tree, estimator: Any, task: Task) -> dict[str, float]:
 
 def _line(tree: Tree, leaf: int, path: Path, purity: Floats, task: Task, gaps: set[int]) -> str:
     """One leaf as a selection. `gaps` holds the features that have missing values."""
-    cuts = []
+    cuts, offsets = [], task.recipe.offsets if task.recipe else {}
     for node, left in path:
         name, threshold = task.names[tree.feature[node]], tree.threshold[node]
-        cut = f"{shifted(name, task.offsets.get(name, 0))} {'<' if left else '>='} {threshold!s}"
+        cut = f"{shifted(name, offsets.get(name, 0))} {'<' if left else '>='} {threshold!s}"
         if np.isinf(threshold):
             cut = f"{name} is {'not ' if left else ''}missing"
         elif tree.feature[node] in gaps and tree.missing_left[node] == left:

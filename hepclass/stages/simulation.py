@@ -69,7 +69,7 @@ def fit_options(analysis: Analysis, fold: int, threads: int) -> FitOptions:
         # The validation part of a three-way split must stay unseen: the cut is chosen on it.
         refit=not analysis.split.recipe.rule.three_way,
         balance=analysis.config.data.balance,
-        offsets=analysis.split.recipe.offsets,
+        recipe=analysis.split.recipe,
     )
 
 

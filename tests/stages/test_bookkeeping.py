@@ -97,6 +97,17 @@ def test_init_knows_the_layout(tmp_path, layout, features, event_id, weight):
     assert (list(result.features), summary.event_id, summary.weight) == (features, event_id, weight)
 
 
+def test_an_index_that_starts_anew_in_each_table_is_no_id(tmp_path):
+    for seed, name in enumerate(("s", "b1", "b2")):
+        write_parquet(
+            tmp_path / f"{name}.parquet", alice(np.random.default_rng(seed), np.arange(N))
+        )
+    summary, _ = initialised(
+        tmp_path, signal=[str(tmp_path / "s.parquet")], background=[str(tmp_path / "b?.parquet")]
+    )
+    assert summary.event_id == []
+
+
 @pytest.mark.slow
 def test_init_on_real_nanoaod(shared, tmp_path):
     folder = shared / "data/formats"

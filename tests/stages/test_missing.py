@@ -137,6 +137,15 @@ def test_a_value_beyond_float32_is_missing_once_infinities_are(tmp_path):
     np.testing.assert_allclose(model.predict(events), scores.score)
 
 
+def test_a_model_that_cannot_take_the_largest_float_gives_advice_that_works(tmp_path):
+    config, _ = analysis_with(tmp_path, sentinel=[FLT_MAX, -FLT_MAX], data={"missing": [-999]})
+    with pytest.raises(InputError, match="the feature 'btag'") as error, opened(config) as analysis:
+        train(analysis)
+    with opened(config, advice_in(str(error.value))) as analysis:
+        assert train(analysis).models["fisher"].scored_events == 2 * N
+        assert analysis.split.recipe.missing["*"] == [-999]
+
+
 def test_a_misspelt_column_is_refused(tmp_path):
     config, _ = analysis_with(tmp_path)
     with pytest.raises(InputError, match=r"'btga' matches no column. Did you mean 'btag'"):

@@ -30,14 +30,14 @@ def _of_the_event(columns: Mapping[str, Column]) -> dict[str, str]:
     }
 
 
-def id_columns(columns: Mapping[str, Column]) -> list[str]:
+def id_columns(columns: Mapping[str, Column], *, one_table: bool) -> list[str]:
     """Those that may identify an event together: run, luminosity block and event number."""
     plain = _of_the_event(columns)
     if "Event.Number" in plain:
         plain["Event.Number"] = "event"
     found = [name for name, text in plain.items() if re.fullmatch(f"{RUN}|{EVENT}|u?id", text)]
-    if not any(re.fullmatch(EVENT, plain[name]) for name in found):
-        # ALICE's candidates point to their collision.
+    if one_table and not any(re.fullmatch(EVENT, plain[name]) for name in found):
+        # ALICE's candidates point to their collision, by a number that starts anew in each table.
         found += [
             name
             for name, text in plain.items()

@@ -35,7 +35,9 @@ def init(request: Request, path: Path, executor: Executor) -> InitSummary:
     shared = _in_all(list(readers.values()))
     left_out = _unfit_columns(request, weight, simulated, shared)
     variables = _variables(shared, left_out)
-    ids = {name: choices.first_value(name, shared[name]) for name in choices.id_columns(shared)}
+    one_table = all(len(sources[k]) == 1 and len(each.parts) <= 2 for k, each in readers.items())
+    id_columns = choices.id_columns(shared, one_table=one_table)
+    ids = {name: choices.first_value(name, shared[name]) for name in id_columns}
     survey = Survey(variables, list(ids.values()))
     for name, sample in samples.items():
         survey.add(sample, sources[name], executor)

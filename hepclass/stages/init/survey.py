@@ -21,7 +21,6 @@ from hepclass.results.init import SampleChoice
 
 # A sample is read until it has given this many values.
 _MOST_VALUES = 200_000_000
-_AMPLE_EVENTS = 1000
 
 
 @dataclass
@@ -84,6 +83,5 @@ class Survey:
             ids = [parse(text).exact(columns, n) for text in self.ids]
         except InputError:  # A list that some events lack.
             ids = []
-        # An event may have many candidates, but a run alone has far more rows.
         events = len(np.unique(exact_identity(ids))) if ids else 0
-        self.ids_identify &= 4 * events >= n or events >= _AMPLE_EVENTS
+        self.ids_identify &= 4 * events >= n  # An event may have a few candidates.
