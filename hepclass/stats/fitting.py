@@ -14,6 +14,8 @@ from hepclass.stats.likelihood import Dataset, Evaluation, Likelihood
 
 # The estimated distance to the minimum, in deviance, that a fit aims at and that it accepts.
 _AIM, _ACCEPTED = 1e-8, 1e-5
+# A toy that is still crawling at the last step may be this far away. No p-value notices that.
+_ACCEPTED_AT_LAST = 1e-3
 # More than this in one batch mean that the model is at fault, and would take minutes to say so.
 _MOST_STRAGGLERS = 20
 # In standard deviations of a systematic.
@@ -184,7 +186,7 @@ def _newton(model: Likelihood, data: Dataset, start: Floats, floating: Bools) ->
     """
     best = Fits(start.copy(), np.full(len(start), np.inf), np.zeros_like(start))
     step, misses = np.zeros_like(start), np.zeros(len(start), dtype=np.intp)
-    todo, trial = np.arange(len(start)), start.copy()
+    todo, trial, left = np.arange(len(start)), start.copy(), np.full(len(start), np.inf)
     for _ in range(100):
         trial[:, : model.n_factors] = np.maximum(trial[:, : model.n_factors], 0)
         part = data.take(todo)
@@ -197,8 +199,8 @@ def _newton(model: Likelihood, data: Dataset, start: Floats, floating: Bools) ->
             + _overshoot(trial - best.theta[todo], best.gradient[todo], at.gradient)
             * better[:, None]
         )
-        found = (trial, at.deviance, at.gradient, onward)
-        for kept, new in zip((*best, step), found, strict=True):
+        found = (trial, at.deviance, at.gradient, onward, distance)
+        for kept, new in zip((*best, step, left), found, strict=True):
             kept[todo[better]] = new[better]
         misses[todo] = np.where(better, 0, misses[todo] + 1)
         retreat = misses[todo] >= 3
@@ -209,7 +211,7 @@ def _newton(model: Likelihood, data: Dataset, start: Floats, floating: Bools) ->
         todo, trial = todo[unsettled], trial[unsettled]
         if not todo.size:
             break
-    return best, todo
+    return best, todo[~(left[todo] < _ACCEPTED_AT_LAST)]
 
 
 def _overshoot(moved: Floats, before: Floats, after: Floats) -> Floats:

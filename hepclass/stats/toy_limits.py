@@ -25,6 +25,8 @@ from hepclass.stats.toys import ToySource, at_least, batch_size, check_failures,
 _WORK, _FEWEST_TOYS, _MOST_TOYS = 250_000, 2500, 20_000
 # The ratios between the values of μ that are tested.
 _BAND_STEP, _OBSERVED_STEP = 1.4, 1.1
+# Between two of them, ln(−ln CLs) may rise by this much before more are tested.
+_STEEPEST = 1.2
 # CLs is not trusted further than this factor from the asymptotic limit.
 _FARTHEST = 30.0
 _FEWEST_EFFECTIVE_TOYS = 10
@@ -170,7 +172,7 @@ def _crossing(cls: Callable[[float], _Cls], origin: float, step: float, guess: f
     if not math.isfinite(guess):
         return guess
 
-    def excess(k: int) -> float:
+    def excess(k: float) -> float:
         """−ln CLs is nearly a power of μ, so this is nearly linear in k."""
         if not 1 / _FARTHEST < origin * step**k / max(guess, origin) < _FARTHEST:
             raise FitError(f"the toys' CLs does not cross {CLS_LEVEL}")
@@ -181,10 +183,16 @@ def _crossing(cls: Callable[[float], _Cls], origin: float, step: float, guess: f
         k -= 1
     while excess(k + 1) <= 0:
         k += 1
-    share = excess(k) / (excess(k) - excess(k + 1))
-    if cls(origin * step ** (k + round(share))).effective_toys < _FEWEST_EFFECTIVE_TOYS:
+    low, high = float(k), k + 1.0
+    # CLs drops off a cliff where the signal alone exceeds a count. No line follows that.
+    while excess(high) - excess(low) > _STEEPEST and high - low > 0.2:
+        middle = (low + high) / 2
+        low, high = (low, middle) if excess(middle) > 0 else (middle, high)
+    crossing = low + (high - low) * excess(low) / (excess(low) - excess(high))
+    nearby = (end for end in (low, high) if abs(end - crossing) <= 0.5)
+    if max(cls(origin * step**end).effective_toys for end in nearby) < _FEWEST_EFFECTIVE_TOYS:
         raise FitError("too few toys resemble the data")
-    return float(origin * step ** (k + share))
+    return float(origin * step**crossing)
 
 
 def _tilted(model: Likelihood, data: Dataset, best: Dataset, signal: Dataset) -> Dataset:
