@@ -51,7 +51,7 @@ def _band(model: Likelihood, null: Fit, sigma: float, guess: float) -> float:
         held, ratio = held_at(mu)
         background, offsets = Distribution(ratio, without), distances * ratio.spread(without)
         t = background.quantile(special.ndtr(sigma), offsets)
-        passing = t + offsets, ratio.likeliest_counts(without, t)
+        passing = t + offsets, *background.counts_near(t)
         with_signal = Distribution(ratio, flat(held.at.expected)[0], t)
         return with_signal.log_passing(*passing) - background.log_passing(*passing)
 
@@ -85,7 +85,9 @@ def corrected_limit(model: Likelihood, data: Dataset, fits: Discovery, guess: fl
         held, ratio = held_at(mu)
         t, spread = float(ratio.weights @ seen), ratio.spread(best)
         with_signal, without = (
-            Distribution(ratio, truth, t).log_passing(t + spread * distance, data.counts[0])
+            Distribution(ratio, truth, t).log_passing(
+                t + spread * distance, data.counts, np.ones(1)
+            )
             for truth, distance in zip(truths(held), distances, strict=True)
         )
         return with_signal - without

@@ -13,13 +13,15 @@ from typing import Self
 import numpy as np
 from scipy import optimize, special
 
-from hepclass.arrays import Bools, Floats
+from hepclass.arrays import Floats
 from hepclass.stats.likelihood import Dataset, Likelihood
 
 # The grid spans ±8 standard deviations. A blur of 1.5 cells keeps steps from ringing.
 _CELLS, _SPAN, _BLUR = 2048, 16.0, 1.5
 # Sums of counts are equal within this share of one event's weight.
 _EQUAL = 1e-6
+# Ties matter only while the auxiliary measurements blur a count by less than this.
+_NEAR = 4
 
 
 def flat(data: Dataset) -> Floats:
@@ -85,25 +87,20 @@ class LogRatio:
         """The mean of the data sets with T = t. Far above the signal, it stops short of t."""
         return self.tilted(expected, self.saddlepoint(expected, t, 2.0))
 
-    def same_counts(self, counts: Floats, reference: Floats) -> Bools:
-        """Which rows of `counts` add as much to T as `reference` does."""
-        difference = (counts - reference) @ self.weights[: self.bins]
-        return np.asarray(np.abs(difference) <= _EQUAL * self.one_event)
+    def share_with_same_counts(self, counts: Floats, references: Floats) -> Floats:
+        """For each row of `counts`, the share of the `references` that add as much to T."""
+        sums, others = (each @ self.weights[: self.bins] for each in (counts, references))
+        return np.asarray((np.abs(sums[:, None] - others) <= _EQUAL * self.one_event).mean(axis=1))
 
-    def log_same_counts(self, expected: Floats, reference: Floats) -> float:
-        """The log probability of that. Bins of equal weight are merged, and weightless ones go."""
+    def log_same_counts(self, expected: Floats, references: Floats) -> Floats:
+        """The log probability of counts that add as much to T as each of the `references`.
+
+        Bins of equal weight act as one, and those of no weight do not matter.
+        """
         levels = np.round(self.weights[: self.bins] / (_EQUAL * self.one_event))
-        distinct, group = np.unique(levels, return_inverse=True)
-        n, nu = (np.bincount(group, x[: self.bins])[distinct != 0] for x in (reference, expected))
-        return float((special.xlogy(n, nu) - nu - special.gammaln(n + 1)).sum())
-
-    def likeliest_counts(self, expected: Floats, t: float) -> Floats:
-        """Whole counts near `expected`, for which T comes closest to t."""
-        data = self.centred(expected, t)
-        leading = np.argmax((self.weights**2 * data)[: self.bins])
-        data[: self.bins] = data[: self.bins].round()
-        data[leading] += round((t - self.weights @ data) / self.weights[leading])
-        return np.asarray(data[: self.bins].clip(0))
+        groups = levels[:, None] == np.unique(levels[levels != 0])
+        n, nu = references @ groups, expected[: self.bins] @ groups
+        return np.asarray((special.xlogy(n, nu) - nu - special.gammaln(n + 1)).sum(axis=1))
 
 
 class Distribution:
@@ -138,17 +135,36 @@ class Distribution:
         ends = self._grid[[0, -1]]
         return float(optimize.brentq(lambda t: self.log_below(t + offsets) - math.log(p), *ends))
 
-    def log_passing(self, thresholds: Floats, counts: Floats) -> float:
-        """The same with the ties that toys count, for data with these counts."""
+    def counts_near(self, t: float) -> tuple[Floats, Floats]:
+        """Rows of counts that data with T = t may have, and their shares."""
+        ratio = self._ratio
+        data = ratio.centred(self._expected, t)
+        leading = np.argmax((ratio.weights**2 * data)[: ratio.bins])
+        data[: ratio.bins] = data[: ratio.bins].round()
+        missing = round((t - ratio.weights @ data) / ratio.weights[leading])
+        counts = np.tile(data[: ratio.bins], (2 * _NEAR + 1, 1))
+        counts[:, leading] = (data[leading] + missing + np.arange(-_NEAR, _NEAR + 1)).clip(0)
+        pulls = self._auxiliary_pulls(np.array([t]), counts)[0]
+        return counts, special.softmax(ratio.log_same_counts(self._expected, counts) - pulls**2 / 2)
+
+    def log_passing(self, thresholds: Floats, counts: Floats, shares: Floats) -> float:
+        """`log_below` with the ties that toys count, for data with any row of `counts`."""
+        # The auxiliary measurements take T beyond the threshold, but by less than one event.
+        beyond, too_far = (
+            special.ndtr(-self._auxiliary_pulls(thresholds + step, counts)).mean(axis=0)
+            for step in (0.0, self._ratio.one_event)
+        )
+        log_ties = self._ratio.log_same_counts(self._expected, counts)
+        terms, factors = [self.log_below(thresholds), *log_ties], [1, *shares * (beyond - too_far)]
+        return float(special.logsumexp(terms, b=factors))
+
+    def _auxiliary_pulls(self, targets: Floats, counts: Floats) -> Floats:
+        """(targets, rows of counts): how far the auxiliary measurements must take T."""
         ratio, rest = self._ratio, slice(self._ratio.bins, None)
         weights, auxiliary = np.split(ratio.weights, [ratio.bins])
         variance = auxiliary**2 @ ratio.variances(self._expected)[rest] + self._blur**2
-        room = thresholds - weights @ counts - auxiliary @ self._expected[rest]
-        # The auxiliary measurements take T beyond the threshold, but by less than one event.
-        beyond, too_far = special.ndtr(-np.array([room, room + ratio.one_event]) / variance**0.5)
-        share = max(float((beyond - too_far).mean()), 1e-300)
-        log_ties = ratio.log_same_counts(self._expected, counts) + math.log(share)
-        return float(np.logaddexp(self.log_below(thresholds), log_ties))
+        means = counts @ weights + auxiliary @ self._expected[rest]
+        return np.asarray((targets[:, None] - means) / math.sqrt(variance))
 
 
 def _weights(base: Floats, signal: Floats, gaussian: Floats) -> Floats:

@@ -67,26 +67,28 @@ class _Pool:
     def log_weight(self, hypothesis: Fit) -> Floats:
         return _log_likelihood(self.model, self.data, hypothesis.at.expected) - self.log_density
 
-    def likeliest_counts(self, q: Floats, toy: int, ratio: LogRatio) -> Floats:
-        """The commonest counts among the toys whose q̃μ is nearest to this one's."""
-        near = self.data.counts[np.argsort(np.abs(q - q[toy]), kind="stable")[:_NEIGHBOURS]]
-        return np.asarray(max(near, key=lambda counts: int(ratio.same_counts(near, counts).sum())))
+    def counts_near(self, q: Floats, threshold: float) -> Floats:
+        """The counts that data with this q̃μ may have: those of the nearest toys."""
+        return self.data.counts[np.argsort(np.abs(q - threshold), kind="stable")[:_NEIGHBOURS]]
 
     def cls(
         self, q: Floats, threshold: float, counts: Floats, ratio: LogRatio, log_weights: Floats
     ) -> _Cls:
-        """CLs for data with these counts and q̃μ. The weights are with and without signal.
+        """CLs for data with this q̃μ and any row of `counts`. Weights are with and without signal.
 
         A toy with the same counts ties, unless its auxiliary measurements take it further than one
         event would. Or else the slightest uncertainty would cut the probability of those counts
         in half, and tighten the limit.
         """
-        tolerance = 2 * ratio.one_event * ratio.same_counts(self.data.counts, counts)
-        passing = at_least(q + tolerance, threshold) > 0
-        if not (passing := passing & ~np.isnan(q)).any():
+        ties = ratio.share_with_same_counts(self.data.counts, counts)
+        passing = np.maximum(
+            at_least(q, threshold), ties * at_least(q, threshold - 2 * ratio.one_event)
+        )
+        if not (used := (passing > 0) & ~np.isnan(q)).any():
             raise FitError("no toy is as far from the signal as the data")
-        with_signal, without = special.logsumexp(log_weights[:, passing], axis=1)
-        shares = np.exp(log_weights[0, passing] - with_signal)
+        log_weights = log_weights[:, used] + np.log(passing[used])
+        with_signal, without = special.logsumexp(log_weights, axis=1)
+        shares = np.exp(log_weights[0] - with_signal)
         return _Cls(with_signal - without, 1 / float(shares @ shares))
 
 
@@ -119,10 +121,7 @@ def toy_bands(
         above = np.cumsum(np.exp(without[order]))
         typical = order[np.searchsorted(above, special.ndtr(BAND_SIGMAS) * above[-1])]
         ratio = LogRatio.between(model, asimov, held.at.expected)
-        return [
-            pool.cls(q, q[toy], pool.likeliest_counts(q, toy, ratio), ratio, log_weights)
-            for toy in typical
-        ]
+        return [pool.cls(q, at, pool.counts_near(q, at), ratio, log_weights) for at in q[typical]]
 
     def band(index: int, guess: float) -> float:
         # The bands share one grid of μ, which starts just below the lowest.
@@ -155,7 +154,7 @@ def toy_limit(
         q = pool.q(mu, held.theta - fits.null.theta)
         log_weights = np.array([pool.log_weight(held), without])
         ratio = LogRatio.between(model, fits.best.at.expected, held.at.expected)
-        return pool.cls(q, held.deviance - fits.best.deviance, data.counts[0], ratio, log_weights)
+        return pool.cls(q, held.deviance - fits.best.deviance, data.counts, ratio, log_weights)
 
     # A limit far above 0 is known to a small share of itself.
     step = 1 + (_OBSERVED_STEP - 1) * min(1.0, 2 * (1 - fits.best.mu / guess))
