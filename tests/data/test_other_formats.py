@@ -63,7 +63,9 @@ def test_the_line_that_converts_works(tmp_path, monkeypatch, name, write, called
     assert lists(reader(files[1]).read(COLUMNS)) == COLUMNS
 
 
-@pytest.mark.parametrize(("inside", "reads"), [(b"pandas_type", "read_hdf"), (b"", "h5py.File")])
+@pytest.mark.parametrize(
+    ("inside", "reads"), [(b"PYTABLES_FORMAT", "read_hdf"), (b"", "h5py.File")]
+)
 def test_hdf5_is_named(tmp_path, inside, reads):
     (tmp_path / "a.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(500) + inside)
     with pytest.raises(InputError, match=f"(?s)a.h5 is an HDF5 file.*{reads}"):

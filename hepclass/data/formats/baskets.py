@@ -2,11 +2,14 @@
 
 import struct
 from bisect import bisect_left, bisect_right
+from itertools import zip_longest
 from typing import Any
 
 import deflate
 import numpy as np
 import uproot
+
+from hepclass.data.formats.access import Access
 
 # How every record starts: its length, version, unpacked length, date, and its header's length.
 _KEY = struct.Struct(">ihiIh")
@@ -53,14 +56,20 @@ def _zlib_blocks(record: bytes) -> list[bytearray]:
     return blocks if sum(map(len, blocks)) == unpacked else []
 
 
-def plain_array(branch: Any, how: Any, start: int, stop: int) -> Any:
+def plain_array(branch: Any, how: Any, start: int, stop: int, access: Access) -> Any:
     """One number per entry, with one copy, and without a look at every basket in the tree."""
     offsets = branch.entry_offsets
+    numbers = range(bisect_right(offsets, start) - 1, bisect_left(offsets, stop))
+    written = branch.num_baskets - len(branch.embedded_baskets)
+    own = slice(numbers.start, min(numbers.stop, written))
+    places, sizes = (branch.member(name)[own].tolist() for name in ("fBasketSeek", "fBasketBytes"))
+    records = access.read_ranges([(at, at + size) for at, size in zip(places, sizes, strict=True)])
     values = np.empty(stop - start, how.to_dtype.newbyteorder("="))
-    for number in range(bisect_right(offsets, start) - 1, bisect_left(offsets, stop)):
+    for number, record in zip_longest(numbers, records):  # The last ones may lie inside the tree.
         first, last = offsets[number : number + 2]
         size = (last - first) * how.from_dtype.itemsize
-        stored = _basket_bytes(branch, number, size).view(how.from_dtype)
+        data = _content(branch, record, size) if record else None
+        stored = np.frombuffer(branch.basket(number).data if data is None else data, how.from_dtype)
         if len(stored) != last - first:
             raise ValueError(f"a basket of branch {branch.name!r} has the wrong length")
         low, high = max(first, start), min(last, stop)
@@ -68,14 +77,15 @@ def plain_array(branch: Any, how: Any, start: int, stop: int) -> Any:
     return values
 
 
-def _basket_bytes(branch: Any, number: int, size: int) -> Any:
-    """A basket's values. Building uproot's object for it takes longer than unpacking 32 kB."""
-    if number < branch.num_baskets - len(branch.embedded_baskets):  # Others lie inside the tree.
-        chunk, cursor = branch.basket_chunk_cursor(number)
-        stored, _, unpacked, _, header = cursor.fields(chunk, _KEY, {}, move=False)
-        if unpacked == size:
-            cursor.skip(header)
-            if stored - header == size:
-                return cursor.bytes(chunk, size, {})
-            return uproot.compression.decompress(chunk, cursor, {}, stored - header, size).raw_data
-    return branch.basket(number).data
+def _content(branch: Any, record: bytes, size: int) -> Any:
+    """A basket's values, if it holds nothing else. uproot's object takes longer than unpacking."""
+    stored, _, unpacked, _, header = _KEY.unpack_from(record)
+    if unpacked != size:
+        return None
+    if stored - header == size:
+        return memoryview(record)[header:]
+    if blocks := _zlib_blocks(record):
+        return b"".join(blocks) if blocks[1:] else blocks[0]
+    chunk = uproot.source.chunk.Chunk.wrap(branch.file.source, record)
+    cursor = uproot.Cursor(header)
+    return uproot.compression.decompress(chunk, cursor, {}, stored - header, size).raw_data

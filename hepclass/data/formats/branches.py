@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import uproot
 
+from hepclass.data.formats.access import Access
 from hepclass.data.formats.base import Column, Kind, from_awkward, kind_at
 from hepclass.data.formats.baskets import plain_array
 from hepclass.data.formats.packed import packed_interpretation
@@ -54,21 +55,22 @@ class Branch:
         if field is not None and isinstance(how, uproot.AsDtype):
             dtype = how.to_dtype[field]
             return Column(dtype.base.name + "".join(f"[{n}]" for n in dtype.shape), _kind(dtype))
+        if field is not None:
+            return Column(f"a leaf of {self.stored.title}", "other")
         if self._is_half is not None:
             dims = [""] * self._is_counted + list(map(str, self._dims))
             name = "Float16_t" if self._is_half else "Double32_t"
             return Column(name + "".join(f"[{n}]" for n in dims), kind_at(len(dims)))
         return Column(how.typename, _kind(how))
 
-    def read(self, start: int, stop: int, *, local: bool) -> dict[str | None, Any]:
+    def read(self, start: int, stop: int, access: Access) -> dict[str | None, Any]:
         """The columns by field."""
         if self._vectors:
             return dict(self._vectors.read(self.stored, start, stop).items())
         how = self._interpretation
         plain = type(how) is uproot.AsDtype and how.to_dtype.kind in "biuf"
-        # From a server, uproot's way is better: it asks for many baskets at once.
-        if plain and local and start < stop:
-            return {None: plain_array(self.stored, how, start, stop)}
+        if plain and start < stop:
+            return {None: plain_array(self.stored, how, start, stop, access)}
         flat = _kind(how) == "text" or isinstance(how, uproot.interpretation.numerical.Numerical)
         values = self.stored.array(how, start, stop, library="np" if flat else "ak")
         if self._is_half is not None:

@@ -18,6 +18,7 @@ class ChainReader(Reader):
         self._trees = [tree for tree in trees if tree.entries] or trees[:1]
         self._empty = [tree for tree in trees if not tree.entries]
         self._starts = list(accumulate((tree.entries for tree in self._trees), initial=0))
+        self._known: dict[str, Column | None] = {}
         first = self._trees[0]
         self.weight = first.weight
         for tree in self._trees:
@@ -44,6 +45,11 @@ class ChainReader(Reader):
         return self._trees[0].links
 
     def column(self, name: str) -> Column | None:
+        if name not in self._known:  # There may be thousands of trees.
+            self._known[name] = self._in_all(name)
+        return self._known[name]
+
+    def _in_all(self, name: str) -> Column | None:
         columns = [tree.column(name) for tree in self._trees]
         if not (present := [column for column in columns if column]):
             return None

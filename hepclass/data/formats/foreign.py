@@ -12,7 +12,8 @@ from hepclass.errors import InputError
 _LOOKED_AT = 2**16
 _PANDAS = "import sys, pandas as pd; {}.to_parquet(sys.argv[2])"
 _ARRAYS = (
-    "import sys, awkward as ak, {}; ak.to_parquet(ak.Array({}), sys.argv[2], extensionarray=False)"
+    "import sys, awkward as ak, {}; ak.to_parquet(ak.to_packed(ak.Array({})), "
+    "sys.argv[2], extensionarray=False)"
 )
 _ONE_ROW_PER_EVENT = "If each of its arrays has one row per event, convert it"
 
@@ -34,9 +35,9 @@ _PICKLE = _Foreign(
 _FORMATS = (
     _PICKLE,
     _Foreign(
-        rb"\x89HDF.*pandas_type",
-        "an HDF5 file from pandas",
-        "Convert it, with the package `tables` installed",
+        rb"\x89HDF.*PYTABLES_FORMAT",
+        "an HDF5 file from pandas or PyTables",
+        "If you trust it and it holds one DataFrame, convert it, with `tables` installed",
         _PANDAS.format("pd.read_hdf(sys.argv[1])"),
     ),
     _Foreign(

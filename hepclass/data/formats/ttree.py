@@ -121,11 +121,11 @@ class TTreeReader(Reader):
         return list(dict.fromkeys(self._leaf(name).branch for name in names))
 
     def _read(self, names: Sequence[str], start: int, stop: int, threads: int) -> Columns:
-        branches, local = self._branches(names), self._file.access.path is not None
+        branches, access = self._branches(names), self._file.access
         with self._lock:  # uproot finds the baskets inside the tree on first use.
             for branch in branches:
                 branch.stored.embedded_baskets  # noqa: B018
-        arrays = thread_map(lambda each: each.read(start, stop, local=local), branches, threads)
+        arrays = thread_map(lambda each: each.read(start, stop, access), branches, threads)
         by_branch = dict(zip(branches, arrays, strict=True))
         leaves = {name: self._leaf(name) for name in names}
         return {name: by_branch[branch][field] for name, (branch, field) in leaves.items()}
