@@ -101,8 +101,8 @@ def _unfit_columns(
                 kept_for_the_books.get(name),
                 choices.is_variation(name) and "a systematic variation",
                 name not in shared and "not in every sample",
-                column.kind not in ("number", "list") and "not a number",
                 column.fault and "unreadable",
+                column.kind not in ("number", "list") and "not a number",
             )
             if reason := next(filter(None, reasons), None):
                 unfit[name] = reason
