@@ -10,7 +10,7 @@ OUT ?= results/$(basename $(notdir $(CONFIG)))
 FLAGS ?=
 
 STAGES := split train validate cv roc significance report
-.PHONY: demo test test-slow test-root lint bench $(STAGES)
+.PHONY: demo test test-slow test-root test-oldest lint bench $(STAGES)
 
 demo: $(VENV)/.runs
 	$(HEPCLASS) run configs/demo.yaml
@@ -25,6 +25,13 @@ test-slow: $(VENV)/.tests
 ROOT_PREFIX ?= .root
 test-root: $(VENV)/.tests $(ROOT_PREFIX)/bin/root
 	micromamba run -p $(abspath $(ROOT_PREFIX)) $(abspath $(BIN))/pytest -q -m root
+
+# The lowest versions that pyproject.toml allows, with whatever test tools fit them.
+OLDEST ?= .venv-oldest
+TESTS ?=
+UV := VIRTUAL_ENV=$(abspath $(OLDEST)) $(OLDEST)/bin/uv --system-certs pip
+test-oldest: $(OLDEST)/.tests
+	$(OLDEST)/bin/pytest -q -n auto --dist loadfile $(TESTS)
 
 lint: $(VENV)/.tests
 	$(BIN)/ruff check .
@@ -58,6 +65,14 @@ $(VENV)/.runs: pyproject.toml | $(BIN)/python
 $(VENV)/.tests: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ $(VENV)/.runs
+
+$(OLDEST)/.tests: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python -m pip install --quiet "uv>=0.11"
+	$(UV) compile --quiet --resolution lowest-direct --extra search --extra dask --extra onnx \
+	    --output-file $(OLDEST)/lowest.txt pyproject.toml
+	$(UV) install --quiet --constraints $(OLDEST)/lowest.txt --editable ".[dev]"
+	touch $@
 
 $(ROOT_PREFIX)/bin/root:
 	micromamba create --yes --prefix $(abspath $(ROOT_PREFIX)) --channel conda-forge root_base
