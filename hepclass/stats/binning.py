@@ -15,6 +15,7 @@ _ROUNDING = 1 - 1e-9
 # Bins that close on k effective signal events follow their noise, and overstate Z by 1/(2k − 2).
 # So they need this multiple of `min_effective_events`, or this share of a very small signal.
 _SIGNAL_MULTIPLE, _SMALL_SIGNAL_SHARE = 3, 1 / 3
+_MANY_SIGNAL_EVENTS = 100
 
 
 class BinRule(NamedTuple):
@@ -75,7 +76,7 @@ def automatic_edges(
     if s.sums[-1] > 0:
         least = _least_signal_events(s, rule) if shared is None else 0.0
         while stop := _closing(stops[-1], s, Binned(b, variance), rule, least):
-            stops.append(stop)
+            stops.append(_before_next_signal_event(stops[-1], stop, s) if least else stop)
     # What is left at the bottom is a bin too, unless it lacks background.
     while len(stops) > 1 and not well_populated(
         b[-1] - b[stops[-1]], variance[-1] - variance[stops[-1]], rule.min_effective_events
@@ -112,6 +113,18 @@ def _closing(
         if closed.any():
             return int(span.start) + int(closed.argmax())
     return None
+
+
+def _before_next_signal_event(start: int, stop: int, signal: Binned) -> int:
+    """Let a bin with few signal events reach down to the next one.
+
+    If it ended on its last signal event, it would hold less signal, on average, than it seems to.
+    """
+    s, variance = signal
+    held = (s[stop] - s[start], variance[stop] - variance[start])
+    if s[stop] == s[stop - 1] or well_populated(*held, _MANY_SIGNAL_EVENTS):
+        return stop
+    return stop + max(int(np.argmax(s[stop:] != s[stop])) - 1, 0)
 
 
 def missing_lowest(values: Floats) -> Floats:

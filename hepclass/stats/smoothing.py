@@ -1,0 +1,108 @@
+"""Smoothing a varied template as far as its own statistical error calls for.
+
+Noise in a variation looks like a detailed prediction. The data then seem to measure the nuisance
+parameter, and Z comes out too high. So the shift is split into parts whose errors are independent:
+one shaped like the signal, then each region's rate, slope and curvature, and the rest. Each part is
+kept as far as it stands out from its noise, and what stays unknown is returned as a covariance.
+
+The constants were set on toys, for a mean Z near the true one: see `benchmarks/variations.py`.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+
+from hepclass.arrays import Floats
+
+# Noise that adds less than this to the χ² of all bins together cannot move Z by 0.2%.
+_NEGLIGIBLE = 0.004
+# For the rate, slope, curvature and the rest: by how many standard deviations a part's χ² must
+# exceed that of pure noise before any of it is kept.
+_MARGINS = (0.0, 0.0, 1.5, 2.5)
+
+
+class Bins(NamedTuple):
+    """The bins in which a variation is smoothed."""
+
+    regions: Sequence[slice]
+    signal: Floats
+    background: Floats
+    variance: Floats
+    """Of the count less its prediction. Noise matters only in comparison with it."""
+
+
+class Smoothed(NamedTuple):
+    shift: Floats
+    covariance: Floats
+    """Of the true shift around `shift`."""
+
+
+def smooth(shift: Floats, noise: Floats, nominal: Floats, bins: Bins) -> Smoothed:
+    """The part of `shift`, whose covariance is `noise`, that the simulation really shows."""
+    scale = np.sqrt(bins.variance)
+    relative = noise / np.outer(scale, scale)
+    if np.trace(relative) < _NEGLIGIBLE or not shift.any():
+        return Smoothed(shift, np.zeros_like(noise))
+    # Events that only move between bins leave the total exact, so the covariance may be singular.
+    ridge = 1e-7 * np.trace(relative) * np.eye(len(shift))
+    root = scale[:, None] * linalg.cholesky(relative + ridge, lower=True)
+    pulls, *blocks = (
+        linalg.solve_triangular(root, each, lower=True)
+        for each in (shift, bins.signal[:, None], *_trends(nominal, bins))
+    )
+    like_signal, *parts = _orthonormal([*blocks, np.eye(len(shift))])
+    kept, unknown = like_signal @ like_signal.T, np.zeros_like(noise)
+    for part, margin in zip(parts, _MARGINS, strict=True):
+        share = _real_share(float(np.sum((part.T @ pulls) ** 2)), part.shape[1], margin)
+        kept += np.sqrt(share) * part @ part.T
+        unknown += share * part @ part.T
+    smoothed = Smoothed(root @ kept @ pulls, root @ unknown @ root.T)
+    return _with_signal_part(smoothed, shift, noise, bins) if bins.signal.max() > 0 else smoothed
+
+
+def _real_share(chi2: float, dimensions: int, margin: float) -> float:
+    """The share of a part's χ² that is not noise."""
+    threshold = dimensions + margin * np.sqrt(2 * dimensions)
+    return float(1 - threshold / chi2) if chi2 > threshold else 0.0
+
+
+def _with_signal_part(smoothed: Smoothed, raw: Floats, noise: Floats, bins: Bins) -> Smoothed:
+    """What a fit would take for signal is never smoothed away, and its error is always counted."""
+    signal = np.maximum(bins.signal, 0)
+    weights = np.log1p(signal / bins.variance)
+    weights /= weights @ signal
+    variance = max(float(weights @ noise @ weights), 1e-300)
+    chi2, size = (weights @ raw) ** 2 / variance, variance / (weights**2 @ bins.variance)
+    # The square of a noisy shift already holds its variance once. More is needed where an
+    # underestimate would gain much Z: for a clear shift, and for noise above that of the data.
+    factor = 3.3 * chi2**2 / (chi2**2 + 16) * size / (size + 0.4) + 2 * size**2 / (size**2 + 4)
+    return Smoothed(
+        smoothed.shift + signal * (weights @ (raw - smoothed.shift)),
+        smoothed.covariance + factor * variance * np.outer(signal, signal),
+    )
+
+
+def _trends(nominal: Floats, bins: Bins) -> Iterator[Floats]:
+    """For the powers 0, 1 and 2 of the position, a column for each region."""
+    position = np.zeros(len(nominal))
+    inside = np.zeros((len(nominal), len(bins.regions)))
+    for index, region in enumerate(bins.regions):
+        inside[region, index] = np.abs(nominal[region])
+        # Ranks do not depend on the scale of the score, and resolve both its ends.
+        both = [np.abs(each[region]) for each in (bins.signal, bins.background)]
+        share = np.sum([each / each.sum() for each in both if each.any()], axis=0)
+        rank = (np.cumsum(share) - share / 2) / share.sum()
+        position[region] = special.ndtri(rank.clip(1e-6, 1 - 1e-6))
+    return (inside * position[:, None] ** power for power in range(3))
+
+
+def _orthonormal(blocks: Sequence[Floats]) -> Iterator[Floats]:
+    """For each block of columns, a basis of what it adds to the blocks before it."""
+    taken = np.zeros((len(blocks[0]), 0))
+    for block in blocks:
+        unit = block / np.maximum(np.linalg.norm(block, axis=0), 1e-300)
+        basis, sizes, _ = np.linalg.svd(unit - taken @ (taken.T @ unit), full_matrices=False)
+        yield basis[:, sizes > 1e-6]
+        taken = np.column_stack([taken, basis[:, sizes > 1e-6]])
