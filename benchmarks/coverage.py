@@ -25,7 +25,7 @@ from hepclass.stats.likelihood import Dataset, Likelihood
 from hepclass.stats.merit import asimov_z
 from hepclass.stats.methods import choose_method, exact_z
 from hepclass.stats.regions import Binning, Rows
-from hepclass.stats.templates import Processes, Templates, k_folds, make_layout
+from hepclass.stats.templates import Processes, Templates, k_folds, make_templates
 from hepclass.stats.toys import toy_q0
 
 SIGNAL, BACKGROUND, SEPARATION = 30.0, 5000.0, 2.2
@@ -51,10 +51,9 @@ def simulate(n: int, negative: float, random: np.random.Generator) -> Templates:
     weight = np.where(random.random(2 * n) < negative, -size, size)
     fold = random.integers(FOLDS, size=2 * n)
     rows = Rows(sample, weight, score, score, np.zeros(2 * n, dtype=np.int16), fold)
-    layout = make_layout(
+    return make_templates(
         rows, PROCESSES, k_folds(FOLDS), binnings=[Binning("all")], rule=DEFAULT_RULE
     )
-    return Templates(layout, *layout.tally(rows))
 
 
 def judge(
@@ -84,8 +83,8 @@ def repetition(n: int, negative: float, seed: int) -> tuple[Outcome, Outcome]:
     counted = special.ndtr(means - cuts).mean(axis=1, keepdims=True)
     binned = -np.diff(special.ndtr(means - templates.layout.regions[0].edges))
     return (
-        judge(counting_model(templates, cuts), counted, n, negative, random),
-        judge(templates.binned(), binned, n, negative, random),
+        judge(counting_model(templates, cuts)[0].likelihood(), counted, n, negative, random),
+        judge(templates.raw_binned(), binned, n, negative, random),
     )
 
 

@@ -152,7 +152,7 @@ def run(
 
     with serial_blas(), opened as analysis:
         summary = run(analysis, plots=plots)
-    for warning in summary.warnings:
+    for warning in (*summary.warnings, *summary.refusal_messages()):
         progress.warn(warning)
     return summary
 

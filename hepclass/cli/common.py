@@ -26,9 +26,6 @@ Shown = TypeVar("Shown", bound="BaseModel")
 ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="The analysis's YAML file.")]
 DebugOption = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
 NoPlotsOption = Annotated[bool, typer.Option("--no-plots", help="Draw no plots.")]
-UnblindOption = Annotated[
-    bool, typer.Option("--unblind", help="Look at collision data in the signal regions.")
-]
 ToysOption = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Check p with this many pseudo-experiments.")
 ]
@@ -120,9 +117,12 @@ class StageOptions(ClusterOptions):
         typer.Option(metavar="SIZE", help="Memory to stay in, like 2GB. Default: the job's limit."),
     ] = None
     no_plots: NoPlotsOption = False
+    unblind: Annotated[
+        bool, typer.Option("--unblind", help="Look at collision data in the signal regions.")
+    ] = False
 
     def analysis(
-        self, config: Path, *, unblind: bool = False, settings: dict[str, object] | None = None
+        self, config: Path, *, settings: dict[str, object] | None = None
     ) -> AbstractContextManager["Analysis"]:
         """Open a config. `settings` are options that stand for config keys; None leaves one be."""
         from hepclass.stages.analysis import open_analysis
@@ -136,7 +136,7 @@ class StageOptions(ClusterOptions):
             threads=self.threads,
             memory=None if self.memory is None else parse_memory(self.memory),
             scheduler=self.scheduler,
-            unblind=unblind,
+            unblind=self.unblind,
             progress=self.progress(),
         )
 

@@ -1,9 +1,9 @@
 """`hepclass report`."""
 
-from hepclass.cli.common import ConfigArgument, StageOptions, UnblindOption
+from hepclass.cli.common import ConfigArgument, StageOptions
 
 
-def report(options: StageOptions, config: ConfigArgument, unblind: UnblindOption = False) -> None:
+def report(options: StageOptions, config: ConfigArgument) -> None:
     """Write report.html, one offline page with every result and plot.
 
     \b
@@ -14,5 +14,7 @@ def report(options: StageOptions, config: ConfigArgument, unblind: UnblindOption
     from hepclass.report.views.report import view
     from hepclass.stages.report.stage import report as run
 
-    with options.analysis(config, unblind=unblind) as analysis:
-        options.show(run(analysis, plots=not options.no_plots), view)
+    with options.analysis(config) as analysis:
+        summary = run(analysis, plots=not options.no_plots)
+    options.show(summary, view)
+    summary.raise_for_missing_numbers()

@@ -1,12 +1,11 @@
 """`hepclass run`."""
 
-from hepclass.cli.common import ConfigArgument, StageOptions, ToysOption, UnblindOption
+from hepclass.cli.common import ConfigArgument, StageOptions, ToysOption
 
 
 def run(
     options: StageOptions,
     config: ConfigArgument,
-    unblind: UnblindOption = False,
     toys: ToysOption = None,
 ) -> None:
     """Do every stage but cv, skipping what is up to date.
@@ -20,5 +19,7 @@ def run(
     from hepclass.stages.run import run
 
     settings: dict[str, object] = {"significance.toys": toys}
-    with options.analysis(config, unblind=unblind, settings=settings) as analysis:
-        options.show(run(analysis, plots=not options.no_plots), view)
+    with options.analysis(config, settings=settings) as analysis:
+        summary = run(analysis, plots=not options.no_plots)
+    options.show(summary, view)
+    summary.raise_for_missing_numbers()

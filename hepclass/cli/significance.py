@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hepclass.cli.common import StageOptions, ToysOption, UnblindOption
+from hepclass.cli.common import StageOptions, ToysOption
 from hepclass.errors import InputError
 from hepclass.files import to_json
 
@@ -21,7 +21,6 @@ def _number(text: str) -> object:
 def significance(
     options: StageOptions,
     config: OptionalConfig = None,
-    unblind: UnblindOption = False,
     toys: ToysOption = None,
     signal: Annotated[float | None, _number("expected signal events")] = None,
     background: Annotated[float | None, _number("expected background events")] = None,
@@ -60,7 +59,7 @@ def significance(
             options.scheduler,
             options.memory,
         )
-        if unblind or toys or any(stage):
+        if options.unblind or toys or any(stage):
             raise InputError(
                 "--unblind, --toys, -o, --model, --set, --scheduler and --memory need a CONFIG."
             )
@@ -73,9 +72,13 @@ def significance(
     from hepclass.stages import pipeline
 
     settings: dict[str, object] = {"significance.toys": toys}
-    with options.analysis(config, unblind=unblind, settings=settings) as analysis:
-        options.show(pipeline.significance(analysis), view)
+    with options.analysis(config, settings=settings) as analysis:
+        summary = pipeline.significance(analysis)
+        options.show(summary, view)
         options.draw(analysis, ["significance"])
+    if summary.not_normalised:
+        raise InputError(f"not normalised: {', '.join(summary.not_normalised)}.")
+    summary.raise_for_missing_numbers()
 
 
 def _flags(given: dict[str, float]) -> str:

@@ -13,4 +13,4 @@ def split(options: StageOptions, config: ConfigArgument) -> None:
     from hepclass.report.views.split import view
 
     with options.analysis(config) as analysis:
-        options.show(analysis.split, view)
+        options.show(analysis.audit, view)

@@ -189,6 +189,17 @@ class DataSettings(FileSettings):
     samples: dict[str, SampleSettings]
     """The samples, by name."""
 
+    @property
+    def reuses_collision_data(self) -> bool:
+        """Whether there are both collision data to test, and a class made from data."""
+        samples = self.samples.values()
+        return any(s.from_data for s in samples) and any(s.role == "data" for s in samples)
+
+    def with_sample(self, name: str, **changes: object) -> Self:
+        """The same settings, with some of one sample's replaced."""
+        changed = self.samples[name].model_copy(update=changes)
+        return self.model_copy(update={"samples": self.samples | {name: changed}})
+
     def file_settings(self, sample: str) -> FileSettings:
         """The common settings for reading files, with those that a sample replaces."""
         own = self.samples[sample]

@@ -18,6 +18,11 @@ def _relative_changes(norm: object) -> object:
     changes = (norm.up, norm.down) if isinstance(norm, Asymmetric) else (norm,)
     if any(isinstance(change, float) and change <= -1 for change in changes):
         raise ValueError("a relative change must be above -1: write 10% as 0.10")
+    if isinstance(norm, Asymmetric) and 0 < min(norm.up, norm.down) <= 1 < max(norm.up, norm.down):
+        raise ValueError(
+            "`up` and `down` are relative changes, not factors: write "
+            f"{{up: {norm.up - 1:.6g}, down: {norm.down - 1:.6g}}}"
+        )
     return norm
 
 
@@ -61,7 +66,8 @@ class Systematic(Settings):
     """One nuisance parameter, fully correlated between its samples and all categories."""
 
     samples: OneOrMore[str] | None = None
-    """Names, groups or globs; by default all simulation. A `from_data` sample must be named."""
+    """Names, groups or globs; by default all simulation. A `from_data` sample is touched when
+    it or its group is named."""
     norm: Annotated[
         float | Asymmetric | Literal["free"] | None, AfterValidator(_relative_changes)
     ] = None
@@ -135,9 +141,15 @@ class SignificanceSettings(Settings):
     """Nuisance parameters by name."""
     mc_statistics: Constraint = "poisson"
     """How the finite simulation constrains each bin's background."""
-    candidates: Literal["all", "best"] = "all"
-    """Of the rows that share an `event_id`, count all, or only the one with the highest score.
-    With `best`, a row in a control region goes before any in a signal region."""
+    smoothing: Literal["auto", "none"] = "auto"
+    """`auto` smooths each variation as far as its statistical error calls for. With `none`, noise
+    in a variation can make Z too high."""
+    candidates: Literal["random", "best", "all"] = "random"
+    """Which of an event's rows counts: one picked by a hash of its id, or the one with the highest
+    score. `all` counts every row, which is right only if they are independent."""
+    event_properties: OneOrMore[str] = []
+    """Features that have one value in each signal of `signals: each`, but that collision events
+    have too, such as a channel or an era."""
     method: Literal["auto", "asymptotic"] = "auto"
     """`auto` takes Z and limits from exact sums or toys when counts are low."""
     toys: int = Field(default=0, ge=0)

@@ -55,6 +55,11 @@ def deduplicated(chunks: Iterable[Selected]) -> Iterator[Selected]:
             yield chunk
 
 
+def content_hash(chunk: Selected) -> Hashes:
+    """Equal for rows with the same id, features and spectators, whatever they weigh."""
+    return mix(chunk.identity ^ chunk.digest) ^ identity([chunk.fold, *chunk.spectators.values()])
+
+
 def _content(chunk: Selected) -> Hashes:
     return chunk.digest ^ identity([chunk.weight, *chunk.spectators.values()])
 

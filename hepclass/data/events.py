@@ -20,6 +20,8 @@ class SampleInfo:
     role: Role
     group: str
     class_name: str | None = None
+    normalised: bool = True
+    """Whether its weights are expected numbers of events."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,10 @@ class Events:
     @cached_property
     def signal(self) -> Bools:
         return np.array([info.role == "signal" for info in self.samples])[self.sample]
+
+    @property
+    def normalised(self) -> bool:
+        return all(info.normalised for info in self.samples)
 
     def event_labels(self, rows: Ints | slice = slice(None)) -> Ints | None:
         """For these rows, a label shared by the candidates of one event; None if there are none.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
@@ -216,10 +217,11 @@ def _missing_keys(config: Config, recipe: Recipe) -> dict[str, str]:
         texts += [*own.selection, *own.train_selection, own.weight]
 
     def read_by(texts: Iterable[str | None]) -> set[str]:
-        each = (
-            _columns_in(text, config, data.samples, ("significance",)) for text in texts if text
-        )
-        return set().union(*each)
+        read: set[str] = set()
+        for text in filter(None, texts):
+            with suppress(InputError):  # `significance` reports it, with its key.
+                read |= _columns_in(text, config, data.samples, ())
+        return read
 
     in_cuts = read_by(texts)
     # A category may cut on a feature or spectator by its name.

@@ -37,6 +37,7 @@ def stream_sample(
     scale: float,
     variation: Variation | None = None,
     extra: Iterable[str] = (),
+    defaulted: Iterable[str] = (),
 ) -> Iterator[Selected]:
     """A sample's events in the order of the store, with the raw columns named in `extra`.
 
@@ -51,7 +52,7 @@ def stream_sample(
             f"varied files or trees need `data.event_id`: without it, the events of {sample!r} "
             "cannot be given their nominal folds."
         )
-    sources = sample_sources(data, sample, files=files, tree=tree)
+    sources = varied_sources(data, sample, variation)
     own = data.samples[sample]
     recorded = isinstance(own.sum_of_weights or data.sum_of_weights, SumOfWeightsSettings)
     if files and own.cross_section and recorded:
@@ -63,6 +64,7 @@ def stream_sample(
         scale=scale,
         replacements=variation.columns if variation else {},
         extra=tuple(extra),
+        defaulted=frozenset(defaulted),
     )
     return selected_chunks(data, sample, sources, selector, executor)
 
@@ -81,6 +83,11 @@ def selected_chunks(
     except InputError as error:
         advice = default_advice(data, error.name) if isinstance(error, NoColumnError) else ""
         raise InputError(f"sample {sample!r}: {error}{advice}", at=error.at) from error
+
+
+def varied_sources(data: DataSettings, sample: str, variation: Variation | None) -> list[Source]:
+    tree = variation.tree if variation else None
+    return sample_sources(data, sample, files=_varied_files(variation, sample), tree=tree)
 
 
 def _varied_files(variation: Variation | None, sample: str) -> list[str] | None:
@@ -103,6 +110,8 @@ class Selector:
     """None when no event is trained on."""
     replacements: Mapping[str, str] = field(default_factory=dict)
     extra: Sequence[str] = ()
+    defaulted: frozenset[str] = frozenset()
+    """Those of `extra` that have a default wherever they are used."""
     digests: bool = False
     """Whether the workers should already hash the features, which the audit will ask for."""
     labels: frozenset[Label] = frozenset()
@@ -136,9 +145,9 @@ class Selector:
 
     @property
     def optional(self) -> frozenset[str]:
-        """The columns that a file may lack. `extra` ones fail later, where they have no default."""
+        """The columns that a file may lack."""
         own = defaulted_columns([*self._weights, *self._train_cuts]) | self._compiled.defaulted
-        return own.union(self.extra).difference(self.replacements, self.replacements.values())
+        return own.union(self.defaulted).difference(self.replacements, self.replacements.values())
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -204,7 +213,8 @@ class Selector:
         weight = np.full(n, tree_weight)
         with np.errstate(over="ignore", invalid="ignore"):
             for factor in self._weights:
-                weight *= factor.values(columns, n)
+                # An event of weight 0 stays there, even under a ratio such as puUp / puWeight.
+                np.multiply(weight, factor.values(columns, n), out=weight, where=weight != 0)
         return weight
 
     def _check_weights(self, weight: Floats, passed: Bools, columns: Columns, start: int) -> None:

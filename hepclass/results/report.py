@@ -1,7 +1,7 @@
 """The headline numbers of an analysis, as `run` and `report` print them."""
 
-from hepclass.results.base import Number, Summary
-from hepclass.results.significance import LimitMethod, Quoted
+from hepclass.results.base import Number
+from hepclass.results.significance import Conclusion, LimitMethod, Quoted
 
 
 class Headline(Quoted):
@@ -25,11 +25,9 @@ class ModelHeadline(Headline):
     """With `signals: each`, one result per signal; the numbers above are then for their sum."""
 
 
-class ReportSummary(Summary):
+class ReportSummary(Conclusion):
     """The warnings are those of all stages."""
 
     page: str
     """The report, relative to the output folder."""
-    unblinded: bool
-    assumptions: list[str]
     models: dict[str, ModelHeadline]

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
+from hepclass.errors import HepclassError, InputError
 from hepclass.results.base import Number, Result, Summary
 
 Method = Literal["asymptotic", "exact", "toys"]
@@ -45,6 +46,8 @@ class Count(Quoted):
     background: float
     background_error: float
     """From the finite simulation."""
+    hidden_error: float
+    """From what sparse backgrounds could hide. The fit adds it to `background_error`."""
     background_systematic: float
     effective_events: float
     observed_events: float | None = None
@@ -127,6 +130,8 @@ class RegionResult(Sparse):
     span: tuple[float, float]
     prefit: Histogram
     effective_events: list[float]
+    hidden_error: list[float] | None = None
+    """The part of the error that is for what sparse backgrounds could hide."""
     data: list[float] | None = None
     """Collision events: in control regions, and in signal regions once unblinded."""
 
@@ -180,6 +185,23 @@ class MissingBackground(Result):
     """Asymptotic, with one event of that weight in the bin where it costs most."""
 
 
+class VariationSide(Result):
+    """Varied minus nominal, in the bins of all regions in their order."""
+
+    raw: list[float]
+    error: list[float]
+    """Of `raw`, from the finite simulation."""
+    fitted: list[float]
+
+
+class VariationResult(Result):
+    """What a systematic does to the total background, or to the signal if it moves only that."""
+
+    of: Literal["signal", "background"]
+    up: VariationSide
+    down: VariationSide
+
+
 class ToyCheck(Sparse):
     """Background-only pseudo-experiments."""
 
@@ -208,10 +230,14 @@ class Hypothesis(Quoted):
     """Everything about one signal and one model. The inherited Z is that of the binned fit."""
 
     signal_samples: list[str]
-    counting: Counting
+    counting: Counting | None = None
+    """Absent if the analysis was refused."""
     regions: dict[str, RegionResult]
     deciding_count: Number | None = None
     """The number of background events on which the test rests; below 10 asymptotics fail."""
+    signal_noise_bias: float | None = None
+    """The share of Z that noise in a small signal sample adds. `expected_z` is without it."""
+    variations: dict[str, VariationResult] = {}
     z_without: dict[str, Number] = {}
     """The asymptotic Z with one systematic, or a kind of uncertainty, left out."""
     missing_backgrounds: dict[str, MissingBackground] = {}
@@ -225,20 +251,61 @@ class Hypothesis(Quoted):
     assumptions: list[str] = []
 
     @property
+    def count(self) -> Counting:
+        """`counting`, of a result that was not refused."""
+        assert self.counting is not None
+        return self.counting
+
+    @property
     def limit(self) -> Limit | None:
         """The limit to show. Once unblinded, its bands follow the fit to the data."""
         return self.expected_limit if self.observed_z is None else self.observed_limit
+
+    @property
+    def has_failed_fit(self) -> bool:
+        """Whether the binned fit lacks a Z, a μ or a limit that it should have given."""
+        wanted = [(self.expected_fit, self.expected_limit)]
+        wanted += [(self.observed_fit, self.observed_limit)] * (self.observed_z is not None)
+        return any(fit is None or limit is None or limit.failure for fit, limit in wanted)
 
 
 class ModelSignificance(Hypothesis):
     """The result for the sum of the signals, and with `signals: each` for every one."""
 
     signals: dict[str, Hypothesis] | None = None
+    dropped_rows: dict[str, int] = {}
+    """By sample, the rows that gave way to another row of their event."""
 
 
-class SignificanceSummary(Summary):
+class Conclusion(Summary):
+    """A summary that may lack a significance, and says why."""
+
     unblinded: bool
     assumptions: list[str]
+    not_normalised: list[str] = []
+    """The samples whose expected numbers of events are unknown. If any, no model has a Z."""
+    refusals: dict[str, str] = {}
+    """By model, why it gets no significance."""
+    failed_fits: list[str] = []
+
+    def refusal_messages(self) -> list[str]:
+        models: dict[str, list[str]] = {}
+        for model, reason in self.refusals.items():
+            models.setdefault(reason, []).append(model)
+        return [f"no significance for {', '.join(names)}: {why}" for why, names in models.items()]
+
+    def raise_for_missing_numbers(self) -> None:
+        """Called once all is written, so that make and batch systems see what is missing."""
+        if self.refusals:
+            raise InputError("\n".join(self.refusal_messages()))
+        if self.failed_fits:
+            raise HepclassError(
+                f"a fit failed for {'; '.join(self.failed_fits)}: see the warnings. "
+                "All other results were written."
+            )
+
+
+class SignificanceSummary(Conclusion):
     models: dict[str, ModelSignificance]
 
     def hypotheses(self) -> Iterator[tuple[str, Hypothesis]]:
@@ -246,11 +313,10 @@ class SignificanceSummary(Summary):
         for name, result in self.models.items():
             if result.signals:
                 yield from ((f"{name}, {signal}", each) for signal, each in result.signals.items())
-            else:
+            elif result.counting:
                 yield name, result
 
     def all_assumptions(self) -> list[str]:
-        """The common assumptions, then each result's own, apart from those that are warnings."""
+        """The common assumptions, then each result's own."""
         own = [f"{label}: {text}" for label, each in self.hypotheses() for text in each.assumptions]
-        warned = [warning.partition(": ")[2] for warning in self.warnings]
-        return [*self.assumptions, *(each for each in own if each.partition(": ")[2] not in warned)]
+        return [*self.assumptions, *own]

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import PlainSerializer
 
 from hepclass.config.data import Role
+from hepclass.errors import InputError, KeyPath
 from hepclass.recipe import Recipe
 from hepclass.results.base import Number, Result, Summary
 
@@ -53,7 +54,11 @@ class SampleSummary(Result):
     repeated_rows: int
     """Those of them that also have its features."""
     missing: dict[str, int] | None
-    """Events without a value, for each feature. Not given for collision data, which are blind."""
+    """Events without a value, for each feature. Not given for collision data."""
+    constant_features: dict[str, float] = {}
+    """Of a signal: the features that have one value in all its events."""
+    sweights_in: list[str] = []
+    """Of a `from_data` sample: the variables whose peak its weights subtract or project out."""
 
 
 class FeatureSummary(Result):
@@ -75,7 +80,13 @@ class SharedEvents(Result):
 
 
 class SplitSummary(Summary):
+    """As stored, it says nothing that depends on a blind row."""
+
     samples: dict[str, SampleSummary]
+    blind_samples: list[str] = []
+    """Collision data, which are left out of `samples`."""
+    holding_blind_rows: list[str] = []
+    """`from_data` samples that only an unblinded command may use."""
     features: dict[str, FeatureSummary]
     shared_events: list[SharedEvents]
     left_out: dict[str, str]
@@ -84,3 +95,36 @@ class SplitSummary(Summary):
     """The common expressions, with globs expanded."""
     recipes: dict[str, _StoredRecipe]
     """The same with each sample's own aliases and cuts."""
+
+    def scale(self, sample: str) -> float:
+        """The factor that normalises a sample's weights."""
+        return self.samples[sample].scale if sample in self.samples else 1.0
+
+    def refuse_blind_rows(self) -> None:
+        for name in self.holding_blind_rows:
+            raise InputError(
+                f"the `from_data` sample {name!r} holds rows that are blind: a `role: data` sample "
+                "selects them outside the control categories. Cut them in this sample's "
+                "`selection` (`train_selection` is not enough), or declare its region as a "
+                "category with `control: true`. If you may look at them, add --unblind.",
+                at=("data", "samples", name),
+            )
+
+    def sweighted(self, variable: str, role: Role | None = None) -> list[str]:
+        """The samples whose weights are not valid in bins of a variable."""
+        return [
+            name
+            for name, sample in self.samples.items()
+            if variable in sample.sweights_in and role in (None, sample.role)
+        ]
+
+    def refuse_sweight_variable(
+        self, variable: str, use: str, at: KeyPath, role: Role | None = None
+    ) -> None:
+        for name in self.sweighted(variable, role):
+            raise InputError(
+                f"{variable!r} cannot {use}: the weights of {name!r} are sWeights made from it, "
+                "and those are not valid in bins of it. Leave it out here, or use sidebands or "
+                "simulation in place of the sWeights.",
+                at=at,
+            )

@@ -28,6 +28,7 @@ from hepclass.stages.keys import Key, split_key
 StageSummary = TypeVar("StageSummary", bound=Summary)
 
 _DIGESTS = f"{STATE}/split/digests.json"
+WHOLE_AUDIT = f"{STATE}/split/unblinded-audit.json"
 _LIBRARIES = ("numpy", "scipy", "numba", "pyarrow", "uproot", "awkward", "scikit-learn", "xgboost")
 
 
@@ -62,14 +63,23 @@ class Analysis:
     @cached_property
     def split(self) -> SplitSummary:
         """The summary of `split`, which is redone first if it must be."""
-        if stored := self.stored("split", split_key(self), SplitSummary):
-            return stored
-        from hepclass.stages.split import split
+        if not (summary := self.stored("split", split_key(self), SplitSummary)):
+            from hepclass.stages.split import split
 
-        summary = split(self)
-        for warning in summary.warnings:
-            self.progress.warn(warning)
+            summary = split(self)
+            for warning in summary.warnings:
+                self.progress.warn(warning)
+        if not self.unblind:
+            summary.refuse_blind_rows()
         return summary
+
+    @property
+    def audit(self) -> SplitSummary:
+        """The summary of `split` to show. Once unblinded, it has the collision data too."""
+        if not (self.split.blind_samples and self.unblind):
+            return self.split
+        whole = SplitSummary.model_validate_json(self.output.path(WHOLE_AUDIT).read_bytes())
+        return whole.model_copy(update={"provenance": self.split.provenance})
 
     @cached_property
     def digests(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from hepclass.data.selected import Selected, ranges_of
 from hepclass.data.suspects import diagnose
 from hepclass.data.tally import Subsample, Tally
 from hepclass.errors import InputError
+from hepclass.metrics.sweights import are_sweights
 from hepclass.results.split import (
     CutStep,
     FeatureSummary,
@@ -41,14 +42,23 @@ class Audit:
         self._repeats = RepeatFinder(scratch)
         self._scales: dict[str, float] = {}
         self._files: dict[str, int] = {}
-        self._swayed: set[str] = set()
+        self._swayed: dict[str, set[str]] = {name: set() for name in data.samples}
+        self._weighted = {
+            name: Subsample(1 + width + len(recipes.common.spectators))
+            for name, own in data.samples.items()
+            if own.from_data and own.weight
+        }
 
     def watch(self, name: str, chunks: Iterable[Selected]) -> Iterator[Selected]:
         index, role = list(self.tallies).index(name), self._data.samples[name].role
         for chunk in chunks:
             self.tallies[name].add(chunk)
             self._repeats.add(index, chunk)
-            self._swayed |= chunk.swayed
+            self._swayed[name] |= chunk.swayed
+            if name in self._weighted:
+                variables = (chunk.weight, *chunk.feature_columns, *chunk.spectators.values())
+                columns = [np.asarray(each, np.float32) for each in variables]
+                self._weighted[name].add(columns, np.arange(len(chunk)))
             if role != "data":
                 self._subsamples[role].add(chunk.feature_columns, np.flatnonzero(chunk.trainable))
             yield chunk
@@ -58,11 +68,13 @@ class Audit:
         if not math.isfinite(self.tallies[name].sum_squares * scale * scale):
             raise InputError(f"the weights of sample {name!r} are too large to be squared.")
 
-    def summary(self) -> SplitSummary:
+    def summaries(self, *, holding_blind_rows: list[str]) -> tuple[SplitSummary, SplitSummary]:
+        """One that depends on no blind row, and the whole."""
         self._refuse_empty_classes()
         repeats = self._repeats.finish()
         names = list(self.tallies)
-        summary = SplitSummary(
+        whole = SplitSummary(
+            holding_blind_rows=holding_blind_rows,
             samples={name: self._sample(name, repeats) for name in names},
             features=dict(self._feature_summaries()),
             shared_events=[
@@ -73,7 +85,29 @@ class Audit:
             recipe=self._recipes.common,
             recipes=self._recipes.by_sample,
         )
-        warnings = warnings_about(summary, self._recipes.missing_keys, self._swayed)
+        blind = self._without_blind_rows(whole)
+        untouched = [n for n in blind.samples if not self._reads_blind_rows(n)]
+        return self._warned(blind, untouched), self._warned(whole, names)
+
+    def _reads_blind_rows(self, name: str) -> bool:
+        """Whether a sample's files may hold blind rows, even if it selects none of them."""
+        return self._data.samples[name].from_data and self._data.reuses_collision_data
+
+    def _without_blind_rows(self, whole: SplitSummary) -> SplitSummary:
+        blind = [name for name, sample in whole.samples.items() if sample.role == "data"]
+        samples = {name: each for name, each in whole.samples.items() if name not in blind}
+        for name in filter(self._reads_blind_rows, list(samples)):
+            selected = samples[name].cut_flow[-1].model_copy(update={"cut": "selected"})
+            update = {"entries": selected.events, "cut_flow": [selected]}
+            samples[name] = samples[name].model_copy(update=update)
+        shared = [each for each in whole.shared_events if not set(each.samples) & set(blind)]
+        return whole.model_copy(
+            update={"samples": samples, "blind_samples": blind, "shared_events": shared}
+        )
+
+    def _warned(self, summary: SplitSummary, samples: list[str]) -> SplitSummary:
+        swayed = {column for name in samples for column in self._swayed[name]}
+        warnings = warnings_about(summary, self._recipes.missing_keys, swayed)
         return summary.model_copy(update={"warnings": list(warnings)})
 
     def _refuse_empty_classes(self) -> None:
@@ -105,6 +139,8 @@ class Audit:
             return f"the files of {name!r} have no entries"
         step = int(np.argmin(left > 0))
         cut = self._recipes.by_sample[name].selection[step - 1]
+        if self._reads_blind_rows(name):
+            return f"none of {name!r} passes its cuts"
         return f"the cut {cut!r} removes the last {left[step - 1]:,} of {name!r}"
 
     def _sample(self, name: str, repeats: Repeats) -> SampleSummary:
@@ -134,7 +170,20 @@ class Audit:
             repeated_ids=repeats.ids[index],
             repeated_rows=repeats.rows[index],
             missing=None if own.role == "data" else missing,
+            constant_features={
+                feature: float(low)
+                for feature, low, high, gaps in zip(self._features, *tally.ranges, strict=True)
+                if own.role == "signal" and low == high and not gaps
+            },
+            sweights_in=self._sweights_in(name),
         )
+
+    def _sweights_in(self, name: str) -> list[str]:
+        if name not in self._weighted:
+            return []
+        weight, *columns = self._weighted[name].matrix().T.astype(np.float64)
+        variables = zip([*self._features, *self._recipes.common.spectators], columns, strict=True)
+        return [variable for variable, values in variables if are_sweights(weight, values)]
 
     def _cut_flow(self, name: str) -> list[CutStep]:
         tally, scale = self.tallies[name], self._scales[name]

@@ -1,7 +1,7 @@
 """Which category an event is in. Blinding rests on this one rule."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from hepclass.recipe import Recipe, columns_read
 SCORE = "score"
 # The signal region of an analysis that declares none: every event outside the control regions.
 REST = "signal_region"
+_PROBE_SCORES = [-1e300, *np.linspace(0, 1, 11), 1e300]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,24 @@ class Categories:
     def in_control(self, index: Ints) -> Bools:
         """Whether events with these category indices may be seen while blind."""
         return np.asarray(np.append(self.control, False)[index])
+
+    def control_at_any_score(self, columns: Columns, n: int) -> Bools:
+        """Whether events are in a control category whatever a model makes of them."""
+        scores = _PROBE_SCORES if any(map(self.uses_score, range(len(self._cuts)))) else [0.0]
+        control = (self.in_control(self.assign(columns, np.full(n, s)).index) for s in scores)
+        return np.asarray(np.logical_and.reduce(list(control)))
+
+    def agreed(self, by_model: Mapping[str, Assigned]) -> dict[str, Assigned]:
+        """The same, with an event in no category unless it is control for all models or none.
+
+        One model's control region would otherwise show another model's signal region.
+        """
+        control = {model: self.in_control(each.index) for model, each in by_model.items()}
+        for_all = np.logical_and.reduce(list(control.values()))
+        return {
+            model: replace(each, index=np.where(control[model] & ~for_all, -1, each.index))
+            for model, each in by_model.items()
+        }
 
 
 def _refuse_ambiguous_names(settings: Mapping[str, Category], recipe: Recipe) -> None:

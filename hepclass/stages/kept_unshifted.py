@@ -14,7 +14,7 @@ from hepclass.stages.analysis import Analysis
 def kept_unshifted(analysis: Analysis, recipe: Recipe) -> Iterator[str]:
     """Release 0.1.0 knew no offsets, and an upgrade must not cost its users their models."""
     planned = replace(analysis)
-    split = SplitSummary.model_construct(recipe=recipe)  # type: ignore[call-arg]
+    split = SplitSummary.model_construct(samples={}, recipe=recipe)  # type: ignore[call-arg]
     vars(planned).update(input_state=analysis.input_state, split=split)
     for name in analysis.config.models:
         try:

@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 # Raise a stage's revision when a change to the code changes what it writes. Its stored results
 # are then redone. Fitted models have no revision: an upgrade keeps them.
 REVISIONS = {
-    "split": 4,
+    "split": 5,
     "train": 2,
-    "validate": 1,
+    "validate": 2,
     "roc": 1,
-    "significance": 1,
-    "cv": 1,
+    "significance": 2,
+    "cv": 2,
     "ftest": 1,
-    "report": 1,
+    "report": 2,
     "plots": 1,
 }
 
@@ -90,7 +90,11 @@ def split_key(analysis: "Analysis") -> Key:
     config = analysis.config
     data = essence(config.data, without=("dir", "balance"))
     variables = [config.features, config.stored_spectators()]
-    return stage_key(analysis, "split", [data, variables, config.split, analysis.inputs])
+    # The categories say which rows are blind, and so may not be in a `from_data` sample.
+    categories = config.significance.categories if config.data.reuses_collision_data else {}
+    controlled = categories if any(each.control for each in categories.values()) else {}
+    depends_on = [data, variables, config.split, analysis.inputs, controlled]
+    return stage_key(analysis, "split", depends_on)
 
 
 def model_features(analysis: "Analysis", name: str) -> list[str]:
@@ -99,7 +103,10 @@ def model_features(analysis: "Analysis", name: str) -> list[str]:
     known = list(analysis.split.recipe.features)
     if isinstance(settings, ColumnSettings):
         return []
-    return matching(settings.features or ["*"], known, at=("models", name, "features"))
+    features = matching(settings.features or ["*"], known, at=("models", name, "features"))
+    for feature in features:
+        analysis.split.refuse_sweight_variable(feature, "be a feature", at=("features",))
+    return features
 
 
 def model_spectators(analysis: "Analysis", name: str) -> list[str]:
@@ -114,7 +121,12 @@ def model_spectators(analysis: "Analysis", name: str) -> list[str]:
             f"{nearest(settings.decorrelate, known)}",
             at=("models", name, "decorrelate"),
         )
-    return [] if settings.decorrelate is None else [settings.decorrelate]
+    if settings.decorrelate is None:
+        return []
+    analysis.split.refuse_sweight_variable(
+        settings.decorrelate, "serve to decorrelate", ("models", name, "decorrelate"), "background"
+    )
+    return [settings.decorrelate]
 
 
 def training_key(analysis: "Analysis", name: str) -> Key:
@@ -243,8 +255,9 @@ def fold_unit(name: str, fold: int) -> str:
     return f"fold-{fold}-{name}"
 
 
-def _models(analysis: "Analysis") -> dict[str, str]:
-    made_from = {name: model_key(analysis, name) for name in analysis.model_names}
+def _models(analysis: "Analysis", names: Iterable[str] | None = None) -> dict[str, str]:
+    names = analysis.model_names if names is None else names
+    made_from = {name: model_key(analysis, name) for name in names}
     return {name: digest([key.fingerprint, *key.marks]) for name, key in made_from.items()}
 
 
@@ -253,6 +266,27 @@ def trained_models(analysis: "Analysis") -> dict[str, str]:
     for name in analysis.model_names:
         require_trained(analysis, name)
     return _models(analysis)
+
+
+def blinding_models(analysis: "Analysis") -> list[str]:
+    """All models of the config, if their scores decide which collision rows are blind."""
+    config = analysis.config
+    categories, samples = config.significance.categories.values(), config.data.samples.values()
+    texts = [text for each in categories for text in each.selection]
+    texts += [text for each in samples for text in (config.data.define | each.define).values()]
+    matters = (
+        any(each.control for each in categories)
+        and any(each.role == "data" for each in samples)
+        and any(re.search(r"(?<![\w.])score\b", text) for text in texts)
+    )
+    return list(config.models) if matters else []
+
+
+def _blinding_digests(analysis: "Analysis") -> dict[str, str]:
+    names = blinding_models(analysis)
+    for name in names:
+        require_trained(analysis, name, "Its score decides which events are blind. ")
+    return _models(analysis, names)
 
 
 def outdated_models(analysis: "Analysis") -> list[str]:
@@ -274,7 +308,7 @@ def _is_trained(analysis: "Analysis", name: str) -> bool:
     return True
 
 
-def require_trained(analysis: "Analysis", name: str) -> None:
+def require_trained(analysis: "Analysis", name: str, why: str = "") -> None:
     if _is_trained(analysis, name):
         return
     state = (
@@ -283,7 +317,7 @@ def require_trained(analysis: "Analysis", name: str) -> None:
         else "has not been trained"
     )
     raise InputError(
-        f"the model {name!r} in {analysis.output.root} {state}. Run `hepclass train "
+        f"the model {name!r} in {analysis.output.root} {state}. {why}Run `hepclass train "
         f"{shlex.quote(str(analysis.config_path))} --model {name}`, with the same -o and --set."
     )
 
@@ -308,6 +342,7 @@ def validate_key(analysis: "Analysis") -> Key:
     controlled = categories if any(each.control for each in categories.values()) else {}
     options = essence(config.validation, without=_ROC_OPTIONS)
     depends_on = [trained_models(analysis), split_key(analysis).fingerprint, options, controlled]
+    depends_on.append(_blinding_digests(analysis))
     return stage_key(analysis, "validate", depends_on, "seed", "models", "validation")
 
 
@@ -319,6 +354,7 @@ def significance_key(analysis: "Analysis") -> Key:
         config.significance,
         analysis.varied_state.stamps,
         analysis.unblind,
+        _blinding_digests(analysis),
     ]
     return stage_key(analysis, "significance", depends_on, "seed", "models", "significance")
 

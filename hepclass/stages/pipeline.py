@@ -38,8 +38,19 @@ def roc(analysis: Analysis) -> RocSummary:
 
 def significance(analysis: Analysis) -> SignificanceSummary:
     key = keys.significance_key(analysis)
+    if not analysis.unblind:
+        _remove_unblinded_report(analysis)
     if stored := analysis.stored("significance", key, SignificanceSummary):
         return stored
     from hepclass.stages.significance.stage import significance
 
     return significance(analysis)
+
+
+def _remove_unblinded_report(analysis: Analysis) -> None:
+    """The report holds copies of the results that a blind `significance` replaces."""
+    name = "report/summary.json"
+    if name in analysis.output.files("report"):
+        summary = analysis.output.path(name)
+        if not summary.exists() or b'"unblinded": false' not in summary.read_bytes():
+            analysis.output.refresh("report", "removed", lambda _: None)

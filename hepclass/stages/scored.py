@@ -1,11 +1,11 @@
 """Events read afresh from the inputs, scored by each model and put into categories."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.arrays import Floats, Ints, Matrix
+from hepclass.arrays import Columns, Floats, Ints, Matrix
 from hepclass.config.significance import Variation
 from hepclass.data.events import MatrixView
 from hepclass.data.selected import Selected
@@ -14,6 +14,8 @@ from hepclass.errors import blaming
 from hepclass.predictors.model import Model
 from hepclass.stages.analysis import Analysis
 from hepclass.stages.categories import Assigned, Categories
+from hepclass.stages.keys import blinding_models
+from hepclass.stages.trained import load_model
 
 
 class Scored(NamedTuple):
@@ -22,6 +24,30 @@ class Scored(NamedTuple):
     events: Selected
     score: dict[str, Floats]
     category: dict[str, Assigned]
+
+    def take(self, rows: Ints) -> "Scored":
+        return Scored(
+            self.events.take(rows),
+            {model: score[rows] for model, score in self.score.items()},
+            {
+                model: Assigned(each.index[rows], each.overlapping[rows])
+                for model, each in self.category.items()
+            },
+        )
+
+
+def scoring_models(analysis: Analysis) -> dict[str, Model]:
+    """The chosen models, and any others that have a say in which rows are blind."""
+    names = dict.fromkeys([*analysis.model_names, *blinding_models(analysis)])
+    return {name: load_model(analysis, name) for name in names}
+
+
+def assigned_by_model(
+    analysis: Analysis, categories: Categories, columns: Columns, scores: Mapping[str, Floats]
+) -> dict[str, Assigned]:
+    """`scores` are those of `scoring_models`."""
+    assigned = {name: categories.assign(columns, score) for name, score in scores.items()}
+    return categories.agreed(assigned) if blinding_models(analysis) else assigned
 
 
 def categories_of(analysis: Analysis, sample: str | None = None) -> Categories:
@@ -39,33 +65,45 @@ def scored_chunks(
     *,
     variation: Variation | None = None,
     folds: Sequence[int] | None = None,
+    extra: Iterable[str] = (),
+    deduplicate: bool = True,
 ) -> Iterator[Scored]:
     """One pass over a sample for all models, optionally over some `folds` only.
 
     Under a variation, selection and categories are those of the varied values, and each event is
-    scored by its nominal fold's model. Collision data come whole: the caller must keep them blind.
+    scored by its nominal fold's model. Collision data come whole: read them with `visible_data`.
     """
     recipe, categories = analysis.split.recipes[sample], categories_of(analysis, sample)
+    data = analysis.config.data
+    if not deduplicate:
+        data = data.with_sample(sample, deduplicate=False)
     chunks = stream_sample(
-        analysis.config.data,
+        data,
         sample,
         recipe,
         analysis.executor,
-        scale=analysis.split.samples[sample].scale,
+        scale=analysis.split.scale(sample),
         variation=variation,
-        extra=sorted(categories.columns),
+        extra=sorted(categories.columns.union(extra)),
+        defaulted=categories.defaulted,
     )
     for chunk in chunks:
         events = chunk if folds is None else chunk.take(np.flatnonzero(np.isin(chunk.fold, folds)))
-        if not len(events):
-            continue
-        features, names = events.features, list(recipe.features)
-        scores = {
-            name: score_rows(analysis, model, features, names, events.fold, events.spectators)
-            for name, model in models.items()
-        }
-        assigned = {name: categories.assign(events.columns, scores[name]) for name in models}
-        yield Scored(events, scores, assigned)
+        if len(events):
+            scores = chunk_scores(analysis, models, events)
+            yield Scored(
+                events, scores, assigned_by_model(analysis, categories, events.columns, scores)
+            )
+
+
+def chunk_scores(
+    analysis: Analysis, models: Mapping[str, Model], events: Selected
+) -> dict[str, Floats]:
+    variables = (events.features, list(analysis.split.recipe.features), events.fold)
+    return {
+        name: score_rows(analysis, model, *variables, events.spectators)
+        for name, model in models.items()
+    }
 
 
 def score_rows(

@@ -19,10 +19,12 @@ from hepclass.output import Staging
 from hepclass.recipe import Recipe
 from hepclass.report.views.split import view
 from hepclass.results.split import SplitSummary
-from hepclass.stages.analysis import Analysis
+from hepclass.stages.analysis import WHOLE_AUDIT, Analysis
 from hepclass.stages.audit import Audit
 from hepclass.stages.audit_warnings import about_merged
+from hepclass.stages.blinding import BlindRowFinder
 from hepclass.stages.keys import split_key
+from hepclass.stages.normalised import never_normalised
 from hepclass.stages.tables import save_tables
 
 _SPOOL_BYTES = 16 * 2**20
@@ -56,8 +58,9 @@ def _store(
 ) -> SplitSummary:
     """`merged` are the features that would need an offset, but must do without."""
     data = analysis.config.data
+    raw = never_normalised(data)
     infos = [
-        SampleInfo(name, own.role, own.group or name, own.class_name)
+        SampleInfo(name, own.role, own.group or name, own.class_name, name not in raw)
         for name, own in data.samples.items()
     ]
     path, common = staging.path("split/events.parquet"), recipes.common
@@ -67,8 +70,9 @@ def _store(
         tempfile.TemporaryFile(dir=staging.scratch) as hashes,
     ):
         audit = Audit(data, recipes, hashes)
+        finder = BlindRowFinder(analysis.config, recipes.by_sample)
         for name in data.samples:
-            chunks = _read(analysis, name, recipes.by_sample[name], sources[name])
+            chunks = _read(analysis, name, recipes.by_sample[name], sources[name], finder)
             chunks = watch_rounding(chunks, common.features.keys() - common.offsets.keys() - merged)
             groups = store.row_groups(audit.watch(name, chunks))
             scale = known_scale(data, name, sources[name], analysis.executor)
@@ -79,15 +83,20 @@ def _store(
                     scale = yield_scale(data, name, tally.events, tally.sum_weights)
                 store.write(groups, sample=name, files=_file_names(sources[name]), scale=scale)
             audit.close(name, scale=scale, files=len(sources[name]))
-        summary = audit.summary()
-    summary.warnings.extend(about_merged(merged))
+        summary, whole = audit.summaries(holding_blind_rows=finder.holders())
+    for each in (summary, whole):
+        each.warnings.extend(about_merged(merged))
+    if not analysis.unblind:
+        summary.refuse_blind_rows()
+    if summary.blind_samples:
+        staging.write_text(WHOLE_AUDIT, whole.model_dump_json())
     analysis.stage_split(staging, summary, store.digests)
     save_tables(staging, "split", view(summary))
     return summary
 
 
 def _read(
-    analysis: Analysis, name: str, recipe: Recipe, sources: Sequence[Source]
+    analysis: Analysis, name: str, recipe: Recipe, sources: Sequence[Source], finder: BlindRowFinder
 ) -> Iterator[Selected]:
     data = analysis.config.data
     own = data.samples[name]
@@ -99,9 +108,11 @@ def _read(
         digests=True,
         labels=named_labels(data),
     )
-    chunks = selected_chunks(data, name, sources, selector, analysis.executor)
+    chunks = selected_chunks(
+        data, name, sources, finder.extended(name, selector), analysis.executor
+    )
     files = "1 file" if len(sources) == 1 else f"{len(sources):,} files"
-    return analysis.progress.track(chunks, f"Reading {name} ({files})")
+    return analysis.progress.track(finder.watch(name, sources, chunks), f"Reading {name} ({files})")
 
 
 def _read_ahead(groups: Iterable[Rows], spool: IO[bytes]) -> Iterator[Rows]:

@@ -10,10 +10,11 @@ from hepclass.config.significance import SignificanceSettings
 from hepclass.stats import merit
 from hepclass.stats.binning import well_populated
 from hepclass.stats.inference import prefit_error
-from hepclass.stats.likelihood import Likelihood
 from hepclass.stats.regions import Rows
+from hepclass.stats.smoothed_model import Noise, SmoothedModel
+from hepclass.stats.sparse import Counts
 from hepclass.stats.tails import binomial_z
-from hepclass.stats.templates import Layout, Tally, Templates
+from hepclass.stats.templates import Layout, Shift, Tally, Templates
 
 
 class Scan(NamedTuple):
@@ -60,7 +61,12 @@ def scan(
 ) -> Scan:
     """Some of the layout's cuts on some folds, whose yields and variances `scales` multiply."""
     places = np.searchsorted(templates.layout.cuts, cuts)
-    model = templates.likelihood(lambda tally: tally.above[:, folds][:, :, places].sum(axis=1))
+
+    def passing(above: Floats) -> Floats:
+        return np.asarray(above[:, folds][:, :, places].sum(axis=1))
+
+    tails = Counts(*map(passing, templates.tails_above(folds)))
+    model = templates.likelihood(lambda tally: passing(tally.above), tails)
     s, b, variance = model.signal_yield, model.background, model.background_variance
     yield_scale, variance_scale = scales
     error = np.square(yield_scale * prefit_error(model.without_mc_statistics()))
@@ -91,13 +97,32 @@ def choose_cuts(templates: Templates, settings: SignificanceSettings) -> Choice:
 
 def counted(tally: Tally, layout: Layout, cuts: Sequence[float]) -> Floats:
     """(processes, bins): what passes each fold's cut as one bin, then each control region."""
+    return np.column_stack([_passing(tally.above, layout, cuts), tally.control])
+
+
+def _passing(above: Floats, layout: Layout, cuts: Sequence[float]) -> Floats:
     places = np.searchsorted(layout.cuts, cuts)
-    passing = tally.above[:, list(layout.folding.quoted), places].sum(axis=1)
-    return np.column_stack([passing, tally.control])
+    return np.asarray(above[:, list(layout.folding.quoted), places].sum(axis=1))
 
 
-def counting_model(templates: Templates, cuts: Sequence[float]) -> Likelihood:
-    return templates.likelihood(lambda tally: counted(tally, templates.layout, cuts))
+def counting_model(templates: Templates, cuts: Sequence[float]) -> tuple[SmoothedModel, Bools]:
+    """The model, and which of the bins of `counted` it uses."""
+    layout = templates.layout
+    above = templates.tails_above(layout.folding.is_quoted)
+    padding = ((0, 0), (0, len(layout.controls)))
+    tails = Counts(*(np.pad(_passing(each, layout, cuts)[:, None], padding) for each in above))
+    raw = templates.likelihood(lambda tally: counted(tally, layout, cuts), tails)
+    # Control regions matter only for what they say about a nuisance parameter.
+    used = (raw.background > 0) & bool(raw.free or raw.nuisances)
+    used[0] = True
+
+    def noise_of(side: Shift) -> Noise:
+        variance = counted(side.noise, layout, cuts)[:, used]
+        totals = (variance[rows].sum(axis=0) for rows in (~raw.signal, raw.signal))
+        return Noise(variance, np.array([np.diag(total) for total in totals]))
+
+    regions = [slice(index, index + 1) for index in range(used.sum())]
+    return templates.smoothed(raw.in_bins(used), noise_of, regions), used
 
 
 def passes(rows: Rows, layout: Layout, cuts: Sequence[float]) -> Bools:

@@ -71,6 +71,8 @@ class Evaluation(NamedTuple):
     """∂ν/∂θ at fixed γ: (data sets, parameters, bins)."""
     bend: Floats
     """What the asymmetry of the shapes adds to the diagonal of the Hessian."""
+    stiffness: Floats
+    """(data sets, bins): the second derivative by ν that a background adds where it levels off."""
     yields: Floats
     """(data sets, processes, bins), γ included."""
 
@@ -188,7 +190,12 @@ class Likelihood:
         gradient = (jacobian @ residual)[:, :, 0]
         gradient[:, self.n_factors :] += 2 * (alpha - data.alpha)
         deviance = self.deviance(data, expected)
-        return Evaluation(deviance, gradient, expected, jacobian, bend, by_process * yields)
+        # For b = level/(2 − x), the second derivative over the squared first is 2/b.
+        stiffness = (response[1] < 1) * np.maximum(residual[:, :, 0], 0) * 2
+        stiffness /= np.maximum(gamma * b, 1e-100)
+        return Evaluation(
+            deviance, gradient, expected, jacobian, bend, stiffness, by_process * yields
+        )
 
     def curvature(self, at: Evaluation, data: Dataset) -> Floats:
         """A positive approximation of the deviance's Hessian (Gauss–Newton, γ profiled)."""
@@ -197,6 +204,11 @@ class Likelihood:
         if self.constraint != "none":
             variance = variance + self.mc_variance(at, data)
         hessian = 2 * (at.jacobian / variance[:, None, :]) @ at.jacobian.transpose(0, 2, 1)
+        if at.stiffness.any():
+            slopes, alphas = at.jacobian[:, self.n_factors :], slice(self.n_factors, None)
+            hessian[:, alphas, alphas] += (slopes * at.stiffness[:, None]) @ slopes.transpose(
+                0, 2, 1
+            )
         diagonal = np.einsum("tpp->tp", hessian)
         diagonal += np.maximum(at.bend, 0)
         diagonal[:, self.n_factors :] += 2

@@ -19,7 +19,7 @@ EVERYTHING = np.array([-np.inf, np.inf])
 
 
 class Rows(NamedTuple):
-    """Scored events, each in a category."""
+    """Scored events. The category is −1 for one that is in none."""
 
     sample: Ints
     weight: Floats
@@ -32,8 +32,9 @@ class Rows(NamedTuple):
     event: Ints | None = None
 
     def take(self, rows: Bools) -> "Rows":
-        if rows.all():
-            return self
+        return self if rows.all() else self.at(rows)
+
+    def at(self, rows: Ints | Bools) -> "Rows":
         sample, weight, score, value, category, fold, event = self
         kept = score[rows]
         return Rows(

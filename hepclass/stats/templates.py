@@ -1,16 +1,21 @@
 """Histograms of scored events, nominal and varied, from which every likelihood is made."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from hepclass.arrays import Bools, Floats, Ints
 from hepclass.config.significance import Constraint
-from hepclass.stats.binning import BinRule, histogram, variance_steps
+from hepclass.metrics.histograms import Binned
+from hepclass.stats.binning import BinRule, histogram, variance_steps, well_populated
 from hepclass.stats.likelihood import FreeNorm, Likelihood, Nuisance
 from hepclass.stats.regions import Binning, Region, Rows, bin_of, first_bins, make_regions
+from hepclass.stats.smoothed_model import Noise, SmoothedModel, smoothed_model
+from hepclass.stats.sparse import Counts, Tails, hidden_variance, tails_of
 
 
 class Folding(NamedTuple):
@@ -84,13 +89,19 @@ class Layout:
         control = np.full(len(quoted.weight), -1, dtype=np.int32)
         for index, region in enumerate(self.controls):
             control[region.holds(quoted)] = index
-        n_bins = int(first_bins(self.regions)[-1])
         parts = (
-            self._by_process(quoted, bin_of(quoted, self.regions), n_bins),
+            self.binned(quoted),
             self._above(rows.take(self.in_signal_region(rows))),
             self._by_process(quoted, control, len(self.controls)),
         )
         return Tally(*(part[0] for part in parts)), Tally(*(part[1] for part in parts))
+
+    def binned(self, rows: Rows) -> Binned:
+        """(processes, bins), of the quoted folds."""
+        rows = rows.take(self.folding.is_quoted[rows.fold])
+        rows = rows.take(self.processes.of_sample[rows.sample] >= 0)
+        n_bins = int(first_bins(self.regions)[-1])
+        return Binned(*self._by_process(rows, bin_of(rows, self.regions), n_bins))
 
     def count(self, rows: Rows) -> Tally:
         """Collision events, as a tally of a single process."""
@@ -120,7 +131,7 @@ class Layout:
         ]
 
 
-def make_layout(
+def make_templates(
     rows: Rows,
     processes: Processes,
     folding: Folding,
@@ -128,9 +139,11 @@ def make_layout(
     binnings: Sequence[Binning],
     rule: BinRule,
     fixed_cut: float | None = None,
-) -> Layout:
-    """Bins by the rule, and for each fold candidate cuts from the signal of its choosing folds."""
-    rows = rows.take(processes.of_sample[rows.sample] >= 0)
+    constraint: Constraint = "poisson",
+) -> "Templates":
+    """The nominal templates: bins by the rule, and each fold's candidate cuts from the others."""
+    everyone = rows.take(processes.of_sample[rows.sample] >= 0)
+    rows = everyone.take(everyone.category >= 0)
     signal_samples = np.append(processes.signal, False)[processes.of_sample]
     regions = make_regions(rows.take(folding.is_quoted[rows.fold]), signal_samples, binnings, rule)
     control = np.array([binning.control for binning in binnings])
@@ -139,7 +152,45 @@ def make_layout(
     candidates = [_candidate_cuts(score[choosing[fold]]) for choosing in folding.choosing]
     extra = [] if fixed_cut is None else [fixed_cut]
     cuts = np.unique(np.concatenate([[-np.inf], extra, *candidates]))
-    return Layout(processes, regions, folding, candidates, cuts)
+    layout = Layout(processes, regions, folding, candidates, cuts)
+    signal, n_folds = signal_samples[everyone.sample], folding.choosing.shape[1]
+    tails = tails_of(everyone, signal, layout.in_signal_region(everyone), n_folds)
+    templates = Templates(layout, *layout.tally(rows), constraint=constraint, tails=tails)
+    if tails is None:
+        return templates
+    merged = [
+        region._replace(edges=_safe_edges(templates, tails, region, int(first), rule))
+        if binnings[region.category].edges is None
+        else region
+        for region, first in zip(regions, first_bins(regions), strict=False)
+    ]
+    if first_bins(merged)[-1] == first_bins(regions)[-1]:
+        return templates
+    layout = replace(layout, regions=merged)
+    return Templates(layout, *layout.tally(rows), constraint=constraint, tails=tails)
+
+
+def _safe_edges(
+    templates: "Templates", tails: Tails, region: Region, first: int, rule: BinRule
+) -> Floats:
+    """Merge bins from the top down until they meet the rule with what they could hide, too."""
+    background = ~templates.layout.processes.signal
+    b, variance = (each.binned[background] for each in (templates.total, templates.variance))
+
+    def populated(low: int, high: int) -> bool:
+        bins = slice(first + low, first + high)
+        counts = (each[:, bins].sum(axis=1, keepdims=True) for each in templates.tails_in_bins)
+        hidden = hidden_variance(tails.components.weight, *counts).sum()
+        total = (b[:, bins].sum(), variance[:, bins].sum() + hidden)
+        return bool(well_populated(*total, rule.min_effective_events))
+
+    kept = [len(region.edges) - 1]
+    for low in range(kept[0] - 1, 0, -1):
+        if populated(low, kept[-1]):
+            kept.append(low)
+    while len(kept) > 1 and not populated(0, kept[-1]):
+        kept.pop()
+    return region.edges[sorted({0, *kept})]
 
 
 def _candidate_cuts(signal_scores: Floats) -> Floats:
@@ -152,12 +203,28 @@ def _candidate_cuts(signal_scores: Floats) -> Floats:
     return np.unique(np.sort(signal_scores)[ranks])
 
 
+class Shift(NamedTuple):
+    """One side of a systematic: varied minus nominal, and its statistical error."""
+
+    sums: Tally
+    noise: Tally
+    """Variances."""
+    covariance: Floats
+    """(background and signal, bins, bins): of their totals in the bins of the fit."""
+
+    def mirrored(self) -> "Shift":
+        return self._replace(sums=Tally(*(-part for part in self.sums)))
+
+
 class Varied(NamedTuple):
     """One systematic: factors (up, down) on each process, and its change of the tally."""
 
     name: str
     factors: Floats
-    shifts: tuple[Tally, Tally] | None = None
+    shifts: tuple[Shift, Shift] | None = None
+
+
+View = Callable[[Tally], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,18 +237,61 @@ class Templates:
     free: tuple[FreeNorm, ...] = ()
     systematics: tuple[Varied, ...] = ()
     constraint: Constraint = "poisson"
+    tails: Tails | None = None
+    smoothing: bool = True
 
-    def likelihood(self, view: Callable[[Tally], Floats]) -> Likelihood:
-        """The model whose bins `view` picks or sums from a tally."""
+    def likelihood(self, view: View, tails: Counts | None = None) -> Likelihood:
+        """The model, with raw variations, whose bins `view` picks or sums from a tally.
+
+        `tails` are the expected and seen events of the sparse backgrounds in those bins.
+        """
         nominal = view(self.total)
         unshifted = np.zeros((2, *nominal.shape))
         nuisances = tuple(
-            Nuisance(name, factors, np.array([view(s) for s in shifts]) if shifts else unshifted)
-            for name, factors, shifts in self.systematics
+            Nuisance(name, factors, np.array([view(s.sums) for s in sides]) if sides else unshifted)
+            for name, factors, sides in self.systematics
         )
         names, signal, _ = self.layout.processes
-        variance = view(self.variance)
+        variance = view(self.variance) + self.hidden(tails)
         return Likelihood(names, signal, nominal, variance, self.free, nuisances, self.constraint)
 
-    def binned(self) -> Likelihood:
-        return self.likelihood(lambda tally: tally.binned)
+    def hidden(self, counts: Counts | None) -> Floats | float:
+        """(processes, bins): the variance of the events that sparse backgrounds could hide."""
+        if self.tails is None or counts is None:
+            return 0.0
+        components, processes = self.tails.components, self.layout.processes
+        member = np.arange(len(processes.names))[:, None] == processes.of_sample[components.sample]
+        return np.asarray(member @ hidden_variance(components.weight, *counts))
+
+    @cached_property
+    def tails_in_bins(self) -> Counts:
+        layout, signal = self.layout, self.total.binned[self.layout.processes.signal].sum(axis=0)
+        if self.tails is None:
+            return Counts(*np.zeros((2, 0, len(signal))))
+        return self.tails.in_bins(layout.regions, layout.folding.is_quoted, signal)
+
+    def tails_above(self, folds: Bools) -> Counts:
+        """(components, folds, cuts), from the events of these folds alone."""
+        if self.tails is None:
+            return Counts(*np.zeros((2, 0, *self.total.above.shape[1:])))
+        return self.tails.above_cuts(self.layout.cuts, folds)
+
+    def raw_binned(self) -> Likelihood:
+        return self.likelihood(lambda tally: tally.binned, self.tails_in_bins)
+
+    def binned(self) -> SmoothedModel:
+        first = first_bins(self.layout.regions).tolist()
+        regions = [slice(*ends) for ends in pairwise(first) if ends[1] > ends[0]]
+        return self.smoothed(
+            self.raw_binned(), lambda side: Noise(side.noise.binned, side.covariance), regions
+        )
+
+    def smoothed(
+        self, raw: Likelihood, noise_of: Callable[[Shift], Noise], regions: Sequence[slice]
+    ) -> SmoothedModel:
+        noise = {
+            name: [noise_of(side) for side in sides]
+            for name, _, sides in self.systematics
+            if sides and self.smoothing
+        }
+        return smoothed_model(raw, noise, regions)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hepclass.stats.likelihood import Likelihood, Nuisance
+from hepclass.stats.smoothed_model import UNKNOWN
 
 # Both sides move the same way if the smaller one repeats this share of the larger one.
 _SAME_WAY = 0.1
@@ -50,7 +51,7 @@ def regularised(model: Likelihood) -> Regularised:
         nuisance, same_way = _mirrored(model, given)
         if same_way:
             (one_sided if nuisance is given else mirrored).append(given.name)
-        if (nuisance.shifts < beyond_chance).any():
+        if (nuisance.shifts < beyond_chance).any() and not given.name.startswith(UNKNOWN):
             negative.append(given.name)
         nuisances.append(nuisance._replace(shifts=np.maximum(nuisance.shifts, floor)))
     return Regularised(replace(model, nuisances=tuple(nuisances)), mirrored, one_sided, negative)

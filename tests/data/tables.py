@@ -94,7 +94,7 @@ def opened(config, *overrides, **options):
 
 def split(config, *overrides, **options):
     with opened(config, *overrides, **options) as analysis:
-        return analysis.split
+        return analysis.audit
 
 
 def split_samples(folder, sample, *, features="x", **data):

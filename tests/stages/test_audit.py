@@ -15,10 +15,14 @@ def config(tmp_path, monkeypatch):
     return toy_analysis(tmp_path)
 
 
-def test_clean_samples_get_no_warning_and_data_only_totals(config):
+def test_clean_samples_get_no_warning_and_data_show_only_once_unblinded(config):
     summary = split(config, "features=[x0, {gaps: 'x1 > 0 ? x1 : -999'}]", "data.missing=-999")
     assert summary.warnings == []
-    assert summary.samples["obs"].missing is None
+    assert (list(summary.samples), summary.blind_samples) == (["sig", "bkg"], ["obs"])
+    unblinded = split(
+        config, "features=[x0, {gaps: 'x1 > 0 ? x1 : -999'}]", "data.missing=-999", unblind=True
+    )
+    assert (unblinded.samples["obs"].events, unblinded.samples["obs"].missing) == (500, None)
     simulated = stored(config).query("sample != 'obs'")
     assert summary.features["gaps"].missing == simulated["gaps"].isna().sum() > 0
     assert summary.features["x0"].maximum == simulated["x0"].max()
@@ -38,7 +42,7 @@ def test_clean_samples_get_no_warning_and_data_only_totals(config):
     ],
 )
 def test_each_flaw_gets_its_one_warning(config, setting, warning):
-    (found,) = split(config, setting).warnings
+    (found,) = split(config, setting, unblind=True).warnings
     assert warning in found
 
 
@@ -62,11 +66,11 @@ def test_repeats_are_counted_and_dropped_as_pandas_does(config, as_id):
     frame["x1"] += random.random(3000) < 0.1
     frame.to_parquet(config.parent / "obs.parquet")
     repeated = frame.duplicated("event")
-    sample = split(config).samples["obs"]
+    sample = split(config, unblind=True).samples["obs"]
     assert (sample.repeated_ids, sample.repeated_rows) == (repeated.sum(), frame.duplicated().sum())
     assert stored(config, "obs")["identity"].duplicated().tolist() == repeated.tolist()
 
-    summary = split(config, "data.samples.obs.deduplicate=true")
+    summary = split(config, "data.samples.obs.deduplicate=true", unblind=True)
     assert stored(config, "obs")["entry"].tolist() == np.flatnonzero(~repeated).tolist()
     differing = (frame["x1"] != frame.groupby("event")["x1"].transform("first")).sum()
     assert summary.samples["obs"].cut_flow[-1].events == (~repeated).sum()
@@ -77,7 +81,9 @@ def test_repeats_are_counted_and_dropped_as_pandas_does(config, as_id):
 
 def public(shared, tmp_path, name, folder, *settings):
     config = REPOSITORY / f"configs/{name}.yaml"
-    return split(config, f"data.dir={shared}/data/{folder}", *settings, output=tmp_path)
+    return split(
+        config, f"data.dir={shared}/data/{folder}", *settings, output=tmp_path, unblind=True
+    )
 
 
 def test_cms_h4l(shared, tmp_path):

@@ -33,7 +33,7 @@ def ntuple(seed, shift):
 
 def initialised(folder, **request):
     summary = init(Request(**request), folder / "a.yaml", Executor(1))
-    return summary, split(folder / "a.yaml", output=folder / "out")
+    return summary, split(folder / "a.yaml", output=folder / "out", unblind=True)
 
 
 def test_the_config_runs_as_it_is_and_says_what_it_left_out(tmp_path):

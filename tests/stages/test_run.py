@@ -2,6 +2,7 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.support import REPOSITORY, hepclass, hepclass_json, toy_analysis
@@ -42,7 +43,8 @@ def test_cms_h4l(shared, tmp_path):
     samples, models = run_public(shared, "cms_h4l", tmp_path)
     assert samples["higgs"]["sum_weights"] == pytest.approx(2.92, abs=0.005)
     assert samples["ZZ"]["sum_weights"] == pytest.approx(95.2, abs=0.05)
-    assert samples["data"]["events"] == 90
+    assert "data" not in samples
+    assert (pd.read_parquet(tmp_path / "split/events.parquet")["sample"] == "data").sum() == 90
     assert models["auto"]["auc"] > 0.99
 
 

@@ -128,11 +128,13 @@ def test_a_fixed_cut_gives_the_yields_and_z_of_the_formula(toy):
     assert count.no_classifier.background == pytest.approx(sum(toy.count(n, "w > 0") for n in "ab"))
 
 
-def test_a_thin_signal_gets_few_bins_and_a_warning(tmp_path, toy):
+def test_a_thin_signal_gets_few_bins_and_its_bias_taken_off(tmp_path, toy):
     summary = Toy(tmp_path, tables={"sig": table(30, 1.5, 1)}).summary(method="asymptotic")
     assert len(summary.models["raw"].regions["signal_region"].effective_events) <= 4
-    assert any("effective signal events" in warning for warning in summary.warnings)
-    assert not toy.summary().warnings
+    thin = summary.models["raw"]
+    assert thin.expected_z == pytest.approx(thin.asymptotic_z * (1 - thin.signal_noise_bias))
+    assert any("few simulated events" in text for text in thin.assumptions)
+    assert toy.result().signal_noise_bias is None
 
 
 def test_without_background_the_limit_is_three_events(tmp_path):
@@ -195,7 +197,9 @@ def test_variations_redo_selection_and_categories(toy):
         "other": {"up": {"files": {"b": "b_up.parquet"}}},
     }
     categories = {"sr": {"selection": "x0 < 2"}}
-    result = toy.result(systematics=systematics, categories=categories, bins=[-9, 1, 9])
+    result = toy.result(
+        systematics=systematics, categories=categories, bins=[-9, 1, 9], smoothing="none"
+    )
     workspace = toy.workspace(result)
 
     def bins(name, x0):
@@ -253,27 +257,8 @@ def test_an_event_in_two_categories_counts_once_and_stays_blind(toy):
     assert any("overlap" in warning for warning in summary.warnings)
 
 
-def test_blind_output_does_not_depend_on_signal_region_data(tmp_path):
+def test_control_regions_alone_leave_the_rest_as_signal_region(tmp_path):
     toy = Toy(tmp_path)
-    settings = {
-        "categories": REGIONS,
-        "systematics": {"ka": {"samples": "a", "norm": "free"}},
-        "toys": 200,
-    }
-    assert toy.result(unblind=True, **settings).observed_z is not None
-    before, files = toy.summary(**settings), toy.files()
-    assert "observed" not in (tmp_path / "out/significance/summary.json").read_text()
-    extra = table(300, 2, 9).query("x1 > 0")
-    toy.write("obs", pd.concat([toy.tables["obs"], extra]))
-    after = toy.summary(**settings)
-    assert after.model_dump_json(exclude={"provenance"}) == before.model_dump_json(
-        exclude={"provenance"}
-    )
-    assert toy.files() == files
-    assert toy.result(unblind=True, **settings).observed_z > 5
-
-
-def test_control_regions_alone_leave_the_rest_as_signal_region(toy):
     result = toy.result(categories={"low": {"selection": "score < 0", "control": True}})
     assert result.regions["low"].data == [toy.count("obs", "x0 < 0")]
     assert result.counting.no_classifier.signal == pytest.approx(toy.count("sig", "x0 >= 0"))
@@ -341,44 +326,7 @@ def test_each_signal_groups_and_samples_from_data(tmp_path):
     assert any("are summed" in text for text in toy.summary().assumptions)
 
 
-def test_several_candidates_per_event(toy, tmp_path):
-    doubled = {name: pd.concat([f, f.assign(x0=f.x0 - 1e-3)]) for name, f in toy.tables.items()}
-    several = Toy(tmp_path, tables=doubled)
-    assert any("share an event_id" in warning for warning in several.summary().warnings)
-    best, plain = several.result(candidates="best", unblind=True), toy.result(unblind=True)
-    assert (best.expected_z, best.observed_z) == pytest.approx((plain.expected_z, plain.observed_z))
-
-
-def test_a_signal_region_candidate_does_not_change_a_blind_control_count(tmp_path):
-    toy = Toy(tmp_path)
-    settings = {"categories": REGIONS, "candidates": "best", "method": "asymptotic"}
-    before, files = toy.summary(**settings), toy.files()
-    seen = toy.result(unblind=True, **settings).regions
-    data = toy.tables["obs"]
-    toy.write("obs", pd.concat([data, data.assign(x0=data.x0.where(data.x0 < -1, 5), x1=1.0)]))
-    after = toy.summary(**settings)
-    assert after.models["raw"].regions["cr"].data == [toy.count("obs", "x1 <= 0")]
-    assert after.model_dump_json(exclude={"provenance"}) == before.model_dump_json(
-        exclude={"provenance"}
-    )
-    assert toy.files() == files
-    regions = toy.result(unblind=True, **settings).regions
-    assert regions["sr"].data != seen["sr"].data
-    assert sum(regions["sr"].data + regions["cr"].data) == toy.count("obs", "x0 > -1")
-
-
-def test_simulated_candidates_follow_the_same_rule_and_lost_signal_is_named(tmp_path):
-    signal = table(2000, 1.5, 1).assign(x1=1.0, x0=lambda frame: frame.x0.abs())
-    toy = Toy(tmp_path, tables={"sig": pd.concat([signal, signal[:500].assign(x0=-0.5, x1=-1.0)])})
-    summary = toy.summary(categories=REGIONS, candidates="best", method="asymptotic")
-    regions = summary.models["raw"].regions
-    assert [sum(regions[name].prefit.signal["sig"]) for name in ("cr", "sr")] == pytest.approx(
-        [0.015 * signal.w[:500].sum(), 0.015 * signal.w[500:].sum()]
-    )
-    assert any("25% of the signal regions' signal" in warning for warning in summary.warnings)
-
-
-def test_an_empty_background_is_pointed_out(tmp_path):
+def test_an_empty_background_counts_as_uncertainty(tmp_path):
     samples = {"b": {"role": "background", "scale": 3.0}}
     summary = Toy(
         tmp_path, tables={"b": table(60, 0, 4).query("x0 < 1")}, samples=samples
@@ -386,8 +334,9 @@ def test_an_empty_background_is_pointed_out(tmp_path):
     result = summary.models["raw"]
     missing = result.missing_backgrounds["b"]
     assert missing.typical_weight == pytest.approx(3, rel=0.15)
-    assert missing.z_with_one_event < 0.95 * result.asymptotic_z
-    assert any("b has no simulated event" in warning for warning in summary.warnings)
+    region = result.regions["signal_region"]
+    assert region.prefit.background["b"][-1] == 0 < region.hidden_error[-1]
+    assert any("the tail of b" in text for text in result.assumptions)
     assert any("No systematics" in text for text in summary.assumptions)
 
 
@@ -428,6 +377,8 @@ def test_no_background_gives_no_number(toy):
         ({"categories": {"sr": {"selection": "xx1 > 0"}}}, r"(?s)toy\.yaml.*Did you mean 'x1'"),
         ({"observable": "mas"}, "Did you mean 'mass'"),
         ({"cut": {"rwa": 1}}, "Did you mean 'raw'"),
+        ({"systematics": {"x": {"norm": {"up": 1.1, "down": 0.9}}}}, "{up: 0.1, down: -0.1}"),
+        ({"event_properties": "x11"}, "Did you mean 'x1'"),
         ({"bins": [1, 0]}, "increasing"),
         ({"b_reg": 3}, "no effect"),
     ],

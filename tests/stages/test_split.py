@@ -80,7 +80,7 @@ def test_cut_flow_and_weight_statistics(config):
 
 def test_simulation_weights_touch_neither_data_nor_sidebands(config):
     sideband = "{role: background, files: obs.parquet, from_data: true, weight: x1 + 9, scale: 2}"
-    summary = split(config, f"data.samples.side={sideband}")
+    summary = split(config, f"data.samples.side={sideband}", unblind=True)
     assert summary.samples["obs"].sum_weights == 500
     expected = 2 * (gaussian_columns(500, shift=0, seed=3)["x1"] + 9)
     np.testing.assert_allclose(stored(config, "side")["weight"], expected)

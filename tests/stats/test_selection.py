@@ -11,7 +11,7 @@ from hepclass.stats.counting import choose_cuts, counting_model, passes
 from hepclass.stats.inference import asimov_significance
 from hepclass.stats.merit import asimov_z
 from hepclass.stats.regions import Binning, Rows
-from hepclass.stats.templates import Templates, k_folds, make_layout
+from hepclass.stats.templates import k_folds, make_templates
 
 
 def toy_rows(seed, n=3000, *, negative=0.0, decimals=12):
@@ -25,15 +25,16 @@ def toy_rows(seed, n=3000, *, negative=0.0, decimals=12):
 
 def templates_of(rows, edges=None):
     binnings = [Binning("all", edges=edges)]
-    layout = make_layout(rows, coverage.PROCESSES, k_folds(5), binnings=binnings, rule=DEFAULT_RULE)
-    return Templates(layout, *layout.tally(rows))
+    return make_templates(
+        rows, coverage.PROCESSES, k_folds(5), binnings=binnings, rule=DEFAULT_RULE
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_every_bin_has_enough_background_and_signal(seed):
     rows = toy_rows(seed, 100 * 2 ** (seed % 6), negative=0.2 * (seed % 2), decimals=seed % 3 * 3)
     templates = templates_of(rows)
-    model, edges = templates.binned(), templates.layout.regions[0].edges.clip(-99, 99)
+    model, edges = templates.raw_binned(), templates.layout.regions[0].edges.clip(-99, 99)
     background = rows.take(rows.sample == 1)
     b, variance = (
         np.histogram(background.score, edges, weights=background.weight**k)[0] for k in (1, 2)
@@ -73,7 +74,7 @@ def test_user_bins_without_background_are_merged_and_never_floored():
     templates = templates_of(rows, edges=[-1, 1, 2, 4.5, 5, 9])
     assert templates.layout.regions[0].edges.tolist() == [-1, 1, 2, 9]
     inside = (rows.sample == 1) & (rows.score >= -1)
-    assert templates.binned().background.sum() == pytest.approx(rows.weight[inside].sum())
+    assert templates.raw_binned().background.sum() == pytest.approx(rows.weight[inside].sum())
 
 
 def test_a_folds_cut_ignores_that_folds_events():
@@ -98,17 +99,17 @@ def test_cuts_keep_enough_background_and_yields_follow_them(merit):
     passing = rows.score >= np.array(cuts)[rows.fold]
     assert np.array_equal(passes(rows, templates.layout, cuts), passing)
     yields = np.bincount(rows.sample[passing], rows.weight[passing])
-    assert counting_model(templates, cuts).nominal[:, 0] == pytest.approx(yields)
+    assert counting_model(templates, cuts)[0].likelihood().nominal[:, 0] == pytest.approx(yields)
 
 
 def test_copies_of_an_event_are_no_extra_statistics():
     rows = toy_rows(5, 1000)
     tripled = Rows(*(np.repeat(each, 3) for each in rows[:-1]), np.repeat(np.arange(2000), 3))
     single, triple = templates_of(rows), templates_of(tripled._replace(weight=tripled.weight / 3))
-    assert triple.binned().variance == pytest.approx(single.binned().variance)
+    assert triple.raw_binned().variance == pytest.approx(single.raw_binned().variance)
     cuts = [single.layout.cuts[1]] * 5
-    assert counting_model(triple, cuts).variance == pytest.approx(
-        counting_model(single, cuts).variance
+    assert counting_model(triple, cuts)[0].likelihood().variance == pytest.approx(
+        counting_model(single, cuts)[0].likelihood().variance
     )
 
 

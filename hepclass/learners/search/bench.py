@@ -130,7 +130,9 @@ def performance(events: Events, score: Floats, *, calibrated: bool) -> Performan
         "auc": auc(score, signal, weight),
         "log_loss": losses.log_loss(score, signal, even) if calibrated else math.nan,
         "error": losses.error_rate(score, signal, even) if calibrated else math.nan,
-        "expected_z": expected_z(score, signal, weight, event=labels),
+        "expected_z": expected_z(score, signal, weight, event=labels)
+        if events.normalised
+        else math.nan,
     }
 
 

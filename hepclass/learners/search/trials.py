@@ -116,6 +116,11 @@ def _trial(number: int, values: Values, results: list[Outcome | str], metric: Me
             return Trial(number, values, (), result)
     trial = Trial(number, values, [result for result in results if isinstance(result, Outcome)])
     if math.isnan(trial.loss(metric)):
-        reason = f"{metric} is undefined: a fold lacks a class, or the score is not calibrated."
+        cause = (
+            "a sample is not normalised"
+            if metric == "expected_z"
+            else "the score is not calibrated"
+        )
+        reason = f"{metric} is undefined: a fold lacks a class, or {cause}."
         return Trial(number, values, (), reason)
     return trial

@@ -17,6 +17,7 @@ from hepclass.report.figure import (
     Reference,
 )
 from hepclass.report.figures.regions import region_figure
+from hepclass.report.figures.variations import variation_figures
 from hepclass.report.views.significance_details import MERIT_TITLES
 from hepclass.results.significance import Hypothesis, Parameter, SignificanceSummary
 
@@ -38,6 +39,11 @@ def figures(summary: SignificanceSummary) -> list[Figure]:
         *_limits(results),
         *_parameters(results[:4], summary.unblinded),
         *_by_signal(summary),
+        *(
+            figure
+            for label, each in results[:_MOST_FITS]
+            for figure in variation_figures(label, each)
+        ),
         _scan(overlaid),
         *_power(overlaid),
         *_toys(overlaid),
@@ -143,7 +149,7 @@ def _by_signal(summary: SignificanceSummary) -> Iterator[Figure]:
 def _scan(results: Labelled) -> Figure:
     layers: list[Layer] = []
     for color, (label, result) in enumerate(results):
-        counting = result.counting
+        counting = result.count
         total = counting.no_classifier.signal or np.nan
         efficiency = [point.signal / total for point in counting.scan]
         allowed = [point.merit if point.allowed else None for point in counting.scan]
@@ -152,7 +158,7 @@ def _scan(results: Labelled) -> Figure:
             Line(efficiency, allowed, label=label, color=color),
             Reference("x", counting.signal / total, color=color),
         ]
-    merit = Axis(MERIT_TITLES[results[0][1].counting.figure_of_merit], limits=(0, None))
+    merit = Axis(MERIT_TITLES[results[0][1].count.figure_of_merit], limits=(0, None))
     return Figure(
         "cut_scan",
         [Panel(Axis("Signal efficiency of the cut", limits=(0, 1)), merit, layers)],
@@ -165,7 +171,7 @@ def _power(results: Labelled) -> Iterator[Figure]:
     by_alpha: list[Layer] = []
     by_strength: list[Layer] = []
     for color, (label, result) in enumerate(results):
-        if not (power := result.counting.power):
+        if not (power := result.count.power):
             continue
         table = np.array(power.power)
         at_3, at_5 = (table[:, power.thresholds.index(z)] for z in (3, 5))

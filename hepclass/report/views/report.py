@@ -40,7 +40,7 @@ def view(summary: ReportSummary) -> list[Item]:
 def _significance(result: Headline) -> list[Cell]:
     error = math.hypot(result.expected_z_error, result.toy_error or 0.0)
     return [
-        Verdict("fit failed", "fail") if result.failure else Measured(result.expected_z, error),
+        Verdict("none", "fail") if result.failure else Measured(result.expected_z, error),
         Number(result.expected_p, ".2g"),
         Number(result.counting_z, ".2f"),
         Number(result.expected_limit, "#.3g"),

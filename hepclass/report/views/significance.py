@@ -13,10 +13,12 @@ _FAILED = Verdict("failed", "fail")
 
 def view(summary: SignificanceSummary) -> list[Item]:
     results = list(summary.hypotheses())
+    if not results:
+        return [Note("There is no significance: see the warnings.")]
     items: list[Item] = [_binned(results, summary.unblinded)]
     if assumptions := summary.all_assumptions():
         items.append(Note("\n".join(assumptions)))
-    items += [_counting(results), _yields(results)]
+    items += [_counting(results), _yields(results), *_dropped_rows(summary)]
     if summary.unblinded:
         items.append(_observed(results))
     items += [_limits(results), _reach(results)]
@@ -61,19 +63,19 @@ def _binned(results: Labelled, unblinded: bool) -> Table:
 def _counting(results: Labelled) -> Table:
     rows = []
     for label, result in results:
-        count = result.counting
+        count = result.count
         cut = Number(count.cut, ".5g") if cells.known(count.cut) else "none"
         rows.append(
             [
                 label,
                 cut,
                 Measured(count.signal, count.signal_error),
-                Measured(count.background, count.background_error),
+                Measured(count.background, math.hypot(count.background_error, count.hidden_error)),
                 *_z_cells(count),
                 Number(count.no_classifier.expected_z, ".2f"),
             ]
         )
-    fixed = [result.counting.fixed_cut for _, result in results]
+    fixed = [result.count.fixed_cut for _, result in results]
     how = "Each cut was chosen on other events than it is applied to; their median is shown."
     return Table(
         "Counting",
@@ -88,17 +90,28 @@ def _yields(results: Labelled) -> Table:
     """One row per process after the cut; the report has them per sample."""
     rows: list[list[Cell]] = []
     groups = dict.fromkeys(
-        each.group for _, result in results for each in result.counting.yields.values()
+        each.group for _, result in results for each in result.count.yields.values()
     )
     for label, result in results:
         rows.append([label])
         for group in groups:
-            members = [each for each in result.counting.yields.values() if each.group == group]
+            members = [each for each in result.count.yields.values() if each.group == group]
             error = math.hypot(*(each.error for each in members))
             rows[-1].append(Measured(sum(m.value for m in members), error) if members else None)
     return Table(
         "Yields after the cut", ["Model", *groups], rows, name="yields", detail=len(groups) > 7
     )
+
+
+def _dropped_rows(summary: SignificanceSummary) -> list[Table]:
+    dropped = {name: each.dropped_rows for name, each in summary.models.items() if each.counting}
+    samples = dict.fromkeys(sample for each in dropped.values() for sample in each)
+    rows: list[list[Cell]] = [
+        [sample, *(each.get(sample, 0) for each in dropped.values())] for sample in samples
+    ]
+    caption = "One row of each event counts."
+    table = Table("Rows dropped", ["Sample", *dropped], rows, caption, name="dropped_rows")
+    return [table] if rows else []
 
 
 def _observed(results: Labelled) -> Table:
@@ -107,7 +120,8 @@ def _observed(results: Labelled) -> Table:
             label,
             Number(count.observed_events, ".10g"),
             Measured(
-                count.background, math.hypot(count.background_error, count.background_systematic)
+                count.background,
+                math.hypot(count.background_error, count.hidden_error, count.background_systematic),
             ),
             Number(count.observed_z, ".2f"),
             Number(count.observed_p, ".2g"),
@@ -115,8 +129,8 @@ def _observed(results: Labelled) -> Table:
             Number(count.observed_poisson_p, ".2g"),
         ]
 
-    rows = [row(label, result.counting) for label, result in results]
-    rows += [row(f"{label}, no cut", result.counting.no_classifier) for label, result in results]
+    rows = [row(label, result.count) for label, result in results]
+    rows += [row(f"{label}, no cut", result.count.no_classifier) for label, result in results]
     columns = ["Model", "Events", "B", "Z", "p", "Asymptotic Z", "p before uncertainties"]
     return Table("Observed counts", columns, rows, name="observed")
 
@@ -160,7 +174,7 @@ def _limits(results: Labelled) -> Table:
 def _reach(results: Labelled) -> Table:
     rows: list[list[Cell]] = []
     for label, result in results:
-        counting = result.counting
+        counting = result.count
         for reach in counting.reach:
             chance = None
             if power := counting.power:

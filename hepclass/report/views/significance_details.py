@@ -19,7 +19,7 @@ MERIT_TITLES = {
 
 
 def details(label: str, result: Hypothesis) -> Iterator[Table]:
-    yield _sample_yields(label, result.counting)
+    yield _sample_yields(label, result.count)
     yield _bins(label, result)
     if result.z_without:
         rows: list[list[Cell]] = [[name, Number(z, ".3f")] for name, z in result.z_without.items()]
@@ -35,9 +35,11 @@ def details(label: str, result: Hypothesis) -> Iterator[Table]:
     for kind, fit in fits.items():
         if fit and fit.parameters:
             yield _parameters(label, kind, fit)
-    yield _scan(label, result.counting)
-    if result.counting.power:
-        yield _power(label, result.counting.power)
+    if result.variations:
+        yield _variations(label, result)
+    yield _scan(label, result.count)
+    if result.count.power:
+        yield _power(label, result.count.power)
 
 
 def _sample_yields(label: str, counting: Counting) -> Table:
@@ -77,6 +79,33 @@ def _bins(label: str, result: Hypothesis) -> Table:
         rows,
         caption="A missing edge is an open end.",
         name=f"bins_{label}",
+        detail=True,
+    )
+
+
+def _variations(label: str, result: Hypothesis) -> Table:
+    bins = [(name, i + 1) for name, r in result.regions.items() for i in range(len(r.edges) - 1)]
+    rows: list[list[Cell]] = [
+        [
+            name,
+            each.of,
+            *place,
+            *(
+                v[index]
+                for side in (each.up, each.down)
+                for v in (side.raw, side.error, side.fitted)
+            ),
+        ]
+        for name, each in result.variations.items()
+        for index, place in enumerate(bins)
+    ]
+    columns = [f"{side}, {what}" for side in ("Up", "Down") for what in ("raw", "error", "fitted")]
+    return Table(
+        f"{label}: variations before and after smoothing",
+        ["Systematic", "Of", "Region", "Bin", *columns],
+        rows,
+        caption="Varied minus nominal, in events.",
+        name=f"variations_{label}",
         detail=True,
     )
 

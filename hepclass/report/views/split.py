@@ -1,4 +1,4 @@
-"""The tables of `hepclass split`. Collision data show only as totals."""
+"""The tables of `hepclass split`. Collision data show only once unblinded."""
 
 import math
 from collections.abc import Iterator
@@ -108,5 +108,7 @@ def _features(summary: SplitSummary) -> Table:
 def _notes(summary: SplitSummary) -> Iterator[Note]:
     if shifted := [summary.recipe.inputs[name] for name in summary.recipe.offsets]:
         yield Note(f"Stored with an offset, so that float32 keeps values apart: {listed(shifted)}.")
+    if summary.blind_samples:
+        yield Note(f"Blind, and so not shown without --unblind: {listed(summary.blind_samples)}.")
     for reason, names in by_reason(summary.left_out).items():
         yield Note(f"Matched by a glob but left out ({reason}): {listed(names)}.")

@@ -80,6 +80,7 @@ def _background(analysis: Analysis, name: str, cut: float | None) -> Events:
 
 
 def _subject(analysis: Analysis, name: str, spectrum: Spectrum) -> Subject:
+    analysis.split.refuse_sweight_variable(name, "be fitted", (), "background")
     events = _background(analysis, name, spectrum.cut)
     values, event = events.spectators[name], events.event_labels()
 

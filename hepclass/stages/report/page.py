@@ -44,7 +44,7 @@ def write_page(
         title=analysis.config_path.stem,
         unblinded=summary.unblinded,
         result=Section("Result", report.view(summary), on_top),
-        warnings=summary.warnings,
+        warnings=[*summary.refusal_messages(), *summary.warnings],
         sections=sections,
         provenance=Section("Provenance", report.provenance_view(results.provenance)),
         settings=yaml.safe_dump(

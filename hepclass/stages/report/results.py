@@ -38,7 +38,7 @@ def current_results(analysis: Analysis) -> Results:
     """Redo what is out of date, except for training and cross-validation."""
     keys.trained_models(analysis)  # Refuses, where `pipeline.train` would train.
     return Results(
-        split=analysis.split,
+        split=analysis.audit,
         train=pipeline.train(analysis),
         validate=pipeline.validate(analysis),
         roc=pipeline.roc(analysis),

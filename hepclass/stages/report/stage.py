@@ -39,6 +39,9 @@ def _summary(results: Results) -> ReportSummary:
         page=_PAGE,
         unblinded=results.significance.unblinded,
         assumptions=results.significance.all_assumptions(),
+        not_normalised=results.significance.not_normalised,
+        refusals=results.significance.refusals,
+        failed_fits=results.significance.failed_fits,
         models={name: _model(results, name) for name in results.significance.models},
         warnings=list(dict.fromkeys(warnings)),
     )
@@ -61,7 +64,7 @@ def _headline(result: Hypothesis) -> Headline:
     limit, observed = result.limit, result.observed_limit
     return Headline(
         **{field: getattr(result, field) for field in Quoted.model_fields},
-        counting_z=result.counting.expected_z,
+        counting_z=result.counting.expected_z if result.counting else math.nan,
         expected_limit=limit.bands[2] if limit else math.nan,
         observed_limit=observed.limit if observed else None,
         limit_method=limit.method if limit else None,

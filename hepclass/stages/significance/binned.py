@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from hepclass.arrays import Floats
 from hepclass.results import significance as results
 from hepclass.stages.significance.experiments import Experiment
+from hepclass.stages.significance.quoting import Observation
 from hepclass.stats import inference, variations
 from hepclass.stats.fitting import Fit, covariance, thorough_fit
 from hepclass.stats.inference import Discovery
@@ -16,6 +18,7 @@ from hepclass.stats.likelihood import Likelihood
 from hepclass.stats.methods import Significance
 from hepclass.stats.null_check import TAIL_SIGMAS, check_null
 from hepclass.stats.regions import Region, first_bins
+from hepclass.stats.smoothed_model import UNKNOWN, SmoothedModel
 from hepclass.stats.tails import z_from_log_p
 from hepclass.stats.toys import ToySource
 
@@ -27,8 +30,12 @@ class BinnedFit:
     experiment: Experiment
 
     @cached_property
+    def smoothed(self) -> SmoothedModel:
+        return self.experiment.templates.binned()
+
+    @cached_property
     def regularised(self) -> variations.Regularised:
-        return variations.regularised(self.experiment.templates.binned())
+        return variations.regularised(self.smoothed.likelihood())
 
     @property
     def model(self) -> Likelihood:
@@ -42,16 +49,20 @@ class BinnedFit:
     def groups(self) -> list[str]:
         return self.experiment.plan.process_groups(self.experiment.templates.layout.processes)
 
-    @property
-    def observed(self) -> Floats | None:
+    @cached_property
+    def observed(self) -> Observation | None:
         """The counts in all bins, once unblinded."""
         data = self.experiment.data
-        return data.binned[0] if self.experiment.unblinded and data is not None else None
+        if not self.experiment.unblinded or data is None:
+            return None
+        counts = data.binned[0]
+        return Observation(variations.regularised(self.smoothed.likelihood(counts)).model, counts)
 
     def region_results(self) -> dict[str, results.RegionResult]:
         model, data = self.model, self.experiment.data
         error = inference.prefit_error(model)
         effective = model.background**2 / model.background_variance
+        hidden = np.sqrt(self.hidden_variance[~model.signal].sum(axis=0))
         return {
             region.name: results.RegionResult(
                 control=region.control,
@@ -61,6 +72,7 @@ class BinnedFit:
                 span=region.span,
                 prefit=self._histogram(model.nominal[:, bins], error[bins]),
                 effective_events=effective[bins].tolist(),
+                hidden_error=hidden[bins].tolist() if hidden[bins].any() else None,
                 data=data.binned[0, bins].tolist()
                 if data is not None and (region.control or self.experiment.unblinded)
                 else None,
@@ -68,17 +80,43 @@ class BinnedFit:
             for region, bins in zip(self.regions, channels(self.regions).values(), strict=True)
         }
 
+    @property
+    def hidden_variance(self) -> Floats:
+        """(processes, bins): what sparse backgrounds add to Σw²."""
+        return self.model.variance - self.experiment.templates.variance.binned
+
+    def variation_results(self) -> dict[str, results.VariationResult]:
+        """Each systematic's change of the total background, or else of the signal."""
+        templates, model = self.experiment.templates, self.model
+        found = {}
+        for (name, _, sides), fitted in zip(templates.systematics, model.nuisances, strict=False):
+            if sides is None:
+                continue
+            raw = np.array([side.sums.binned for side in sides])
+            is_signal = not raw[:, ~model.signal].any()
+            rows = model.signal == is_signal
+            if raw[:, rows].any():
+                up, down = (
+                    results.VariationSide(
+                        raw=raw[at, rows].sum(axis=0).tolist(),
+                        error=np.sqrt(side.noise.binned[rows].sum(axis=0)).tolist(),
+                        fitted=fitted.shifts[at, rows].sum(axis=0).tolist(),
+                    )
+                    for at, side in enumerate(sides)
+                )
+                of: Literal["signal", "background"] = "signal" if is_signal else "background"
+                found[name] = results.VariationResult(of=of, up=up, down=down)
+        return found
+
     def z_without(self) -> dict[str, float]:
         """What each uncertainty costs. Names of systematics hold no spaces, so none clashes."""
         model = self.model
         reduced = {
-            name: replace(
-                model,
-                free=tuple(each for each in model.free if each.name != name),
-                nuisances=tuple(each for each in model.nuisances if each.name != name),
-            )
-            for name in model.parameters[1:]
+            name: variations.regularised(self.smoothed.without(name).likelihood()).model
+            for name in self.smoothed.known.parameters[1:]
         }
+        if (known := len(self.smoothed.known.nuisances)) < len(model.nuisances):
+            reduced[UNKNOWN] = replace(model, nuisances=model.nuisances[:known])
         bare = replace(model, free=(), nuisances=())
         reduced["MC statistics"] = model.without_mc_statistics()
         if model.free or model.nuisances:
@@ -86,10 +124,10 @@ class BinnedFit:
             reduced["all uncertainties"] = bare.without_mc_statistics()
         return {name: inference.asimov_significance(each) for name, each in reduced.items()}
 
-    def fit_result(self, fits: Discovery, counts: Floats | None) -> results.FitResult:
-        """The fit with signal: to `counts`, or else to Asimov data, which have no goodness."""
-        model, best = self.model, fits.best
-        data = model.asimov(1.0) if counts is None else model.dataset(counts)
+    def fit_result(self, fits: Discovery, seen: Observation | None) -> results.FitResult:
+        """The fit with signal: to what is `seen`, or to Asimov data, which have no goodness."""
+        model, best = seen.model if seen else self.model, fits.best
+        data = model.dataset(seen.counts) if seen else model.asimov(1.0)
         parameters = {
             effect.name: results.Parameter(
                 free=any(effect.name == each.name for each in model.free),
@@ -106,7 +144,7 @@ class BinnedFit:
             mu=best.mu,
             mu_interval=inference.interval(model, data, best),
             parameters=parameters,
-            goodness=None if counts is None else _goodness(best, free),
+            goodness=_goodness(best, free) if seen else None,
             postfit=self._postfit(self.regions, best, inference.postfit_error(model, data, best)),
         )
 
@@ -136,7 +174,7 @@ class BinnedFit:
         )
 
     def toy_check(self, result: Significance, n: int, source: ToySource) -> results.ToyCheck:
-        check = check_null(self.model, result, n, source)
+        check = check_null(self.observed.model if self.observed else self.model, result, n, source)
         p = check.p if check.passing else math.nan
         return results.ToyCheck(
             n=n,

@@ -1,45 +1,36 @@
 """What a significance rests on, and what is doubtful about it. Blind data never enter."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from hepclass.arrays import Floats
 from hepclass.results.significance import Hypothesis, MissingBackground
+from hepclass.stages.keys import blinding_models
 from hepclass.stages.significance.binned import BinnedFit, channels
-from hepclass.stages.significance.events import Collector, best_candidates
-from hepclass.stages.significance.experiments import Case, Experiment
+from hepclass.stages.significance.events import Collector
+from hepclass.stages.significance.sidebands import Separation
 from hepclass.stats.binning import well_populated
 from hepclass.stats.inference import asimov_significance
-from hepclass.stats.likelihood import Likelihood
 from hepclass.stats.merit import asimov_z
 from hepclass.stats.regions import Rows
 
 # A bin is sensitive when it holds this share of Z².
 _SENSITIVE = 0.05
-_NOTABLE_LOSS = 0.05
 _BAD_FIT = 0.01
 # Ids made of floats collide by chance this often, which changes Z by about as little.
 _FEW_REPEATS = 0.02
-# With fewer effective signal events in a bin, their noise adds about 3% or more to Z.
-_FEW_SIGNAL_EVENTS = 20
 # Varied files that change a yield by more are likely to have been generated with another size.
 _PLAUSIBLE_CHANGE = 0.3
 
 
-def general_assumptions(collector: Collector) -> Iterator[str]:
+def general_assumptions(collector: Collector, separations: Sequence[Separation]) -> Iterator[str]:
     plan, split = collector.plan, collector.analysis.split
     if not plan.settings.systematics:
         yield "No systematics are declared, so Z is an upper estimate."
     if plan.settings.mc_statistics == "none":
         yield "The simulation's statistical uncertainty is left out of the fits."
-    if raw := [name for name in plan.samples if split.samples[name].normalisation == "none"]:
-        yield (
-            f"Never normalised (no scale, yield or cross_section): {', '.join(raw)}. Z is right "
-            "only if their weights already sum to the expected numbers of events."
-        )
     signals = plan.signals()[None]
     if len({plan.group(name) for name in signals}) > 1:
         yield (
@@ -50,40 +41,49 @@ def general_assumptions(collector: Collector) -> Iterator[str]:
         )
     if split.recipe.rule.three_way:
         yield "Yields come from the test part, scaled to the full samples."
-    if collector.nominal.event is not None and plan.settings.candidates == "best":
-        first = ", in a control region if it has one there" * bool(plan.categories.control.any())
-        yield f"Of an event's rows, only the one with the highest score counts{first}."
+    if len(blinding_models(collector.analysis)) > 1:
+        yield "A control region holds only events that no model of the config puts elsewhere."
+    if plan.settings.smoothing == "none":
+        yield "Variations are not smoothed, so noise in them can make Z too high."
+    for variable, samples, _, _, sidebands in separations:
+        names = ", ".join(samples)
+        if sidebands:
+            yield (
+                f"The sidebands ({names}) stand for the background under the peak in {variable}. "
+                "No feature is seen to follow it there, and their `scale` is taken as given."
+            )
+        else:
+            yield f"{names} is taken to have the background's scores, though {variable} differs."
+    several = collector.candidate_rows(collector.nominal).event is not None
+    if several and plan.settings.candidates != "all":
+        which = "of highest score" if plan.settings.candidates == "best" else "picked by a hash"
+        yield f"Of an event's rows, only the one {which} counts. A `yield` is that of all rows."
+        if not collector.analysis.unblind and collector.analysis.config.data.reuses_collision_data:
+            yield (
+                "While blind, a background from data cannot lose events to rows of the signal "
+                "region, so it may be somewhat too large."
+            )
 
 
 def general_warnings(collector: Collector) -> Iterator[str]:
     plan, analysis = collector.plan, collector.analysis
     data = analysis.config.data
-    unweighted = [
-        name
-        for name, sample in plan.samples.items()
-        if sample.simulated
-        and analysis.split.samples[name].normalisation == "none"
-        and not data.weight_factors(name)
-    ]
-    if unweighted:
-        yield (
-            f"{', '.join(unweighted)}: never normalised and without weights, so every simulated "
-            "event counts as one expected event. Give each a `yield`, `scale` or `cross_section`."
-        )
     if collector.nominal.overlapping:
         yield (
             "Categories overlap. Each event counts once: in the first signal region that it "
             "passes, or else in the first control region."
         )
-    event = collector.nominal.event
+    event = collector.candidate_rows(collector.nominal).event
     repeated = 0.0 if event is None else 1 - np.count_nonzero(np.bincount(event)) / len(event)
     if repeated > _FEW_REPEATS and plan.settings.candidates == "all":
         yield (
-            f"{repeated:.0%} of the rows share an event_id with an earlier one. MC statistics "
-            "treat them as one event, but the fit takes every row for an independent count, which "
-            "overstates Z if an event's candidates pass together. "
-            "`significance.candidates: best` keeps one per event."
+            f"{repeated:.0%} of the rows share an event with an earlier one. With "
+            "`candidates: all` the fit takes every row for an independent count, which overstates "
+            "Z if an event's rows pass together. Remove that setting to count each event once."
         )
+    yield from (each for each in analysis.audit.warnings if each not in analysis.split.warnings)
+    for name in analysis.split.holding_blind_rows:
+        yield f"{name} holds rows of the data that it is compared with. The fit ignores that."
     collision = [name for name, sample in data.samples.items() if sample.role == "data"]
     if analysis.unblind and not collision:
         yield "There is nothing to unblind: no sample has the role `data`."
@@ -107,43 +107,18 @@ def binning_warnings(fit: BinnedFit) -> Iterator[str]:
                 f"In {region.name}, {thin} bin(s) rest on fewer than {least:g} effective "
                 "background events, so Z is not reliable."
             )
-    if (count := _signal_events_per_bin(fit.model)) < _FEW_SIGNAL_EVENTS:
-        yield (
-            f"The sensitive bins rest on about {count:.2g} effective signal events each, and their "
-            "noise tends to raise the binned Z. Simulate more signal, or quote the counting Z."
-        )
     for name, factors, shifts in templates.systematics:
-        if (factors == 1).all() and not any(part.any() for side in shifts or () for part in side):
+        if (factors == 1).all() and not any(
+            part.any() for side in shifts or () for part in side.sums
+        ):
             yield f"The systematic {name} changes nothing."
-
-
-def candidate_warnings(collector: Collector, case: Case, experiment: Experiment) -> Iterator[str]:
-    """The signal that leaves the signal regions, so that control regions can stay unblinded."""
-    plan = collector.plan
-    if plan.settings.candidates != "best" or not plan.categories.control.any():
-        return
-    rows = collector.candidates(collector.nominal, case.model)
-    rows = rows.take(np.isin(list(plan.samples), experiment.signals)[rows.sample])
-    control = plan.categories.in_control(rows.category)
-    best, kept = (
-        best_candidates(rows.take(~control), control[~control]),
-        best_candidates(rows, control),
-    )
-    total = best.weight.sum()
-    lost = total - kept.weight[~plan.categories.in_control(kept.category)].sum()
-    if lost > _NOTABLE_LOSS * total > 0:
-        yield (
-            f"{lost / total:.0%} of the signal regions' signal events also have a "
-            "candidate in a control region. They count there, where data are not blind. Select "
-            "control regions by properties of the whole event."
-        )
 
 
 def varied_file_warnings(fit: BinnedFit) -> Iterator[str]:
     """Varied files keep the nominal factor, which is wrong for a sample of another size."""
     model, systematics = fit.model, fit.experiment.plan.settings.systematics
     nominal = model.nominal.sum(axis=1)
-    for name, _, shifts in model.nuisances:
+    for name, _, shifts in (each for each in model.nuisances if each.name in systematics):
         for side, shift in zip((systematics[name].up, systematics[name].down), shifts, strict=True):
             change = shift.sum(axis=1) / np.where(nominal > 0, nominal, np.inf)
             row = np.abs(change).argmax()
@@ -155,14 +130,24 @@ def varied_file_warnings(fit: BinnedFit) -> Iterator[str]:
                 )
 
 
-def _signal_events_per_bin(model: Likelihood) -> float:
-    """The harmonic mean of the bins' effective counts, by their Z². One bin has no such bias."""
-    used = model.signal_yield > 0
-    if len(used) < 2 or not used.any():
-        return math.inf
-    s, variance = model.signal_yield[used], model.variance[model.signal].sum(axis=0)[used]
-    z = asimov_z(s, model.background[used], np.sqrt(model.background_variance[used]))
-    return float(1 / np.average(variance / s**2, weights=z**2))
+def sparse_assumptions(fit: BinnedFit) -> Iterator[str]:
+    templates, groups = fit.experiment.templates, np.array(fit.groups)
+    if templates.tails is None:
+        return
+    expected, seen = templates.tails_in_bins
+    rows = templates.layout.processes.of_sample[templates.tails.components.sample]
+    # A process with an empty bin rests on the assumption even where it adds next to nothing.
+    weight, model = templates.tails.components.weight, fit.model
+    matters = weight[:, None] ** 2 > _SENSITIVE * (model.background + model.background_variance)
+    sparse = ((seen < np.maximum(expected, 0.5)) & (seen < 5) & (expected > 0) & matters).any(
+        axis=1
+    )
+    if names := list(dict.fromkeys(groups[rows[sparse]].tolist())):
+        yield (
+            f"Few, heavy simulated events describe the tail of {', '.join(names)}. What it could "
+            "hide is counted as uncertainty, assuming that the tail goes on as among its events "
+            "of highest score, and that its ratio to the signal does not rise with the score."
+        )
 
 
 def left_out(fit: BinnedFit) -> Iterator[str]:
@@ -187,7 +172,9 @@ def missing_backgrounds(fit: BinnedFit, rows: Rows) -> dict[str, MissingBackgrou
     found = {}
     for group in dict.fromkeys(groups[~model.signal].tolist()):
         own = np.flatnonzero(groups == group)
-        empty = np.flatnonzero(sensitive & ~model.variance[own].any(axis=0))
+        empty = np.flatnonzero(
+            sensitive & ~fit.experiment.templates.variance.binned[own].any(axis=0)
+        )
         if not empty.size:
             continue
         members = np.isin(layout.processes.of_sample, own)
@@ -210,15 +197,6 @@ def missing_backgrounds(fit: BinnedFit, rows: Rows) -> dict[str, MissingBackgrou
     return found
 
 
-def _missing_sentence(group: str, missing: MissingBackground, z: float) -> str:
-    places = (f"{', '.join(map(str, bins))} of {name}" for name, bins in missing.bins.items())
-    return (
-        f"{group} has no simulated event in bin(s) {' and '.join(places)}. One typical event there "
-        f"(weight {missing.typical_weight:.3g}) takes the asymptotic Z from {z:.2f} to "
-        f"{missing.z_with_one_event:.2f}."
-    )
-
-
 def result_assumptions(result: Hypothesis) -> Iterator[str]:
     if result.method in ("exact", "toys"):
         yield (
@@ -226,14 +204,14 @@ def result_assumptions(result: Hypothesis) -> Iterator[str]:
             f"events), so Z is {'exact' if result.method == 'exact' else 'from toys'}. The "
             "interval of μ and the goodness of fit are asymptotic, and only approximate here."
         )
-    for group, missing in result.missing_backgrounds.items():
-        yield _missing_sentence(group, missing, result.asymptotic_z)
+    if result.signal_noise_bias:
+        yield (
+            f"The signal has few simulated events in each bin. Their noise adds about "
+            f"{result.signal_noise_bias:.0%} to the asymptotic Z. The expected Z is without it."
+        )
 
 
 def result_warnings(result: Hypothesis) -> Iterator[str]:
-    for group, missing in result.missing_backgrounds.items():
-        if missing.z_with_one_event < (1 - _NOTABLE_LOSS) * result.asymptotic_z:
-            yield _missing_sentence(group, missing, result.asymptotic_z)
     if result.asymptotic_z < 1e-2 * result.z_without.get("all systematics", 0):
         yield "The systematics absorb the signal. A free normalisation needs a control region."
     for what, fit in (("control regions", result.control_fit), ("data", result.observed_fit)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from hepclass.results import significance as results
 from hepclass.stages.significance.experiments import Experiment
-from hepclass.stages.significance.quoting import Fitter
+from hepclass.stages.significance.quoting import Fitter, Observation
 from hepclass.stats import counting
 from hepclass.stats.binning import histogram
 from hepclass.stats.inference import prefit_error
@@ -76,23 +76,24 @@ def counting_result(
 def _count(
     experiment: Experiment, cuts: Sequence[float], fitter: Fitter, what: str
 ) -> tuple[results.Count, Likelihood]:
-    model = counting.counting_model(experiment.templates, cuts)
-    # Control regions matter only for what they say about a nuisance parameter.
-    used = (model.background > 0) & bool(model.free or model.nuisances)
-    used[0] = True
-    model, counts = model.in_bins(used), None
+    templates = experiment.templates
+    smoothed, used = counting.counting_model(templates, cuts)
+    model, counts, seen = smoothed.likelihood(), None, None
     if experiment.unblinded and experiment.data is not None:
-        counts = counting.counted(experiment.data, experiment.templates.layout, cuts)[0, used]
+        counts = counting.counted(experiment.data, templates.layout, cuts)[0, used]
+        seen = Observation(smoothed.likelihood(counts), counts)
+    simulated = counting.counted(templates.variance, templates.layout, cuts)[~model.signal, 0].sum()
     b, variance = float(model.background[0]), float(model.background_variance[0])
     poisson_p = None
     if counts is not None:
         poisson_p = p_from_z(poisson_z(counts[0], b)) if b > 0 else math.nan
     count = results.Count(
-        **dict(fitter.test(what, model, counts).quoted),
+        **dict(fitter.test(what, model, seen).quoted),
         signal=model.signal_yield[0],
         signal_error=math.sqrt(model.variance[model.signal, 0].sum()),
         background=b,
-        background_error=math.sqrt(variance),
+        background_error=math.sqrt(simulated),
+        hidden_error=math.sqrt(max(variance - simulated, 0)),
         background_systematic=prefit_error(model.without_mc_statistics())[0],
         effective_events=b**2 / variance if b > 0 else 0.0,
         observed_events=None if counts is None else counts[0],

@@ -1,61 +1,49 @@
 """The scored events of a fit: from the store where that is enough, and else from the inputs."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hepclass.arrays import Bools, Floats, Hashes, Ints
+from hepclass.config.data import SampleSettings
 from hepclass.config.significance import Variation
+from hepclass.data.duplicates import exact_identity
 from hepclass.data.events import Events
-from hepclass.data.selection import stream_sample
-from hepclass.data.store import load_events
+from hepclass.data.selected import Selected
+from hepclass.data.selection import stream_sample, varied_sources
 from hepclass.errors import blaming
-from hepclass.metrics.sampling import event_labels
-from hepclass.metrics.weights import pick
+from hepclass.folds import mix
 from hepclass.predictors.model import Model
 from hepclass.stages.analysis import Analysis
+from hepclass.stages.blinding import FileNumbers, visible_data
 from hepclass.stages.categories import SCORE
-from hepclass.stages.scored import Scored, score_rows, scored_chunks
+from hepclass.stages.scored import Scored, chunk_scores, score_rows, scored_chunks, scoring_models
+from hepclass.stages.significance.candidates import CandidateRows
+from hepclass.stages.significance.collected import Collected, PerRow, Verdicts, joined
+from hepclass.stages.significance.identities import Identities
 from hepclass.stages.significance.plan import Plan
 from hepclass.stages.simulation import simulated_events
-from hepclass.stages.trained import load_model, load_scores, part_scales
+from hepclass.stages.trained import load_scores, part_scales
 from hepclass.stats.binning import missing_lowest
 from hepclass.stats.regions import Rows
 
 _VALIDATION, _TEST = 1, 2
 
 
-class Verdicts(NamedTuple):
-    """One model's score and category for each event."""
+class Counted(NamedTuple):
+    """The signal and background rows that count for one model, and the data that may be seen."""
 
-    score: Floats
-    category: Ints
-
-
-@dataclass(frozen=True, eq=False)
-class Collected:
-    """Selected events, shared by all models."""
-
-    sample: Ints
-    weight: Floats
-    fold: Ints
-    event: Ints | None
-    observables: dict[str, Floats]
-    verdicts: Callable[[str], Verdicts]
-    overlapping: bool = False
-    """Whether any event passes the selections of two categories."""
-
-    def take(self, rows: Ints) -> "Collected":
-        def verdicts(model: str) -> Verdicts:
-            score, category = self.verdicts(model)
-            return Verdicts(score[rows], category[rows])
-
-        observables = {name: values[rows] for name, values in self.observables.items()}
-        kept = (self.sample[rows], self.weight[rows], self.fold[rows], pick(self.event, rows))
-        return Collected(*kept, observables, verdicts)
+    rows: Rows
+    places: Ints
+    """Of `rows` in what was collected."""
+    keys: Hashes
+    """Equal for an event's row under any variation."""
+    data: Rows
+    dropped: Ints
+    """By sample, the rows that gave way to another candidate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,77 +52,118 @@ class Collector:
 
     analysis: Analysis
     plan: Plan
+    _files: FileNumbers = field(default_factory=FileNumbers)
 
-    def rows(self, events: Collected, model: str) -> Rows:
-        """The rows that count for this model."""
-        rows = self.candidates(events, model)
-        if self.plan.settings.candidates == "all":
-            return rows
-        return best_candidates(rows, self.plan.categories.in_control(rows.category))
+    @cached_property
+    def samples(self) -> dict[str, SampleSettings]:
+        """In the order of `PerRow.sample`."""
+        return self.plan.samples | self.analysis.config.data.samples
 
-    def candidates(self, events: Collected, model: str) -> Rows:
-        """The rows that are in a category for this model."""
+    @cached_property
+    def identities(self) -> Identities:
+        return Identities(self.analysis)
+
+    @property
+    def sees_data(self) -> bool:
+        visible = self.analysis.unblind or self.plan.categories.control.any()
+        return bool(visible) and len(self.samples) > len(self.plan.samples)
+
+    def candidate_rows(self, events: Collected) -> CandidateRows:
+        return CandidateRows(events.rows, list(self.samples.values()), self.identities.unique)
+
+    def counted(self, events: Collected, model: str) -> Counted:
         score, category = events.verdicts(model)
         value = score = missing_lowest(score)
         for index, binning in enumerate(self.plan.binnings):
             if binning.observable != SCORE:
                 value = np.where(category == index, events.observables[binning.observable], value)
-        rows = Rows(events.sample, events.weight, score, value, category, events.fold, events.event)
-        return rows.take(category >= 0)
+        sample, weight, fold, identity, _, _ = events.rows
+        candidates = self.candidate_rows(events)
+        event = candidates.event if self.plan.settings.candidates == "all" else None
+        chosen = self._chosen(candidates, score, category)
+        is_data = sample >= len(self.plan.samples)
+        kept = chosen & (sample >= 0) & ~is_data
+        if self._three_way:  # With one model, all the data meet the cut of the test part.
+            kept &= fold >= _VALIDATION
+            fold = np.where(is_data, _TEST, fold)
+        rows = Rows(sample, weight, score, value, category, fold, event)
+        return Counted(
+            rows.take(kept),
+            np.flatnonzero(kept),
+            identity[kept] ^ mix(np.arange(len(self.samples), dtype=np.uint64))[sample[kept]],
+            rows.take(chosen & is_data & (category >= 0)),
+            np.bincount(sample[~chosen & (sample >= 0)], minlength=len(self.samples)),
+        )
+
+    def _chosen(self, candidates: CandidateRows, score: Floats, category: Ints) -> Bools:
+        rule = self.plan.settings.candidates
+        if rule == "all":
+            return np.ones(len(score), dtype=bool)
+        by = score if rule == "best" else None
+        if self.analysis.unblind or not self.analysis.split.blind_samples:
+            return candidates.chosen(by)
+        return candidates.chosen_while_blind(by, self.plan.categories.in_control(category))
 
     @cached_property
     def nominal(self) -> Collected:
-        if self._needs_inputs:
-            return self._scaled(self._categorised(list(self.plan.samples)))
-        if not self._three_way:
-            events = simulated_events(self.analysis, (), self.plan.observables).get()
-            return self._stored(events, lambda model: load_scores(self.analysis, model))
-        events = simulated_events(self.analysis, None, None).get()
-        used = events.take(np.flatnonzero(events.fold >= _VALIDATION))
-        validation = used.take(np.flatnonzero(used.fold == _VALIDATION))
-
-        def scores(model: str) -> Floats:
-            score = np.empty(len(used))
-            score[used.fold == _TEST] = load_scores(self.analysis, model)
-            score[used.fold == _VALIDATION] = self._score(validation, model)
-            return score
-
-        return self._scaled(self._stored(used, scores))
+        """All samples. While blind, the collision data are those of the control categories."""
+        _ = self._models
+        data = list(self.samples)[len(self.plan.samples) :] if self.sees_data else []
+        with blaming("significance", "categories"):  # The split has read all else.
+            if self._needs_inputs:
+                parts = [part for name in [*self.plan.samples, *data] for part in self._read(name)]
+            else:
+                parts = [self._stored(), *(part for name in data for part in self._read(name))]
+        return self._scaled(joined(parts, self.plan.observables))
 
     def varied(self, samples: Sequence[str], variation: Variation) -> Collected:
-        """Some samples under a variation. One of the weight alone needs no new scores."""
-        if variation.columns or variation.files or variation.tree:
-            return self._scaled(self._streamed(samples, variation))
-        indices = [list(self.plan.samples).index(sample) for sample in samples]
-        events = self.nominal.take(np.flatnonzero(np.isin(self.nominal.sample, indices)))
-        weights = [weight for sample in samples for weight in self._weights(sample, variation)]
-        return self._scaled(replace(events, weight=_joined(weights, np.float64)))
+        """Some samples under a variation, with the other rows that compete with theirs."""
+        parts = [part for sample in samples for part in self._read(sample, variation)]
+        events = self._scaled(joined(parts, self.plan.observables))
+        rows, own = self.nominal.rows, np.isin(list(self.samples), samples)
+        collision = np.array([not each.simulated for each in self.samples.values()])
+        owner = np.maximum(rows.sample, -1 - rows.sample)
+        related = np.isin(rows.file, np.unique(events.rows.file))
+        related |= collision[owner] & collision[own].any()
+        others = np.flatnonzero(related & ~own[owner] & (rows.file >= 0))
+        if not len(others):
+            return events
+        return joined([events, self.nominal.take(others)], self.plan.observables)
 
-    def visible_data(self, model: str) -> Rows | None:
-        """The only way out for collision events. While blind, it gives control regions only."""
-        if self._collision is None:
-            return None
-        rows = self.rows(self._collision, model)
-        if self.analysis.unblind:
-            return rows
-        return rows.take(self.plan.categories.in_control(rows.category))
+    def reweighted(self, samples: Sequence[str], variation: Variation) -> Floats:
+        """The weights of `nominal` under a variation of the weight, which needs no new scores."""
+        weight = self.nominal.rows.weight.copy()
+        for sample in samples:
+            chunks = self.stream(sample, variation=variation)
+            own = self.rows_of(sample)
+            weight[own] = np.concatenate([np.empty(0), *(chunk.weight for chunk in chunks)])
+            weight[own] *= self._part_factors(self.nominal.rows)[own] if self._three_way else 1
+        return weight
 
-    @cached_property
-    def _collision(self) -> Collected | None:
-        analysis, categories = self.analysis, self.plan.categories
-        samples = [
-            name for name, each in analysis.config.data.samples.items() if each.role == "data"
-        ]
-        if not samples or not (analysis.unblind or categories.control.any()):
-            return None
-        if self._needs_inputs:
-            events = self._categorised(samples)
-        else:
-            stored = load_events(analysis.store, collision=True)
-            events = self._stored(stored, lambda model: self._score(stored, model))
-        # With one model, all the data meet the cut of the test part.
-        fold = np.full_like(events.fold, _TEST) if self._three_way else events.fold
-        return replace(events, fold=fold)
+    def rows_of(self, sample: str) -> Bools:
+        return np.asarray(self.nominal.rows.sample == list(self.samples).index(sample))
+
+    def stream(
+        self,
+        sample: str,
+        *,
+        variation: Variation | None = None,
+        extra: Iterable[str] = (),
+        variables: bool = False,
+    ) -> Iterator[Selected]:
+        """A signal or background sample, row for row as in `nominal`, without scores."""
+        analysis, folds = self.analysis, self._folds(sample)
+        recipe = analysis.split.recipes[sample]
+        chunks = stream_sample(
+            analysis.config.data,
+            sample,
+            recipe if variables else recipe.restricted((), ()),
+            analysis.executor,
+            scale=analysis.split.scale(sample),
+            variation=variation,
+            extra=extra,
+        )
+        return (c.take(np.flatnonzero(np.isin(c.fold, folds))) if folds else c for c in chunks)
 
     @property
     def _three_way(self) -> bool:
@@ -142,131 +171,106 @@ class Collector:
 
     @property
     def _needs_inputs(self) -> bool:
-        """Categories may read any column, and the store has only features and spectators."""
-        return bool(self.plan.settings.categories)
+        """The store has neither the columns that categories may read, nor the rivals of a row."""
+        return bool(self.plan.settings.categories) or self.identities.may_have_candidates
 
     @cached_property
     def _models(self) -> dict[str, Model]:
-        return {name: load_model(self.analysis, name) for name in self.analysis.model_names}
+        return scoring_models(self.analysis)
 
     @cached_property
     def _part_scales(self) -> Floats:
+        """(parts, samples and then 1 for all other rows)"""
         events = simulated_events(self.analysis, (), ()).get()
-        return np.array([part_scales(self.analysis, events, part) for part in (_VALIDATION, _TEST)])
+        scales = np.ones((3, len(self.plan.samples) + 1))
+        scales[1:, :-1] = [part_scales(self.analysis, events, p) for p in (_VALIDATION, _TEST)]
+        return scales
+
+    def _part_factors(self, rows: PerRow) -> Floats:
+        return np.asarray(
+            self._part_scales[rows.fold, rows.sample.clip(-1, len(self.plan.samples))]
+        )
 
     def _scaled(self, events: Collected) -> Collected:
         """Each part of a three-way split stands for the whole, by the nominal factors."""
         if not self._three_way:
             return events
-        factor = self._part_scales[events.fold - _VALIDATION, events.sample]
-        return replace(events, weight=events.weight * factor)
+        weight = events.rows.weight * self._part_factors(events.rows)
+        return replace(events, rows=events.rows._replace(weight=weight))
 
     def _folds(self, sample: str) -> tuple[int, ...] | None:
-        return (_VALIDATION, _TEST) if self._three_way and sample in self.plan.samples else None
+        """The folds to read. Collision rows of any part compete with those of the data."""
+        skips_training = self.samples[sample].simulated or not self._needs_inputs
+        return (_VALIDATION, _TEST) if self._three_way and skips_training else None
 
-    def _score(self, events: Events, model: str) -> Floats:
-        variables = (events.features, events.feature_names, events.fold, events.spectators)
-        return score_rows(self.analysis, self._models[model], *variables)
+    def _stored(self) -> Collected:
+        analysis, everything = self.analysis, None if self._three_way else ()
+        spectators = None if self._three_way else self.plan.observables
+        events = simulated_events(analysis, everything, spectators).get()
+        if self._three_way:
+            events = events.take(np.flatnonzero(events.fold >= _VALIDATION))
+        alone = np.broadcast_to(np.int32(-1), len(events))
 
-    def _labels(self, sample: Ints, identity: Hashes) -> Ints | None:
-        # Without an event_id, equal identities are merely events with equal features.
-        return event_labels(sample, identity) if self.analysis.config.data.event_id else None
+        def verdicts(model: str) -> Verdicts:
+            return Verdicts(self._stored_scores(events, model), np.zeros(len(events), np.int16))
 
-    def _stored(self, events: Events, scores: Callable[[str], Floats]) -> Collected:
-        category = np.zeros(len(events), dtype=np.int16)
         return Collected(
-            events.sample,
-            events.weight,
-            events.fold,
-            self._labels(events.sample, events.identity),
+            PerRow(events.sample, events.weight, events.fold, events.identity, alone, alone),
             {name: events.spectators[name] for name in self.plan.observables},
-            lambda model: Verdicts(scores(model), category),
+            verdicts,
         )
 
-    def _categorised(self, samples: Sequence[str]) -> Collected:
-        _ = self._models
-        with blaming("significance", "categories"):  # The split has read all else.
-            return self._streamed(samples)
-
-    def _streamed(self, samples: Sequence[str], variation: Variation | None = None) -> Collected:
-        order = list(self.plan.samples) if samples[0] in self.plan.samples else samples
-        parts = [
-            self._reduced(scored, order.index(sample))
-            for sample in samples
-            for scored in scored_chunks(
-                self.analysis, sample, self._models, variation=variation, folds=self._folds(sample)
-            )
-        ]
-        verdicts = {
-            model: Verdicts(
-                _joined((part.verdicts[model].score for part in parts), np.float64),
-                _joined((part.verdicts[model].category for part in parts), np.int16),
-            )
-            for model in self._models
-        }
-        sample = _joined((part.sample for part in parts), np.int16)
-        return Collected(
-            sample,
-            _joined((part.weight for part in parts), np.float64),
-            _joined((part.fold for part in parts), np.int16),
-            self._labels(sample, _joined((part.identity for part in parts), np.uint64)),
-            {
-                name: _joined((part.observables[name] for part in parts), np.float64)
-                for name in self.plan.observables
-            },
-            verdicts.__getitem__,
-            overlapping=any(part.overlapping for part in parts),
+    def _stored_scores(self, events: Events, model: str) -> Floats:
+        if not self._three_way:
+            return load_scores(self.analysis, model)
+        part, score = events.take(np.flatnonzero(events.fold == _VALIDATION)), np.empty(len(events))
+        variables = (part.features, part.feature_names, part.fold, part.spectators)
+        score[events.fold == _VALIDATION] = score_rows(
+            self.analysis, self._models[model], *variables
         )
+        score[events.fold == _TEST] = load_scores(self.analysis, model)
+        return score
 
-    def _reduced(self, scored: Scored, sample: int) -> "_Part":
+    def _read(self, sample: str, variation: Variation | None = None) -> Iterator[Collected]:
+        analysis, ids = self.analysis, self.identities.columns(sample)
+        files = self._files.of(varied_sources(analysis.config.data, sample, variation))
+        if self.samples[sample].role == "data":
+            chunks = visible_data(
+                analysis, sample, self._models, unblind=analysis.unblind, extra=ids
+            )
+        else:
+            folds = self._folds(sample)
+            chunks = scored_chunks(
+                analysis, sample, self._models, variation=variation, folds=folds, extra=ids
+            )
+        for chunk in chunks:
+            yield self._reduced(chunk, sample, files)
+        if self.plan.settings.candidates != "all":
+            for rivals in self.identities.rivals(sample, variation):
+                scores = chunk_scores(analysis, self._models, rivals)
+                yield self._reduced(Scored(rivals, scores, {}), sample, files)
+
+    def _reduced(self, scored: Scored, sample: str, files: Ints) -> Collected:
+        """What is kept of a chunk, without its features. Rivals come without categories."""
         events, scores, assigned = scored
-        return _Part(
-            np.full(len(events), sample, dtype=np.int16),
+        n, index, ids = len(events), list(self.samples).index(sample), self.identities
+        undeclared = [events.columns[name] for name in ids.columns(sample)]
+        nowhere = np.full(n, -1, dtype=np.int16)
+        verdicts = {
+            model: Verdicts(score, assigned[model].index if assigned else nowhere)
+            for model, score in scores.items()
+        }
+        rows = PerRow(
+            np.full(n, index if assigned else -1 - index, dtype=np.int16),
             events.weight,
             events.fold,
-            events.identity,
+            exact_identity(undeclared) if undeclared else events.identity,
+            np.full(n, files[events.source] if ids.known(sample) else -1, dtype=np.int32),
+            events.entry,
+        )
+        return Collected(
+            rows,
             {name: events.spectators[name] for name in self.plan.observables},
-            {model: Verdicts(scores[model], assigned[model].index) for model in scores},
+            verdicts.__getitem__,
             any(each.overlapping.any() for each in assigned.values()),
         )
-
-    def _weights(self, sample: str, variation: Variation) -> Iterable[Floats]:
-        analysis, folds = self.analysis, self._folds(sample)
-        chunks = stream_sample(
-            analysis.config.data,
-            sample,
-            analysis.split.recipes[sample].restricted((), ()),
-            analysis.executor,
-            scale=analysis.split.samples[sample].scale,
-            variation=variation,
-        )
-        return (c.weight if folds is None else c.weight[np.isin(c.fold, folds)] for c in chunks)
-
-
-class _Part(NamedTuple):
-    """What is kept of a chunk, without its features."""
-
-    sample: Ints
-    weight: Floats
-    fold: Ints
-    identity: Hashes
-    observables: dict[str, Floats]
-    verdicts: dict[str, Verdicts]
-    overlapping: bool
-
-
-def _joined(parts: Iterable[Any], dtype: type) -> Any:
-    return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)
-
-
-def best_candidates(rows: Rows, control: Bools) -> Rows:
-    """Of each event's rows, the one with the highest score; those in `control` come first.
-
-    If a signal region's row could displace one of them, the control counts would betray it.
-    """
-    if rows.event is None:
-        return rows
-    order = np.lexsort((-rows.score, ~control))
-    best = np.zeros(len(order), dtype=bool)
-    best[order[np.unique(rows.event[order], return_index=True)[1]]] = True
-    return rows.take(best)._replace(event=None)

@@ -1,18 +1,21 @@
 """Templates for every model and signal, with each variation read once for all of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.arrays import Bools
+from hepclass.arrays import Bools, Floats
 from hepclass.config.significance import Systematic, Variation
 from hepclass.errors import InputError
-from hepclass.stages.significance.events import Collector
+from hepclass.stages.significance.events import Collector, Counted
 from hepclass.stages.significance.plan import Plan, norm_factors
+from hepclass.stages.significance.sidebands import Trend
 from hepclass.stats.likelihood import FreeNorm
-from hepclass.stats.templates import Layout, Tally, Templates, Varied, make_layout
+from hepclass.stats.regions import Rows
+from hepclass.stats.shifts import Pairs, measure_shift, pairs_of
+from hepclass.stats.templates import Layout, Shift, Tally, Templates, Varied, make_templates
 
 
 class Case(NamedTuple):
@@ -33,90 +36,134 @@ class Experiment:
     """While blind, it is 0 in the signal regions."""
     unblinded: bool
 
+    def with_templates(self, **changes: object) -> "Experiment":
+        return replace(self, templates=replace(self.templates, **changes))  # type: ignore[arg-type]
 
-def make_experiments(collector: Collector) -> dict[Case, Experiment]:
-    plan, analysis = collector.plan, collector.analysis
-    experiments = {}
-    for model in analysis.model_names:
-        rows = collector.rows(collector.nominal, model)
-        seen = collector.visible_data(model)
+    def with_systematic(self, varied: Varied) -> "Experiment":
+        return self.with_templates(systematics=(*self.templates.systematics, varied))
+
+
+class _Change(NamedTuple):
+    """The rows of some samples before and after a variation."""
+
+    nominal: Rows
+    varied: Rows
+    pairs: Pairs | None
+
+
+def make_experiments(
+    collector: Collector, nominal: Mapping[str, Counted], trends: Mapping[str, Sequence[Trend]]
+) -> dict[Case, Experiment]:
+    """For the models in `nominal`, each with the trends that its sidebands allow."""
+    plan, analysis, experiments = collector.plan, collector.analysis, {}
+    for model, counted in nominal.items():
         for signal, samples in plan.signals().items():
-            layout = make_layout(
-                rows,
+            templates = make_templates(
+                counted.rows,
                 plan.processes(samples),
                 plan.folding,
                 binnings=plan.binnings,
                 rule=plan.rule,
                 fixed_cut=plan.fixed_cut(model),
+                constraint=plan.settings.mc_statistics,
             )
-            experiments[Case(model, signal)] = Experiment(
+            experiment = Experiment(
                 plan,
                 samples,
-                Templates(layout, *layout.tally(rows), constraint=plan.settings.mc_statistics),
-                data=None if seen is None else layout.count(seen),
-                unblinded=analysis.unblind and seen is not None,
+                replace(templates, smoothing=plan.settings.smoothing == "auto"),
+                data=templates.layout.count(counted.data) if collector.sees_data else None,
+                unblinded=analysis.unblind and collector.sees_data,
             )
-    systematics = plan.settings.systematics
+            for trend in trends[model]:
+                change = _reweighted(plan, counted, trend.samples, trend.weight)
+                shift = _shift(plan, templates.layout, trend.samples, change)
+                unscaled = np.ones((2, len(templates.layout.processes.names)))
+                varied = Varied(trend.name, unscaled, (shift, shift.mirrored()))
+                experiment = experiment.with_systematic(varied)
+            experiments[Case(model, signal)] = experiment
+    systematics = plan.settings.systematics if nominal else {}
     names = analysis.progress.track(systematics, "Evaluating systematics", len(systematics))
     for name in names if systematics else ():
-        experiments = dict(_with_systematic(collector, experiments, name, systematics[name]))
+        added = _with_systematic(collector, nominal, experiments, name, systematics[name])
+        experiments = dict(added)
     return experiments
 
 
 def _with_systematic(
-    collector: Collector, experiments: dict[Case, Experiment], name: str, systematic: Systematic
-) -> Iterator[tuple[Case, Experiment]]:
-    up, down = (
-        _shifts(collector, experiments, name, side, variation) if variation else None
-        for side, variation in (("up", systematic.up), ("down", systematic.down))
-    )
-    for case, experiment in experiments.items():
-        templates = experiment.templates
-        hit = _processes_of(collector.plan, name, templates.layout)
-        if systematic.norm == "free":
-            added = (FreeNorm(name, hit),) if hit.any() else ()
-            templates = replace(templates, free=templates.free + added)
-        elif hit.any():
-            factors = np.where(hit, norm_factors(systematic)[:, None], 1.0)
-            shifts = _both_sides(up[case] if up else None, down[case] if down else None)
-            varied = Varied(name, factors, shifts)
-            templates = replace(templates, systematics=(*templates.systematics, varied))
-        yield case, replace(experiment, templates=templates)
-
-
-def _processes_of(plan: Plan, systematic: str, layout: Layout) -> Bools:
-    samples = np.isin(list(plan.samples), plan.affected[systematic])
-    return np.isin(np.arange(len(layout.processes.names)), layout.processes.of_sample[samples])
-
-
-def _shifts(
     collector: Collector,
+    nominal: Mapping[str, Counted],
     experiments: dict[Case, Experiment],
     name: str,
-    side: str,
-    variation: Variation,
-) -> dict[Case, Tally]:
-    """Varied minus nominal, for the processes that the systematic acts on."""
-    try:
-        events = collector.varied(collector.plan.affected[name], variation)
-    except InputError as error:
-        raise InputError(str(error), at=("significance", "systematics", name, side)) from error
-    shifts = {}
-    for model in collector.analysis.model_names:
-        rows = collector.rows(events, model)._replace(event=None)  # Only the sums are needed.
-        for case, experiment in experiments.items():
-            if case.model != model:
-                continue
-            layout, nominal = experiment.templates.layout, experiment.templates.total
-            shifts[case] = Tally(*map(np.subtract, layout.tally(rows)[0], nominal))
-            for part in shifts[case]:
-                part[~_processes_of(collector.plan, name, layout)] = 0
-    return shifts
+    systematic: Systematic,
+) -> Iterator[tuple[Case, Experiment]]:
+    plan, samples = collector.plan, collector.plan.affected[name]
+
+    def shifts(side: str, variation: Variation | None) -> dict[Case, Shift]:
+        try:
+            return {
+                case: _shift(plan, experiment.templates.layout, samples, change)
+                for model, change in _changes(collector, nominal, samples, variation)
+                for case, experiment in experiments.items()
+                if case.model == model
+            }
+        except InputError as error:
+            raise InputError(str(error), at=("significance", "systematics", name, side)) from error
+
+    up, down = shifts("up", systematic.up), shifts("down", systematic.down)
+    for case, experiment in experiments.items():
+        hit = _processes_of(plan, samples, experiment.templates.layout)
+        if not hit.any():
+            yield case, experiment
+        elif systematic.norm == "free":
+            free = (*experiment.templates.free, FreeNorm(name, hit))
+            yield case, experiment.with_templates(free=free)
+        else:
+            factors = np.where(hit, norm_factors(systematic)[:, None], 1.0)
+            sides = _both_sides(up.get(case), down.get(case))
+            yield case, experiment.with_systematic(Varied(name, factors, sides))
 
 
-def _both_sides(up: Tally | None, down: Tally | None) -> tuple[Tally, Tally] | None:
+def _changes(
+    collector: Collector,
+    nominal: Mapping[str, Counted],
+    samples: Sequence[str],
+    variation: Variation | None,
+) -> Iterator[tuple[str, _Change]]:
+    plan = collector.plan
+    if variation is None:
+        return
+    if not (variation.columns or variation.files or variation.tree):
+        weight = collector.reweighted(samples, variation)
+        for model, counted in nominal.items():
+            yield model, _reweighted(plan, counted, samples, weight)
+        return
+    events = collector.varied(samples, variation)
+    for model, before in nominal.items():
+        after = collector.counted(events, model)
+        old, new = (_counts_in(plan, each.rows, samples) for each in (before, after))
+        pairs = pairs_of(before.keys[old], after.keys[new])
+        yield model, _Change(before.rows.take(old), after.rows.take(new), pairs)
+
+
+def _reweighted(plan: Plan, counted: Counted, samples: Sequence[str], weight: Floats) -> _Change:
+    own = _counts_in(plan, counted.rows, samples)
+    rows = counted.rows.take(own)
+    return _Change(rows, rows._replace(weight=weight[counted.places[own]]), None)
+
+
+def _counts_in(plan: Plan, rows: Rows, samples: Sequence[str]) -> Bools:
+    return np.asarray(np.isin(list(plan.samples), samples)[rows.sample] & (rows.category >= 0))
+
+
+def _shift(plan: Plan, layout: Layout, samples: Sequence[str], change: _Change) -> Shift:
+    return measure_shift(layout, *change, _processes_of(plan, samples, layout))
+
+
+def _processes_of(plan: Plan, samples: Sequence[str], layout: Layout) -> Bools:
+    own = np.isin(list(plan.samples), samples)
+    return np.isin(np.arange(len(layout.processes.names)), layout.processes.of_sample[own])
+
+
+def _both_sides(up: Shift | None, down: Shift | None) -> tuple[Shift, Shift] | None:
     given = up or down
-    if given is None:
-        return None
-    mirrored = Tally(*(-part for part in given))
-    return up or mirrored, down or mirrored
+    return None if given is None else (up or given.mirrored(), down or given.mirrored())

@@ -13,6 +13,7 @@ from hepclass.errors import InputError, nearest
 from hepclass.stages.analysis import Analysis
 from hepclass.stages.categories import SCORE, Categories
 from hepclass.stages.scored import categories_of
+from hepclass.stages.significance.identities import Identities
 from hepclass.stats.binning import BinRule
 from hepclass.stats.regions import EVERYTHING, Binning
 from hepclass.stats.templates import Folding, Processes, k_folds, three_parts
@@ -86,12 +87,17 @@ def make_plan(analysis: Analysis) -> Plan:
         if name not in config.models:
             message = f"{name!r} is not among the models.{nearest(name, config.models)}"
             raise InputError(message, at=("significance", "cut", name))
-    if settings.candidates == "best" and not config.data.event_id:
-        message = "`candidates: best` needs `data.event_id` to know which rows are one event."
+    asked = "candidates" in settings.model_fields_set and settings.candidates != "all"
+    if asked and not (config.data.event_id or Identities(analysis).undeclared):
+        message = "`candidates` needs `data.event_id` to know which rows are one event."
         raise InputError(message, at=("significance", "candidates"))
     _refuse_varied_columns_as_features(analysis)
     rule, categories = analysis.split.recipe.rule, categories_of(analysis)
-    return Plan(
+    for name in settings.event_properties:
+        if name not in (features := analysis.split.recipe.features):
+            message = f"{name!r} is not among the features.{nearest(name, features)}"
+            raise InputError(message, at=("significance", "event_properties"))
+    plan = Plan(
         settings=settings,
         samples=samples,
         affected={
@@ -101,6 +107,17 @@ def make_plan(analysis: Analysis) -> Plan:
         binnings=_binnings(settings, categories, list(analysis.split.recipe.spectators)),
         folding=three_parts(*rule.fractions[1:]) if rule.fractions else k_folds(rule.n_folds),
     )
+    _refuse_bins_of_sweights(analysis, plan)
+    return plan
+
+
+def _refuse_bins_of_sweights(analysis: Analysis, plan: Plan) -> None:
+    split = analysis.split
+    for name, spectator in split.recipe.compile().spectators.items():
+        if name in plan.observables:
+            split.refuse_sweight_variable(name, "be fitted", ("significance", "observable"))
+        if spectator.columns and spectator.columns <= plan.categories.columns:
+            split.refuse_sweight_variable(name, "define a category", ("significance", "categories"))
 
 
 def _refuse_varied_columns_as_features(analysis: Analysis) -> None:
@@ -146,21 +163,24 @@ def _affected(name: str, systematic: Systematic, samples: dict[str, SampleSettin
 
 
 def _matching(pattern: str, samples: dict[str, SampleSettings], at: tuple[str, ...]) -> list[str]:
-    """A name or group as it is, or else a glob. Only a sample's own name takes in `from_data`."""
-    named = [
+    """A name or group as it is, with all its members, or else a glob.
+
+    A glob takes simulation, and the rest of a group that it matches by the group's name alone.
+    """
+    if named := [name for name, sample in samples.items() if pattern in (name, sample.group)]:
+        return named
+    simulated = {name: sample.group for name, sample in samples.items() if sample.simulated}
+    groups = {
+        group
+        for name, group in simulated.items()
+        if group and fnmatchcase(group, pattern) and not fnmatchcase(name, pattern)
+    }
+    if globbed := [
         name
         for name, sample in samples.items()
-        if pattern == name or (pattern == sample.group and sample.simulated)
-    ]
-    grouped = [name for name, sample in samples.items() if pattern == sample.group]
-    globbed = [
-        name
-        for name, sample in samples.items()
-        if sample.simulated
-        and any(fnmatchcase(each, pattern) for each in (name, sample.group or name))
-    ]
-    if found := named or grouped or globbed:
-        return found
+        if sample.group in groups or (name in simulated and fnmatchcase(name, pattern))
+    ]:
+        return globbed
     known = [*samples, *(sample.group for sample in samples.values() if sample.group)]
     message = f"{pattern!r} matches no simulated sample or group.{nearest(pattern, known)}"
     raise InputError(message, at=(*at, "samples"))

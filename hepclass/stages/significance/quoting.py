@@ -26,6 +26,13 @@ from hepclass.stats.toys import ToySource
 Value = TypeVar("Value")
 
 
+class Observation(NamedTuple):
+    """Counts, and the model that they are tested with."""
+
+    model: Likelihood
+    counts: Floats
+
+
 class Tested(NamedTuple):
     quoted: Quoted
     expected: Significance | None = None
@@ -47,19 +54,11 @@ class Fitter:
             self.warnings.append(f"No {what}: {error}.")
             return None
 
-    def test(self, what: str, model: Likelihood, counts: Floats | None) -> Tested:
-        """The expected significance, and the observed one if `counts` are given."""
+    def test(self, what: str, model: Likelihood, seen: Observation | None) -> Tested:
+        """The expected significance, and the observed one if there is an observation."""
         expected = self.attempt(f"expected Z for {what}", lambda: self._expected(model))
         if expected is None:
-            nan = math.nan
-            failed = Quoted(
-                expected_z=nan,
-                expected_p=nan,
-                expected_z_error=nan,
-                asymptotic_z=nan,
-                failure=self.warnings[-1],
-            )
-            return Tested(failed)
+            return Tested(failed(self.warnings[-1]))
         quoted = Quoted(
             expected_z=max(expected.z, 0.0),
             expected_p=p_from_z(expected.z),
@@ -68,12 +67,12 @@ class Fitter:
             asymptotic_z=expected.fits.z,
             toy_error=expected.toy_error if expected.method == "toys" else None,
         )
-        if counts is None:
+        if seen is None:
             return Tested(quoted, expected)
-        data = model.dataset(counts)
+        data = seen.model.dataset(seen.counts)
         observed = self.attempt(
             f"observed Z for {what}",
-            lambda: observed_significance(model, data, expected.method, self.toys),
+            lambda: observed_significance(seen.model, data, expected.method, self.toys),
         )
         return Tested(quoted.model_copy(update=_observed_fields(observed)), expected, observed)
 
@@ -110,6 +109,13 @@ class Fitter:
         check_measurable(model)
         method = "asymptotic" if self.always_asymptotic else choose_method(model)
         return expected_significance(model, method, self.toys)
+
+
+def failed(reason: str) -> Quoted:
+    nan = math.nan
+    return Quoted(
+        expected_z=nan, expected_p=nan, expected_z_error=nan, asymptotic_z=nan, failure=reason
+    )
 
 
 def _observed_fields(observed: Significance | None) -> dict[str, float | None]:

@@ -4,6 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 from hepclass.files import to_json
 from hepclass.output import Staging
@@ -13,17 +16,26 @@ from hepclass.report.views.significance import view
 from hepclass.results.significance import Hypothesis, ModelSignificance, SignificanceSummary
 from hepclass.stages.analysis import Analysis
 from hepclass.stages.keys import significance_key
+from hepclass.stages.normalised import never_normalised, normalisation_message
 from hepclass.stages.plots import save_figures
 from hepclass.stages.significance import caveats
 from hepclass.stages.significance.binned import BinnedFit, channels
 from hepclass.stages.significance.counting import counting_result
-from hepclass.stages.significance.events import Collector
+from hepclass.stages.significance.events import Collector, Counted
 from hepclass.stages.significance.experiments import Case, Experiment, make_experiments
-from hepclass.stages.significance.plan import make_plan
-from hepclass.stages.significance.quoting import Fitter, Tested
+from hepclass.stages.significance.plan import Plan, make_plan
+from hepclass.stages.significance.quoting import Fitter, Tested, failed
+from hepclass.stages.significance.refusals import (
+    RefusalError,
+    refuse_doubtful_ids,
+    refuse_parameter_features,
+)
+from hepclass.stages.significance.sidebands import Sidebands
 from hepclass.stages.tables import save_tables
 from hepclass.stats.methods import deciding_count
 from hepclass.stats.regions import Rows
+from hepclass.stats.signal_noise import noise_bias
+from hepclass.stats.tails import p_from_z
 from hepclass.stats.toys import ToySource
 from hepclass.stats.workspace import workspace
 
@@ -37,44 +49,95 @@ def significance(analysis: Analysis) -> SignificanceSummary:
 
 
 def _compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
-    collector = Collector(analysis, make_plan(analysis))
-    experiments = make_experiments(collector)
-    stems = file_stems(", ".join(filter(None, case)) for case in experiments)
-    paths = {
-        case: f"{STAGE}/workspaces/{stem}.json"
-        for case, stem in zip(experiments, stems, strict=True)
-    }
-    source = ToySource(analysis.config.seed, analysis.executor)
-    models, warned = {}, defaultdict(list)
-    toys, names = collector.plan.settings.toys, analysis.model_names
-    label = f"Fitting, with {toys} toys each" if toys else "Fitting"
-    for model in analysis.progress.track(names, label, len(names)):
-        rows, results = collector.rows(collector.nominal, model), {}
-        for case in (case for case in experiments if case.model == model):
-            fitter = Fitter(source, collector.plan.settings.method == "asymptotic")
-            results[case.signal] = _hypothesis(
-                analysis, case, experiments[case], rows, fitter, staging=staging, path=paths[case]
-            )
-            fitter.warnings.extend(caveats.candidate_warnings(collector, case, experiments[case]))
-            for warning in fitter.warnings:
-                warned[warning].append("/".join(filter(None, case)))
-        total = results.pop(None)
-        each = {str(signal): result for signal, result in results.items()}
-        models[model] = ModelSignificance(**dict(total), signals=each or None)
-    summary = SignificanceSummary(
-        unblinded=any(experiment.unblinded for experiment in experiments.values()),
-        assumptions=list(caveats.general_assumptions(collector)),
-        models=models,
-        warnings=[
-            *caveats.general_warnings(collector),
-            *(f"{', '.join(cases)}: {warning}" for warning, cases in warned.items()),
-        ],
-    )
+    plan = make_plan(analysis)
+    if raw := never_normalised(analysis.config.data):
+        message = normalisation_message(raw)
+        models = dict.fromkeys(analysis.model_names, _refused(plan, message))
+        return SignificanceSummary(
+            unblinded=False, assumptions=[], models=models, not_normalised=raw, warnings=[message]
+        )
+    summary = _summary(Collector(analysis, plan), staging)
     # Tables and figures are made from the summary as it is stored, where ∞ has become null.
     summary = SignificanceSummary.model_validate_json(summary.model_dump_json())
     save_tables(staging, STAGE, view(summary))
     save_figures(staging, STAGE, figures(summary))
     return summary
+
+
+class Prepared(NamedTuple):
+    """All that comes before the fits."""
+
+    refusals: dict[str, str]
+    counted: dict[str, Counted]
+    experiments: dict[Case, Experiment]
+
+
+def prepare(collector: Collector, sidebands: Sidebands) -> Prepared:
+    refusals, trends = {}, {}
+    for model in collector.analysis.model_names:
+        try:
+            refuse_parameter_features(collector.analysis, collector.plan, model)
+            refuse_doubtful_ids(collector, model)
+            sidebands.refuse_gaps()
+            trends[model] = sidebands.trends(model)
+        except RefusalError as refusal:
+            refusals[model] = str(refusal)
+    counted = {model: collector.counted(collector.nominal, model) for model in trends}
+    return Prepared(refusals, counted, make_experiments(collector, counted, trends))
+
+
+def _summary(collector: Collector, staging: Staging) -> SignificanceSummary:
+    analysis, plan, sidebands = collector.analysis, collector.plan, Sidebands(collector)
+    refusals, counted, experiments = prepare(collector, sidebands)
+    stems = file_stems(", ".join(filter(None, case)) for case in experiments)
+    paths = dict(zip(experiments, (f"{STAGE}/workspaces/{s}.json" for s in stems), strict=True))
+    source = ToySource(analysis.config.seed, analysis.executor)
+    models, warned = {}, defaultdict(list)
+    label = f"Fitting, with {plan.settings.toys} toys each" if plan.settings.toys else "Fitting"
+    for model in analysis.progress.track(counted, label, len(counted)):
+        results = {}
+        for case in (case for case in experiments if case.model == model):
+            fitter = Fitter(source, plan.settings.method == "asymptotic")
+            results[case.signal] = _hypothesis(
+                analysis, case, experiments[case], counted[model].rows, fitter, staging, paths[case]
+            )
+            for warning in fitter.warnings:
+                warned[warning].append("/".join(filter(None, case)))
+        if refusal_text := sidebands.contradiction(results.values()):
+            refusals[model] = refusal_text
+            for case in (case for case in experiments if case.model == model):
+                staging.path(paths[case]).unlink(missing_ok=True)
+            continue
+        total = results.pop(None)
+        dropped = zip(collector.samples, counted[model].dropped.tolist(), strict=True)
+        models[model] = ModelSignificance(
+            **dict(total),
+            signals={str(signal): result for signal, result in results.items()} or None,
+            dropped_rows={sample: rows for sample, rows in dropped if rows},
+        )
+    models |= {model: _refused(plan, text) for model, text in refusals.items()}
+    return SignificanceSummary(
+        unblinded=analysis.unblind and collector.sees_data,
+        assumptions=list(caveats.general_assumptions(collector, sidebands.separations)),
+        models={model: models[model] for model in analysis.model_names},
+        refusals=refusals,
+        failed_fits=[
+            ", ".join(filter(None, (model, signal)))
+            for model, result in models.items()
+            for signal, each in ((None, result), *(result.signals or {}).items())
+            if model not in refusals and each.has_failed_fit
+        ],
+        warnings=[
+            *caveats.general_warnings(collector),
+            *(f"{', '.join(cases)}: {warning}" for warning, cases in warned.items()),
+        ],
+    )
+
+
+def _refused(plan: Plan, reason: str) -> ModelSignificance:
+    return ModelSignificance(
+        **dict(failed(reason)), signal_samples=plan.signals()[None], counting=None, regions={}
+    )
 
 
 def _hypothesis(
@@ -83,7 +146,6 @@ def _hypothesis(
     experiment: Experiment,
     rows: Rows,
     fitter: Fitter,
-    *,
     staging: Staging,
     path: str,
 ) -> Hypothesis:
@@ -109,7 +171,11 @@ def _hypothesis(
     result = result.model_copy(update=dict(_details(fit, rows, tested, fitter)))
     staging.write_text(path, _workspace(fit, tested, result))
     fitter.warnings.extend(caveats.result_warnings(result))
-    assumptions = [*caveats.result_assumptions(result), *caveats.left_out(fit)]
+    assumptions = [
+        *caveats.result_assumptions(result),
+        *caveats.sparse_assumptions(fit),
+        *caveats.left_out(fit),
+    ]
     return result.model_copy(update={"workspace": path, "assumptions": assumptions})
 
 
@@ -117,9 +183,15 @@ def _details(
     fit: BinnedFit, rows: Rows, tested: Tested, fitter: Fitter
 ) -> Iterator[tuple[str, object]]:
     """The fields of a `Hypothesis` that follow from a successful test, each on its own merits."""
-    _, expected, observed = tested
-    model, counts, attempt = fit.model, fit.observed, fitter.attempt
+    quoted, expected, observed = tested
+    model, seen, attempt = fit.model, fit.observed, fitter.attempt
+    signal = (model.signal_yield, model.variance[model.signal].sum(axis=0))
+    if bias := noise_bias(*signal, model.background, np.sqrt(model.background_variance)):
+        yield "signal_noise_bias", bias
+        yield "expected_z", (z := quoted.expected_z * (1 - bias))
+        yield "expected_p", p_from_z(z)
     yield "deciding_count", deciding_count(model)
+    yield "variations", fit.variation_results()
     yield "z_without", attempt("breakdown of Z", fit.z_without) or {}
     missing = attempt("check of empty bins", lambda: caveats.missing_backgrounds(fit, rows))
     yield "missing_backgrounds", missing or {}
@@ -127,23 +199,24 @@ def _details(
     yield "control_fit", attempt("fit of the control regions", fit.control_fit)
     if expected:
         yield "expected_fit", attempt("expected μ", lambda: fit.fit_result(expected.fits, None))
-    if observed and counts is not None:
-        yield "observed_fit", attempt("observed μ", lambda: fit.fit_result(observed.fits, counts))
-        yield "observed_limit", fitter.limit(model, counts)
-    toys, checked = fit.experiment.plan.settings.toys, expected if counts is None else observed
+    if observed and seen:
+        yield "observed_fit", attempt("observed μ", lambda: fit.fit_result(observed.fits, seen))
+        yield "observed_limit", fitter.limit(*seen)
+    toys, checked = fit.experiment.plan.settings.toys, observed if seen else expected
     if toys and checked:
         yield "toys", attempt("toy p", lambda: fit.toy_check(checked, toys, fitter.toys))
 
 
 def _workspace(fit: BinnedFit, tested: Tested, result: Hypothesis) -> str:
     """With the observed counts once unblinded, and else with Asimov data in every region."""
-    counts = fit.model.asimov(1.0).counts[0] if fit.observed is None else fit.observed
-    fits = [each for test in (tested.expected, tested.observed) if test for each in test.fits]
+    model, counts = fit.observed or (fit.model, fit.model.asimov(1.0).counts[0])
+    tests = (test for test in (tested.expected, tested.observed) if test)
+    fits = [f for test in tests for f in test.fits if len(f.theta) == len(model.parameters)]
     limits = [each for each in (result.expected_limit, result.observed_limit) if each]
     quoted = [mu for each in limits for mu in (each.limit, *each.bands)]
     asymptotic = [mu for each in limits for mu in (each.asymptotic_limit, *each.asymptotic_bands)]
     values = filter(math.isfinite, quoted + asymptotic)
     spec = workspace(
-        fit.model, channels(fit.regions), counts, fits=fits, largest_mu=max(values, default=1.0)
+        model, channels(fit.regions), counts, fits=fits, largest_mu=max(values, default=1.0)
     )
     return to_json(spec) + "\n"

@@ -1,24 +1,34 @@
 """Collision data against simulation. Only events of control categories ever leave this module."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepclass.arrays import Bools, Floats, Floats32, Ints, blocks
+from hepclass.arrays import Bools, Floats, Floats32, Ints
 from hepclass.data.events import Events
 from hepclass.data.selection import stream_sample
 from hepclass.errors import HepclassError
 from hepclass.metrics.agreement import shape_agreement
 from hepclass.metrics.effects import Effect, one_sided_p
 from hepclass.metrics.histograms import Binned, even_edges, histogram
+from hepclass.metrics.sampling import event_labels
 from hepclass.metrics.weights import pick, variance_of_sum
+from hepclass.predictors.model import Model
 from hepclass.report.figure import Panel
 from hepclass.report.figures import inputs as plots
 from hepclass.results.validate import Check, ControlRegion, Departure
 from hepclass.stages.analysis import Analysis
-from hepclass.stages.scored import categories_of
+from hepclass.stages.blinding import visible_data
+from hepclass.stages.scored import (
+    Scored,
+    assigned_by_model,
+    categories_of,
+    score_rows,
+    scoring_models,
+)
 from hepclass.stages.validate.study import (
     Drawn,
     Outcome,
@@ -31,48 +41,103 @@ from hepclass.stages.validate.study import (
 )
 
 _PLOTTED = 3
-_BLOCK = 1 << 16
+
+
+class ControlData(NamedTuple):
+    """The collision events of the control categories."""
+
+    feature_names: tuple[str, ...]
+    features: Floats32
+    weight: Floats
+    event: Ints | None
 
 
 @dataclass(frozen=True)
 class Observed:
-    """The collision events, with one model's view of them and of the simulation."""
+    """The control data, with one model's view of them and of the simulation."""
 
-    events: Events
+    events: ControlData
     score: Floats
     data_in: dict[str, Bools]
     """By control category, a mask of the collision events."""
     simulation_in: dict[str, Bools]
 
 
-def control_masks(
-    analysis: Analysis, events: Events, scores: Mapping[str, Floats]
-) -> dict[str, dict[str, Bools]]:
-    """By model and control category, a mask of `events`, which are a whole part of the store.
+def observe(analysis: Analysis, studies: Mapping[str, Study]) -> dict[str, Observed]:
+    """By model. It is empty unless there are collision data and control categories."""
+    controls = {
+        name: place
+        for place, (name, category) in enumerate(analysis.config.significance.categories.items())
+        if category.control
+    }
+    if not (controls and analysis.split.blind_samples):
+        return {}
+    models = scoring_models(analysis)
+    simulated = _simulated_categories(analysis, studies, models)
+    samples = analysis.split.blind_samples
+    chunks = [
+        (index, chunk)
+        for index, sample in enumerate(samples)
+        for chunk in visible_data(analysis, sample, models, unblind=False)
+    ]
 
-    Selections may read any raw column, so the samples are read again; the scores are known.
-    """
-    config, split = analysis.config, analysis.split
-    index = {model: np.full(len(events), -1, np.int16) for model in scores}
+    def joined(column: Callable[[Scored], Any], *shape: int, dtype: type = np.float64) -> Any:
+        return np.concatenate([np.empty((0, *shape), dtype), *(column(c) for _, c in chunks)])
+
+    names = tuple(analysis.split.recipe.features)
+    sample = np.repeat([index for index, _ in chunks], [len(c.events) for _, c in chunks])
+    identity = joined(lambda chunk: chunk.events.identity, dtype=np.uint64)
+    data = ControlData(
+        names,
+        joined(lambda chunk: chunk.events.features, len(names), dtype=np.float32),
+        joined(lambda chunk: chunk.events.weight),
+        event_labels(sample, identity) if analysis.config.data.event_id else None,
+    )
+
+    def observed(model: str) -> Observed:
+        index = joined(lambda chunk: chunk.category[model].index, dtype=np.int16)
+        return Observed(
+            data,
+            joined(lambda chunk: chunk.score[model]),
+            {name: index == place for name, place in controls.items()},
+            {name: simulated[model] == place for name, place in controls.items()},
+        )
+
+    return {model: observed(model) for model in studies}
+
+
+def _simulated_categories(
+    analysis: Analysis, studies: Mapping[str, Study], models: Mapping[str, Model]
+) -> dict[str, Ints]:
+    """Selections may read any raw column, so the samples are read again; most scores are known."""
+    events = next(iter(studies.values())).simulation.events
+    variables = (events.features, events.feature_names, events.fold, events.spectators)
+    scores = {
+        name: studies[name].score if name in studies else score_rows(analysis, model, *variables)
+        for name, model in models.items()
+    }
+    index: dict[str, Ints] = {model: np.full(len(events), -1, np.int16) for model in scores}
     for place, info in enumerate(events.samples):
-        rows, recipe = np.flatnonzero(events.sample == place), split.recipes[info.name]
-        categories = categories_of(analysis, info.name)
+        rows, recipe = np.flatnonzero(events.sample == place), analysis.split.recipes[info.name]
+        categories, data = categories_of(analysis, info.name), analysis.config.data
         for chunk in stream_sample(
-            config.data, info.name, recipe, analysis.executor, scale=1, extra=categories.columns
+            data,
+            info.name,
+            recipe,
+            analysis.executor,
+            scale=1,
+            extra=categories.columns,
+            defaulted=categories.defaulted,
         ):
             own, rows = rows[: len(chunk)], rows[len(chunk) :]
             if not np.array_equal(events.identity[own], chunk.identity):
                 raise HepclassError(f"the files of {info.name!r} changed while they were read.")
-            for model, score in scores.items():
-                index[model][own] = categories.assign(chunk.columns, score[own]).index
-    controls = {
-        name: place
-        for place, (name, category) in enumerate(config.significance.categories.items())
-        if category.control
-    }
-    return {
-        model: {name: index[model] == place for name, place in controls.items()} for model in scores
-    }
+            known = {model: score[own] for model, score in scores.items()}
+            for model, each in assigned_by_model(
+                analysis, categories, chunk.columns, known
+            ).items():
+                index[model][own] = each.index
+    return index
 
 
 def check_data(
@@ -131,16 +196,16 @@ def _compare(
 def _data_histograms(
     observed: Observed, features: tuple[str, ...], rows: Ints, edges: list[Floats]
 ) -> list[Binned]:
-    """Of the score and then each feature. Data can be many, so they are read in blocks."""
-    data = observed.events.with_features(features)
-    totals = [np.zeros((2, len(each))) for each in edges]
-    for block in blocks(len(rows), _BLOCK):
-        own = rows[block]
-        event = data.event_labels(own)
-        columns = [observed.score[own], *data.features[own].T]
-        for total, values, own_edges in zip(totals, columns, edges, strict=True):
-            total[:] += histogram(values, data.weight[own], own_edges, event)
-    return [Binned(*total) for total in totals]
+    """Of the score and then each feature."""
+    data = observed.events
+    columns: list[Floats | Floats32] = [
+        observed.score,
+        *(data.features[:, data.feature_names.index(f)] for f in features),
+    ]
+    return [
+        histogram(values[rows], data.weight[rows], own, pick(data.event, rows))
+        for values, own in zip(columns, edges, strict=True)
+    ]
 
 
 def _by_group(

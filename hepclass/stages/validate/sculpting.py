@@ -13,7 +13,7 @@ _PLOTTED = 2
 
 def check_sculpting(study: Study, spectators: Sequence[str]) -> Outcome[dict[str, Sculpting]]:
     if not spectators:
-        return Outcome(skipped("The config names no spectators."), {})
+        return Outcome(skipped("The config names no spectator that can be checked."), {})
     simulation = study.simulation
     drawn = simulation.draw(simulation.tested & ~study.events.signal, "sculpting")
     measured = {}
@@ -60,7 +60,8 @@ def _verdict(study: Study, measured: dict[str, Flatness], required: list[str]) -
     if sculpted and not required:
         return warned(
             f"Cuts reshape the background in {listed(list(sculpted.values()))}. "
-            "If you fit that shape or use sidebands, set `decorrelate`."
+            "If you fit that shape, set `decorrelate`. "
+            "With sidebands, leave out the features that follow it."
         )
     flat = listed([name for name in measured if name not in sculpted])
     others = f", though not in {listed(list(sculpted.values()))}" if sculpted else ""

@@ -1,13 +1,13 @@
 """Run every check on every model, and save the verdicts, tables and plots."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from hepclass.arrays import Floats
 from hepclass.config.schema import COLUMN_SCORE_PREFIX
-from hepclass.data.store import load_events
 from hepclass.errors import InputError, nearest
 from hepclass.output import Staging
 from hepclass.report.figures.inputs import with_offsets
@@ -18,13 +18,12 @@ from hepclass.results.validate import ModelValidation, ValidateSummary
 from hepclass.stages.analysis import Analysis
 from hepclass.stages.keys import validate_key
 from hepclass.stages.plots import save_figures
-from hepclass.stages.scored import score_rows
 from hepclass.stages.simulation import simulated_events
 from hepclass.stages.tables import save_tables
 from hepclass.stages.trained import load_model, load_scores, model_summary, part_scales
 from hepclass.stages.validate.behaviour import confusion, importance
 from hepclass.stages.validate.calibration import check_calibration
-from hepclass.stages.validate.control import Observed, check_data, control_masks
+from hepclass.stages.validate.control import Observed, check_data, observe
 from hepclass.stages.validate.inputs import study_inputs
 from hepclass.stages.validate.overtraining import check_overtraining
 from hepclass.stages.validate.reference import References
@@ -44,10 +43,12 @@ def validate(analysis: Analysis) -> ValidateSummary:
 
 
 def _compute(analysis: Analysis, staging: Staging) -> ValidateSummary:
-    spectators = checked_spectators(analysis)
+    # With sWeights, every cut seems to sculpt the variable that they were made from.
+    sweighted = partial(analysis.split.sweighted, role="background")
+    spectators = [name for name in checked_spectators(analysis) if not sweighted(name)]
     simulation = _simulation(analysis)
     studies = {name: _study(analysis, simulation, name) for name in analysis.model_names}
-    observed = _observed(analysis, studies, staging)
+    observed = observe(analysis, studies)
     references = References(analysis.config.data.balance)
     widest = max(studies, key=lambda name: len(studies[name].events.feature_names))
     validated = {
@@ -85,6 +86,9 @@ def checked_spectators(analysis: Analysis) -> list[str]:
         if name not in names:
             message = f"{name!r} is not among the spectators.{nearest(name, names)}"
             raise InputError(message, at=("validation", "flat"))
+        analysis.split.refuse_sweight_variable(
+            name, "be checked for flatness", ("validation", "flat"), "background"
+        )
     return names
 
 
@@ -116,27 +120,6 @@ def _study(analysis: Analysis, simulation: Simulation, name: str) -> Study:
         events=simulation.events.with_features(list(model.recipe.features)),
         score=score,
     )
-
-
-def _observed(
-    analysis: Analysis, studies: dict[str, Study], staging: Staging
-) -> dict[str, Observed]:
-    """Empty unless there are collision data and control categories."""
-    config = analysis.config
-    has_data = any(sample.role == "data" for sample in config.data.samples.values())
-    if not (has_data and any(each.control for each in config.significance.categories.values())):
-        return {}
-    data = load_events(analysis.store, collision=True, on_disk=staging.scratch)
-    scores = {
-        name: score_rows(
-            analysis, study.model, data.features, data.feature_names, data.fold, data.spectators
-        )
-        for name, study in studies.items()
-    }
-    events = next(iter(studies.values())).simulation.events
-    data_in = control_masks(analysis, data, scores)
-    simulation_in = control_masks(analysis, events, {n: each.score for n, each in studies.items()})
-    return {n: Observed(data, scores[n], data_in[n], simulation_in[n]) for n in studies}
 
 
 def _validate(

@@ -1,0 +1,78 @@
+"""Selected rows, reduced to what a fit needs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hepclass.arrays import Floats, Hashes, Ints
+
+
+class Verdicts(NamedTuple):
+    """One model's score and category for each row."""
+
+    score: Floats
+    category: Ints
+
+
+class PerRow(NamedTuple):
+    """What is known of each row, whatever the model."""
+
+    sample: Ints
+    """Signal and background in the order of the store, then collision data.
+
+    A row with −1 − i is a rival: sample i does not select it, but sidebands would.
+    """
+    weight: Floats
+    fold: Ints
+    identity: Hashes
+    """A hash of the event's id, or of the row's features if there is none."""
+    file: Ints
+    """−1 for a row that is known to be its event's only one."""
+    entry: Ints
+
+
+_NO_ROWS = PerRow(*(np.empty(0, kind) for kind in ("i2", "f8", "i2", "u8", "i4", "i8")))
+
+
+@dataclass(frozen=True, eq=False)
+class Collected:
+    """Rows that all models share, before one candidate of each event is chosen."""
+
+    rows: PerRow
+    observables: dict[str, Floats]
+    verdicts: Callable[[str], Verdicts]
+    overlapping: bool = False
+    """Whether any row passes the selections of two categories."""
+
+    def take(self, rows: Ints) -> "Collected":
+        def verdicts(model: str) -> Verdicts:
+            score, category = self.verdicts(model)
+            return Verdicts(score[rows], category[rows])
+
+        observables = {name: values[rows] for name, values in self.observables.items()}
+        return Collected(PerRow._make(each[rows] for each in self.rows), observables, verdicts)
+
+
+def joined(parts: Sequence[Collected], observables: Sequence[str]) -> Collected:
+    if len(parts) == 1:
+        return parts[0]
+    sources = [part.verdicts for part in parts]
+
+    def verdicts(model: str) -> Verdicts:
+        own = [each(model) for each in sources]
+        return Verdicts(*_columns(own, Verdicts(_NO_ROWS.weight, _NO_ROWS.sample)))
+
+    values = [[part.observables[name] for name in observables] for part in parts]
+    columns = _columns(values, [_NO_ROWS.weight] * len(observables))
+    return Collected(
+        PerRow(*_columns([part.rows for part in parts], _NO_ROWS)),
+        dict(zip(observables, columns, strict=True)),
+        verdicts,
+        overlapping=any(part.overlapping for part in parts),
+    )
+
+
+def _columns(parts: Sequence[Sequence[Any]], empty: Sequence[Any]) -> list[Any]:
+    return [np.concatenate(each, dtype=each[0].dtype) for each in zip(empty, *parts, strict=True)]

@@ -1,0 +1,70 @@
+"""Analyses whose Z would mean nothing. They get no number, and a message with the cure."""
+
+import numpy as np
+
+from hepclass.config.models import ColumnSettings
+from hepclass.errors import InputError
+from hepclass.stages.analysis import Analysis
+from hepclass.stages.keys import model_features
+from hepclass.stages.significance.events import Collector
+from hepclass.stages.significance.plan import Plan
+
+# An "event" with more rows than this, on average, is a run or a file.
+_MOST_CANDIDATES = 100
+# Ids agree by chance about this often, which does little harm.
+_FEW_REPEATS = 0.02
+
+
+class RefusalError(InputError):
+    """No significance can be given for one model, or for any. All else is still written."""
+
+
+def refuse_parameter_features(analysis: Analysis, plan: Plan, model: str) -> None:
+    """A mass given as a feature by hand leaves the background at masses that are not tested."""
+    hypotheses = [samples for name, samples in plan.signals().items() if name is not None]
+    audited = analysis.split.samples
+    for feature in model_features(analysis, model):
+        values = [
+            {
+                audited[name].constant_features.get(feature)
+                for name in samples
+                if audited[name].events
+            }
+            for samples in hypotheses
+        ]
+        seen = {value for each in values for value in each}
+        constant = None not in seen and all(len(each) <= 1 for each in values)
+        if constant and len(seen) > 1 and feature not in plan.settings.event_properties:
+            raise RefusalError(
+                f"the feature {feature!r} has one value in each signal, and differs between them. "
+                "If it is a parameter of the hypothesis, such as a mass, most of the background "
+                "is scored at other values than the one under test, and Z is too high. Leave it "
+                "out of `features`. If collision events have it too, as with a channel or an "
+                f"era, write `event_properties: [{feature}]` under `significance`."
+            )
+
+
+def refuse_doubtful_ids(collector: Collector, model: str) -> None:
+    """Ids that lump many events together, or candidates that the folds know nothing of."""
+    event, rows = collector.candidate_rows(collector.nominal).event, collector.nominal.rows
+    if event is None or collector.plan.settings.candidates == "all":
+        return
+    config, undeclared = collector.analysis.config, collector.identities.undeclared
+    for name in collector.samples:
+        own = event[collector.rows_of(name)]
+        events, columns = len(np.unique(own)), ", ".join(undeclared.get(name, config.data.event_id))
+        if len(own) > _MOST_CANDIDATES * events:
+            raise RefusalError(
+                f"in {name!r}, over {_MOST_CANDIDATES} rows on average have the same {columns}, so "
+                "that does not identify an event. Set `data.event_id` to columns that do. If every "
+                "row is an event of its own, write `candidates: all` under `significance`."
+            )
+        parts = np.unique(own * (int(rows.fold.max()) + 1) + rows.fold[collector.rows_of(name)])
+        trained = not isinstance(config.models[model], ColumnSettings)
+        matters = trained or collector.analysis.split.recipe.rule.three_way
+        if matters and name in undeclared and len(parts) > (1 + _FEW_REPEATS) * events:
+            raise RefusalError(
+                f"events of {name!r} have several rows, and without `data.event_id` these fall "
+                "into different folds. A model is then tested on events that it has seen. Write "
+                f"`event_id: [{columns}]` under `data`."
+            )

@@ -1,0 +1,94 @@
+"""Where a background has been cut out of a variable, as sidebands are around a peak."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hepclass.arrays import Floats
+
+# A gap counts if it holds this share of the signal, and should have had this many events.
+_SIGNAL_SHARE, _MISSING_EVENTS = 0.01, 20
+# How many events show whether an edge is sharp, or only the end of a tail.
+_FEWEST_EDGE_EVENTS, _MOST_EDGE_EVENTS = 25, 100
+_FILLED_SHARE = 0.4
+
+
+class Spectrum(NamedTuple):
+    """A sample's values, increasing, and their weights."""
+
+    values: Floats
+    weight: Floats
+
+    def between(self, one: float, other: float) -> float:
+        """The yield strictly between two values."""
+        low, high = sorted((one, other))
+        return float(self.weight[(self.values > low) & (self.values < high)].sum())
+
+
+def spectrum_of(values: Floats, weight: Floats) -> Spectrum:
+    known = np.flatnonzero(np.isfinite(values))
+    order = known[np.argsort(values[known])]
+    return Spectrum(values[order], weight[order])
+
+
+class Gap(NamedTuple):
+    """The values of the last events on either side. An open end is infinite."""
+
+    low: float
+    high: float
+    signal_share: float
+
+    @property
+    def two_sided(self) -> bool:
+        return bool(np.isfinite(self.high - self.low))
+
+
+def open_gaps(
+    own: Spectrum, signal: Floats, others: Iterable[Spectrum], *, cut_on: bool = False
+) -> Iterator[Gap]:
+    """The gaps of a background that hold signal, and that no other background fills.
+
+    `signal` is increasing. With `cut_on`, the sample is known to be selected by this variable.
+
+    >>> mass = np.linspace(0, 10, 1001)
+    >>> sidebands = spectrum_of(mass[np.abs(mass - 5) >= 1], np.ones(1001))
+    >>> list(open_gaps(sidebands, np.array([5.0]), []))
+    [Gap(low=4.0, high=6.0, signal_share=1.0)]
+    """
+    others, values = list(others), own.values
+    k = min(len(values) // 4, _MOST_EDGE_EVENTS)
+    if k < 3 or not len(signal):
+        return
+    ends = np.concatenate([[-np.inf], values, [np.inf]])
+    first, last = np.searchsorted(signal, ends[:-1], "right"), np.searchsorted(signal, ends[1:])
+    for place in np.flatnonzero(last - first > _SIGNAL_SHARE * len(signal)):
+        inside = signal[first[place] : last[place]]
+        gap = Gap(float(ends[place]), float(ends[place + 1]), len(inside) / len(signal))
+        # Each side's values, from the edge outwards.
+        for side in (values[:place][::-1], values[place:]):
+            if len(side) <= 2 * k:
+                continue
+            edge, span = side[0], abs(side[k] - side[0])
+            reach = gap.high - gap.low if gap.two_sided else np.quantile(np.abs(inside - edge), 0.9)
+            sharp = span <= 2 * abs(side[2 * k] - side[k])
+            is_cut = cut_on or (sharp and (gap.two_sided or k >= _FEWEST_EDGE_EVENTS))
+            if is_cut and k * reach >= _MISSING_EVENTS * span:
+                strip = np.sign(inside[0] - edge) * min(reach, abs(side[-1] - edge)) / 4
+                if not any(_takes_over(other, own, edge, strip) for other in others):
+                    yield gap
+                    break
+
+
+def _takes_over(other: Spectrum, own: Spectrum, edge: float, strip: float) -> bool:
+    """Whether another sample steps up at the edge, by about as much as this one steps down."""
+    step = other.between(edge, edge + strip) - other.between(edge - strip, edge)
+    return step >= _FILLED_SHARE * abs(own.between(edge - strip, edge)) > 0
+
+
+def has_a_peak(signal: Floats) -> bool:
+    """Whether increasing values are far denser in their middle than towards both ends."""
+    low, middle, high = (
+        np.ptp(np.quantile(signal, [q - 0.04, q + 0.04])) for q in (0.06, 0.5, 0.94)
+    )
+    return bool(min(low, high) > 1.5 * middle)

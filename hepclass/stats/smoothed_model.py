@@ -1,0 +1,143 @@
+"""A likelihood with smoothed variations, and nuisance parameters for what stays unknown of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hepclass.arrays import Floats
+from hepclass.stats.likelihood import Likelihood, Nuisance
+from hepclass.stats.smoothing import Bins, smooth
+
+UNKNOWN = "variation statistics"
+# A direction gets a parameter if it adds this share to the variance of the counts along it.
+_NOTABLE = 0.002
+_MOST_PARAMETERS = 6
+_LARGEST_PULL = 3.0
+
+
+class Noise(NamedTuple):
+    """The statistical error of one side of a variation."""
+
+    by_process: Floats
+    """(processes, bins): variances."""
+    covariance: Floats
+    """(background and signal, bins, bins): of their totals."""
+
+
+@dataclass(frozen=True, eq=False)
+class SmoothedModel:
+    """`likelihood` gives the model to fit."""
+
+    known: Likelihood
+    unknown: Mapping[str, Floats] = field(default_factory=dict)
+    """By systematic, the covariance of its true shift of the background around the smoothed one."""
+
+    def likelihood(self, counts: Floats | None = None) -> Likelihood:
+        """The model for these counts, or for Asimov data.
+
+        An error in a variation counts as far as nature lies along that variation. So it is
+        multiplied by the mean of α² that the counts allow, which is 1 if they say nothing about α.
+        """
+        if not self.unknown:
+            return self.known
+        model, index = self.known, {name: at for at, name in enumerate(self.known.parameters)}
+        variance = model.background + model.background_variance
+        slopes = _slopes(model)
+        inverse = np.linalg.inv(np.diag(variance) + sum(self.unknown.values()))
+        information = slopes @ inverse @ slopes.T
+        information += np.diag(np.arange(len(slopes)) >= model.n_factors)
+        scale = np.sqrt(np.maximum(np.diag(information), 1e-300))
+        scale = np.outer(scale, scale)
+        covariance = np.linalg.pinv(information / scale, hermitian=True) / scale
+        estimator = covariance @ slopes @ inverse
+        pulls = 0.0 if counts is None else estimator @ (counts - model.background)
+        squares = np.minimum(np.diag(covariance) + pulls**2, _LARGEST_PULL**2)
+        total = np.sum([squares[index[name]] * each for name, each in self.unknown.items()], axis=0)
+        shares = _shares(np.maximum(model.nominal, 0) * ~model.signal[:, None])
+        added = (
+            Nuisance(
+                f"{UNKNOWN} {number}",
+                np.ones((2, len(shares))),
+                np.array([shares * shift, -shares * shift]),
+            )
+            for number, shift in enumerate(_directions(total, estimator[0], variance), start=1)
+        )
+        return replace(model, nuisances=(*model.nuisances, *added))
+
+    def without(self, name: str) -> Self:
+        """The model with one systematic left out."""
+        known = replace(
+            self.known,
+            free=tuple(each for each in self.known.free if each.name != name),
+            nuisances=tuple(each for each in self.known.nuisances if each.name != name),
+        )
+        unknown = {other: each for other, each in self.unknown.items() if other != name}
+        return replace(self, known=known, unknown=unknown)
+
+
+def smoothed_model(
+    raw: Likelihood, noise: Mapping[str, Sequence[Noise]], regions: Sequence[slice]
+) -> SmoothedModel:
+    """Smooth the totals of background and of signal, since only those meet the data.
+
+    Smoothing each process alone would lose an effect that they share but none of them shows.
+    """
+    if not (noise and raw.background.size and (raw.background > 0).all()):
+        return SmoothedModel(raw)
+    variance = raw.background + raw.background_variance
+    bins = Bins(regions, raw.signal_yield, raw.background, variance)
+    nuisances, unknown = [], {}
+    for nuisance in raw.nuisances:
+        shifts, covariance = nuisance.shifts.copy(), np.zeros((len(variance), len(variance)))
+        for shift, side in zip(shifts, noise.get(nuisance.name, ()), strict=False):
+            for is_signal in (False, True):
+                rows = (raw.signal == is_signal) & (shift.any(axis=1) | side.by_process.any(axis=1))
+                total, nominal = shift[rows].sum(axis=0), raw.nominal[rows]
+                found = smooth(total, side.covariance[int(is_signal)], nominal.sum(axis=0), bins)
+                if found.shift is not total:
+                    change = _shares(side.by_process[rows]) * (found.shift - total)
+                    shift[rows] = _not_below_zero(shift[rows] + change, nominal)
+                    covariance += (not is_signal) * found.covariance / 2
+        nuisances.append(nuisance._replace(shifts=shifts))
+        if covariance.any():
+            unknown[nuisance.name] = covariance
+    return SmoothedModel(replace(raw, nuisances=tuple(nuisances)), unknown)
+
+
+def _shares(parts: Floats) -> Floats:
+    total = parts.sum(axis=0)
+    return np.asarray(np.divide(parts, total, out=np.zeros_like(parts), where=total > 0))
+
+
+def _not_below_zero(shift: Floats, nominal: Floats) -> Floats:
+    """The same total, with what a sparse process cannot lose taken from the others."""
+    lacking = np.maximum(-np.maximum(nominal, 0) - shift, 0)
+    room = np.maximum(nominal + shift, 0)
+    taken = np.minimum(lacking.sum(axis=0), room.sum(axis=0))
+    return np.asarray(shift + (_shares(lacking) - _shares(room)) * taken)
+
+
+def _slopes(model: Likelihood) -> Floats:
+    """(parameters, bins): how the expected counts depend on each, to first order."""
+    background = model.nominal * ~model.signal[:, None]
+    changes = (
+        each.changes(model.nominal)[:, ~model.signal].sum(axis=1) for each in model.nuisances
+    )
+    free = (each.processes @ background for each in model.free)
+    return np.array([model.signal_yield, *free, *((up - down) / 2 for up, down in changes)])
+
+
+def _directions(covariance: Floats, estimator: Floats, variance: Floats) -> Iterator[Floats]:
+    """A few shifts whose squares add up to most of the covariance, and to all that μ̂ feels."""
+    felt = float(estimator @ covariance @ estimator)
+    if felt > _NOTABLE * float(estimator**2 @ variance):
+        first = covariance @ estimator / np.sqrt(felt)
+        covariance = covariance - np.outer(first, first)
+        yield first
+    scale = np.sqrt(variance)
+    sizes, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
+    for size, vector in list(zip(sizes, vectors.T, strict=True))[:-_MOST_PARAMETERS:-1]:
+        if size > 10 * _NOTABLE:
+            yield scale * vector * np.sqrt(size) * np.sign(vector[np.abs(vector).argmax()])
