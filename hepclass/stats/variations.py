@@ -14,8 +14,9 @@ import numpy as np
 from hepclass.stats.likelihood import Likelihood, Nuisance
 from hepclass.stats.smoothed_model import UNKNOWN
 
-# Both sides move the same way if the smaller one repeats this share of the larger one.
-_SAME_WAY = 0.1
+# Both sides move the same way if the smaller one repeats this share of the larger one, and if the
+# cosine between them is more than noise gives.
+_LEAST_SHARE, _LEAST_COSINE = 0.1, 1 / 3
 # In χ², with the bins' statistical errors: no change at all, and no difference of shape.
 _NO_CHANGE, _SAME_SHAPE = 1e-6, 0.01
 
@@ -68,10 +69,12 @@ def _mirrored(model: Likelihood, nuisance: Nuisance) -> tuple[Nuisance, bool]:
         products = totals / model.background @ totals.T
         larger = int(products[1, 1] > products[0, 0] * (1 + 1e-9))
         size, smaller = products[larger, larger], 1 - larger
-        if size < _NO_CHANGE or (share := products[0, 1] / size) < _SAME_WAY:
+        overlap, other = products[0, 1], products[smaller, smaller]
+        least = max(_LEAST_SHARE * size, _LEAST_COSINE * (size * other) ** 0.5)
+        if size < _NO_CHANGE or overlap < least:
             continue
         same_way = True
-        if products[smaller, smaller] - share**2 * size < _SAME_SHAPE:
+        if other - overlap**2 / size < _SAME_SHAPE:
             factors, shifts = nuisance.factors.copy(), nuisance.shifts.copy()
             factors[smaller, rows] = 1 / factors[larger, rows]
             shifts[smaller, rows] = -shifts[larger, rows]
