@@ -72,15 +72,16 @@ def noisy_variation(
     varied: int = 20_000,
     signal_like: float = 0.006,
     shift: float = 0.0,
-    width: float = 1.0,
     alpha: float = 0.0,
     nominal: int = 300_000,
 ) -> Toy:
-    """100 signal events over 8,000, and another generator. Nature lies at `alpha`, from 0 to 1."""
+    """100 signal events over 8,000, and another generator. Nature lies at `alpha`.
+
+    Below 0 a signal-like part is left out, since it could only make a deficit.
+    """
 
     def generated(n: int, share: float) -> dict[str, Any]:
-        other = random.normal(shift, width, n) + 2 * (random.random(n) < signal_like)
-        x = np.where(random.random(n) < share, other, random.normal(0, 1, n))
+        x = random.normal(share * shift, 1, n) + 2 * (random.random(n) < share * signal_like)
         return {"x": x, "w": np.full(n, 1 / max(n, 1))}
 
     tables = {

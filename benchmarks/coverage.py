@@ -5,17 +5,22 @@ cuts and bins as `hepclass significance` does, and compares the quoted asymptoti
 of that selection (exact yields, expected Σw²). It then tests background-only pseudo-data, drawn
 from the exact yields, against that repetition's simulation.
 
-    python -m benchmarks.coverage [REPETITIONS]
+The second table is of whole analyses of background alone, from `benchmarks/analyses.py`. They take
+about an hour, are kept in `results/coverage`, and go on where they stopped.
+
+    python -m benchmarks.coverage [REPETITIONS [ROW...]]
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from benchmarks import analyses
 from hepclass.arrays import Floats
 from hepclass.config.significance import SignificanceSettings
 from hepclass.stats.binning import DEFAULT_RULE
@@ -31,6 +36,25 @@ from hepclass.stats.toys import toy_q0
 SIGNAL, BACKGROUND, SEPARATION = 30.0, 5000.0, 2.2
 FOLDS, PSEUDO_DATA = 5, 200
 PROCESSES = Processes(("signal", "background"), np.array([True, False]), np.arange(2))
+
+
+TREES = {"type": "xgboost", "max_depth": 3, "n_estimators": 30}
+ANALYSES: dict[str, Callable[[np.random.Generator], analyses.Toy]] = {
+    "noisy signal-like variation": lambda random: analyses.noisy_variation(
+        random, alpha=random.normal(), nominal=100_000
+    ),
+    "noisy shift": lambda random: analyses.noisy_variation(
+        random, signal_like=0, shift=0.04, alpha=random.normal(), nominal=100_000
+    ),
+    "sparse background": analyses.sparse_background,
+    "sparse background 1σ lower": partial(analyses.sparse_background, mean=-1),
+    "sidebands with trees": partial(analyses.sidebands, model=TREES),
+    "one sideband and a weak dependence": partial(analyses.sidebands, upper=True, resolution=4000),
+    "sidebands and the best of 3 candidates": partial(
+        analyses.sidebands, candidates=3, choice="best"
+    ),
+    "3 like candidates": analyses.twin_candidates,
+}
 
 
 class Outcome(NamedTuple):
@@ -99,9 +123,29 @@ def _mean(values: Floats, spec: str) -> str:
     return f"{values.mean():{spec}} ± {values.std() / np.sqrt(len(values)):{spec.lstrip('+')}}"
 
 
+def _whole_analyses(repetitions: int, names: Sequence[str]) -> None:
+    print("| Analysis | Refused | Expected Z | 2σ | 3σ | 2σ, counting | 3σ, counting |")
+    print("|---|---|---|---|---|---|---|")
+    for name in names:
+        expected, *observed = analyses.study(
+            name, ANALYSES[name], repetitions, Path("results/coverage")
+        )
+        given = ~np.isnan(expected)
+        rates = (_mean(z[given] > sigma, ".2%") for z in observed for sigma in (2, 3))
+        row = [name, f"{1 - given.mean():.1%}", f"{expected[given].mean():.2f}", *rates]
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
 def main(arguments: Sequence[str] = ()) -> None:
-    repetitions = int(arguments[0]) if arguments else 3000
+    repetitions = int(arguments[0]) if arguments else 2000
     print(f"{repetitions} repetitions a row. Nominal rates: 2.28% at 2σ, 0.135% at 3σ.\n")
+    if not arguments[1:]:
+        _selections(repetitions)
+        print()
+    _whole_analyses(repetitions, arguments[1:] or list(ANALYSES))
+
+
+def _selections(repetitions: int) -> None:
     print("| Events | Negative | Result | True Z | Quoted/true − 1 | Spread/error | 2σ | 3σ |")
     print("|---|---|---|---|---|---|---|---|")
     for n in (2000, 10_000):

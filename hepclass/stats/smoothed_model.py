@@ -39,6 +39,8 @@ class SmoothedModel:
 
         An error in a variation counts as far as nature lies along that variation. So it is
         multiplied by the mean of α² that the counts allow, which is 1 if they say nothing about α.
+        α is that of the fit with signal or without, whichever is larger: an excess that a variation
+        could explain is no evidence as long as that variation is badly known.
         """
         if not self.unknown:
             return self.known
@@ -52,7 +54,11 @@ class SmoothedModel:
         scale = np.outer(scale, scale)
         covariance = np.linalg.pinv(information / scale, hermitian=True) / scale
         estimator = covariance @ slopes @ inverse
-        pulls = 0.0 if counts is None else estimator @ (counts - model.background)
+        free = estimator @ (
+            np.zeros_like(variance) if counts is None else counts - model.background
+        )
+        without_signal = free - covariance[0] * free[0] / max(covariance[0, 0], 1e-300)
+        pulls = np.maximum(np.abs(free), np.abs(without_signal))
         squares = np.minimum(np.diag(covariance) + pulls**2, _LARGEST_PULL**2)
         total = np.sum([squares[index[name]] * each for name, each in self.unknown.items()], axis=0)
         shares = _shares(np.maximum(model.nominal, 0) * ~model.signal[:, None])

@@ -1,6 +1,7 @@
 """What a significance rests on, and what is doubtful about it. Blind data never enter."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +13,15 @@ from hepclass.stages.significance.binned import BinnedFit, channels
 from hepclass.stages.significance.events import Collector
 from hepclass.stages.significance.sidebands import Separation
 from hepclass.stats.binning import well_populated
+from hepclass.stats.fitting import FitError
 from hepclass.stats.inference import asimov_significance
 from hepclass.stats.merit import asimov_z
 from hepclass.stats.regions import Rows
+from hepclass.stats.variations import regularised
 
 # A bin is sensitive when it holds this share of Z².
 _SENSITIVE = 0.05
+_NOTABLE_LOSS = 0.03
 _BAD_FIT = 0.01
 # Ids made of floats collide by chance this often, which changes Z by about as little.
 _FEW_REPEATS = 0.02
@@ -128,6 +132,20 @@ def varied_file_warnings(fit: BinnedFit) -> Iterator[str]:
                     f"{change[row]:+.0%}. If they were generated with another number of events, "
                     "give the variation a `weight` that makes up for it."
                 )
+
+
+def noisy_variation_assumptions(fit: BinnedFit, result: Hypothesis) -> Iterator[str]:
+    """An excess pulls a noisy variation, and its error then counts for more than in Asimov data."""
+    if not fit.smoothed.unknown:
+        return
+    with suppress(FitError):
+        model = regularised(fit.smoothed.likelihood(fit.model.asimov(1.0).counts[0])).model
+        if (z := asimov_significance(model)) < (1 - _NOTABLE_LOSS) * result.asymptotic_z:
+            yield (
+                f"Some variations are too noisy to rule out that they explain an excess. Data "
+                f"exactly as expected would therefore give an observed Z of {z:.2f}, not "
+                f"{result.asymptotic_z:.2f}. More varied events would close that gap."
+            )
 
 
 def sparse_assumptions(fit: BinnedFit) -> Iterator[str]:

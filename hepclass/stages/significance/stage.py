@@ -173,6 +173,7 @@ def _hypothesis(
     fitter.warnings.extend(caveats.result_warnings(result))
     assumptions = [
         *caveats.result_assumptions(result),
+        *caveats.noisy_variation_assumptions(fit, result),
         *caveats.sparse_assumptions(fit),
         *caveats.left_out(fit),
     ]
