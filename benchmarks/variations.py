@@ -93,7 +93,9 @@ def thin_signal_ratio(signals: int, repetitions: int) -> float:
         templates = simulate(signals, 10_000, random)[1]
         model, edges = templates.raw_binned(), templates.layout.regions[0].edges
         errors = np.sqrt(model.background_variance)
-        bias = noise_bias(model.signal_yield, model.variance[0], model.background, errors)
+        bias = noise_bias(
+            model.signal_yield, model.variance[0], model.background, errors, automatic=True
+        )
         exact = np.array([SIGNAL * np.diff(ndtr(edges - 2)), model.background])
         found += [_z(model) * (1 - bias), _z(replace(model, nominal=exact))]
     return float(found[0] / found[1])

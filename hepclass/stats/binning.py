@@ -12,8 +12,8 @@ from hepclass.stats.merit import asimov_z
 
 # Ten equal weights must count as ten effective events, whatever the rounding.
 _ROUNDING = 1 - 1e-9
-# Bins that close on k effective signal events follow their noise, and overstate Z by 1/(2k − 2).
-# So they need this multiple of `min_effective_events`, or this share of a very small signal.
+# Bins that close on few signal events follow their noise, and overstate Z. So they need this
+# multiple of `min_effective_events`, or this share of a very small signal.
 _SIGNAL_MULTIPLE, _SMALL_SIGNAL_SHARE = 3, 1 / 3
 _MANY_SIGNAL_EVENTS = 100
 

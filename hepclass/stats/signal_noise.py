@@ -9,11 +9,14 @@ from hepclass.stats.merit import asimov_z
 _FEW_SIGNAL_EVENTS = 20
 
 
-def noise_bias(s: Floats, signal_variance: Floats, b: Floats, sigma_b: Floats) -> float:
+def noise_bias(
+    s: Floats, signal_variance: Floats, b: Floats, sigma_b: Floats, *, automatic: bool = False
+) -> float:
     """The share of the Asimov Z that comes from noise in `s`; 0 with enough simulated events.
 
     Z² adds up squares, and the square of a noisy yield is too high on average. This is the
-    jackknife estimate: it leaves out one effective event of each bin in turn.
+    jackknife estimate: it leaves out one effective event of each bin in turn. `automatic` edges
+    follow the noise as well, which in toys brings the bias to at least 1/(2N) for N events in all.
 
     >>> ones = np.ones(10)
     >>> round(noise_bias(5 * ones, 5 * ones, 1e4 * ones, 0 * ones), 2)
@@ -33,4 +36,5 @@ def noise_bias(s: Floats, signal_variance: Floats, b: Floats, sigma_b: Floats) -
 
     event, z = np.clip(variance / s, 1e-9 * s, s), np.sqrt(squares.sum())
     linear = (z_less(1e-4 * event) - z) / 1e-4
-    return float(np.clip(s / event @ (z_less(event) - z - linear) / z, 0, 0.5))
+    least = automatic * variance.sum() / (2 * s.sum() ** 2)
+    return float(np.clip(s / event @ (z_less(event) - z - linear) / z, least, 0.5))

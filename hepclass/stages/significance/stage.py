@@ -187,7 +187,9 @@ def _details(
     quoted, expected, observed = tested
     model, seen, attempt = fit.model, fit.observed, fitter.attempt
     signal = (model.signal_yield, model.variance[model.signal].sum(axis=0))
-    if bias := noise_bias(*signal, model.background, np.sqrt(model.background_variance)):
+    background = (model.background, np.sqrt(model.background_variance))
+    automatic = any(each.edges is None for each in fit.experiment.plan.binnings)
+    if bias := noise_bias(*signal, *background, automatic=automatic):
         yield "signal_noise_bias", bias
         yield "expected_z", (z := quoted.expected_z * (1 - bias))
         yield "expected_p", p_from_z(z)
