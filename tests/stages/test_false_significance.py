@@ -3,6 +3,8 @@
 import json
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pyhf
 import pytest
 
@@ -194,6 +196,21 @@ def test_fakes_may_differ_from_the_signal_region_unless_the_model_can_tell(tmp_p
     assert result_of(toy, tmp_path).expected_z > 1
     toy.features = ("x", "iso")
     assert "the feature 'iso' reads 'iso'" in refusal(toy, tmp_path)
+
+
+def test_data_that_are_no_plain_counts_are_refused(tmp_path):
+    toy = simple(scale=0.5)
+    x = seeded(1).normal(0, 1, 2000)
+    toy.tables["data"] = {"x": np.tile(x, 2)}
+    toy.samples["data"] = {"role": "data", "weight": "2"}
+    assert "fluctuate more than a count" in refusal(toy, tmp_path)
+    toy.samples["data"] = {"role": "data"}
+    config = toy.write(tmp_path)
+    pq.write_table(pa.table({"x": np.tile(x, 2)}), tmp_path / "data.parquet")
+    options = {"overrides": ["data.event_id=[]"], "unblind": True, "progress": Progress(quiet=True)}
+    with open_analysis(config, threads=1, **options) as analysis:
+        pipeline.train(analysis)
+        assert "2,000 rows of 'data' are copies" in pipeline.significance(analysis).refusals["m"]
 
 
 def sweighted(resolution=0):

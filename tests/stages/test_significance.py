@@ -150,14 +150,15 @@ def test_without_background_the_limit_is_three_events(tmp_path):
     assert (forced.method, forced.bands) == ("asymptotic", limit.asymptotic_bands)
 
 
-def test_varied_files_of_another_size_draw_a_warning_until_weighted(toy):
+def test_varied_files_of_another_size_are_refused_until_weighted(toy):
     toy.write("quarter", toy.tables["a"][:1000])
 
     def warnings(**variation):
         other = {"samples": "a", "up": {"files": "quarter.parquet", **variation}}
         return toy.summary(systematics={"other": other}, method="asymptotic").warnings
 
-    assert any("change the yield of a by -75%" in each for each in warnings())
+    with pytest.raises(InputError, match="change the yield of 'a' by -75%"):
+        warnings()
     assert not warnings(weight="4")
 
 

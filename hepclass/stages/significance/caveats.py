@@ -25,8 +25,6 @@ _NOTABLE_LOSS = 0.03
 _BAD_FIT = 0.01
 # Ids made of floats collide by chance this often, which changes Z by about as little.
 _FEW_REPEATS = 0.02
-# Varied files that change a yield by more are likely to have been generated with another size.
-_PLAUSIBLE_CHANGE = 0.3
 
 
 def general_assumptions(collector: Collector, separations: Sequence[Separation]) -> Iterator[str]:
@@ -92,7 +90,7 @@ def general_warnings(collector: Collector) -> Iterator[str]:
     if analysis.unblind and not collision:
         yield "There is nothing to unblind: no sample has the role `data`."
     if any(map(data.weight_factors, collision)):
-        yield "Collision data are weighted, but the fit treats their sums as Poisson counts."
+        yield "Collision data are weighted, and the fit treats their sums as Poisson counts."
 
 
 def binning_warnings(fit: BinnedFit) -> Iterator[str]:
@@ -116,22 +114,6 @@ def binning_warnings(fit: BinnedFit) -> Iterator[str]:
             part.any() for side in shifts or () for part in side.sums
         ):
             yield f"The systematic {name} changes nothing."
-
-
-def varied_file_warnings(fit: BinnedFit) -> Iterator[str]:
-    """Varied files keep the nominal factor, which is wrong for a sample of another size."""
-    model, systematics = fit.model, fit.experiment.plan.settings.systematics
-    nominal = model.nominal.sum(axis=1)
-    for name, _, shifts in (each for each in model.nuisances if each.name in systematics):
-        for side, shift in zip((systematics[name].up, systematics[name].down), shifts, strict=True):
-            change = shift.sum(axis=1) / np.where(nominal > 0, nominal, np.inf)
-            row = np.abs(change).argmax()
-            if side and side.files and abs(change[row]) > _PLAUSIBLE_CHANGE:
-                yield (
-                    f"The files of {name} change the yield of {model.processes[row]} by "
-                    f"{change[row]:+.0%}. If they were generated with another number of events, "
-                    "give the variation a `weight` that makes up for it."
-                )
 
 
 def noisy_variation_assumptions(fit: BinnedFit, result: Hypothesis) -> Iterator[str]:

@@ -11,6 +11,7 @@ from hepclass.config.significance import Systematic, Variation
 from hepclass.errors import InputError
 from hepclass.stages.significance.events import Collector, Counted
 from hepclass.stages.significance.plan import Plan, norm_factors
+from hepclass.stages.significance.refusals import refuse_files_of_another_size
 from hepclass.stages.significance.sidebands import Trend
 from hepclass.stats.likelihood import FreeNorm
 from hepclass.stats.regions import Rows
@@ -138,6 +139,7 @@ def _changes(
             yield model, _reweighted(plan, counted, samples, weight)
         return
     events = collector.varied(samples, variation)
+    refuse_files_of_another_size(collector, samples, variation, events)
     for model, before in nominal.items():
         after = collector.counted(events, model)
         old, new = (_counts_in(plan, each.rows, samples) for each in (before, after))

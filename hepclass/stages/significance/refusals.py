@@ -1,11 +1,15 @@
 """Analyses whose Z would mean nothing. They get no number, and a message with the cure."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hepclass.config.models import ColumnSettings
+from hepclass.config.significance import Variation
 from hepclass.errors import InputError
 from hepclass.stages.analysis import Analysis
 from hepclass.stages.keys import model_features
+from hepclass.stages.significance.collected import Collected
 from hepclass.stages.significance.events import Collector
 from hepclass.stages.significance.plan import Plan
 
@@ -13,6 +17,8 @@ from hepclass.stages.significance.plan import Plan
 _MOST_CANDIDATES = 100
 # Ids agree by chance about this often, which does little harm.
 _FEW_REPEATS = 0.02
+# Varied files that change a yield by more are likely to have been generated with another size.
+_PLAUSIBLE_CHANGE = 0.3
 
 
 class RefusalError(InputError):
@@ -67,4 +73,46 @@ def refuse_doubtful_ids(collector: Collector, model: str) -> None:
                 f"events of {name!r} have several rows, and without `data.event_id` these fall "
                 "into different folds. A model is then tested on events that it has seen. Write "
                 f"`event_id: [{columns}]` under `data`."
+            )
+
+
+def refuse_overdispersed_data(collector: Collector) -> None:
+    """Data that fluctuate more than a Poisson count does would make false excesses."""
+    analysis = collector.analysis
+    for name in analysis.split.blind_samples:
+        weight = collector.nominal.rows.weight[collector.rows_of(name)]
+        if weight @ weight > (1 + _FEW_REPEATS) * weight.sum():
+            raise RefusalError(
+                f"the weights of {name!r} make it fluctuate more than a count of events does. "
+                "Remove its `weight`, and put the inverse, such as 1/prescale, on the simulation."
+            )
+        if analysis.unblind and not collector.identities.known(name):
+            shares = {
+                n: s.repeated_rows / max(s.events, 1) for n, s in analysis.audit.samples.items()
+            }
+            by_chance = max(shares[other] for other in collector.plan.samples)
+            repeated = analysis.audit.samples[name].repeated_rows
+            if shares[name] > _FEW_REPEATS + 5 * by_chance and repeated > 2:
+                raise RefusalError(
+                    f"{repeated:,} rows of {name!r} are copies of other rows, and would count "
+                    "twice. Set `data.event_id` to columns that identify an event."
+                )
+
+
+def refuse_files_of_another_size(
+    collector: Collector, samples: Sequence[str], variation: Variation, varied: Collected
+) -> None:
+    """The data would rule out such a change of the yield at once, and the shape along with it."""
+    if not variation.files or variation.weight:
+        return
+    for name in samples:
+        before = collector.nominal.rows.weight[collector.rows_of(name)]
+        after = varied.rows.weight[varied.rows.sample == list(collector.samples).index(name)]
+        change, error = after.sum() - before.sum(), np.sqrt(before @ before + after @ after)
+        if before.sum() > 0 and abs(change) > max(_PLAUSIBLE_CHANGE * before.sum(), 3 * error):
+            raise InputError(
+                f"these files change the yield of {name!r} by {change / before.sum():+.0%}, since "
+                "they keep the nominal factor. If they were generated with another number of "
+                "events, give this variation a `weight`: the nominal number over theirs. If the "
+                "change is real, write `weight: 1`."
             )

@@ -28,6 +28,7 @@ from hepclass.stages.significance.quoting import Fitter, Tested, failed
 from hepclass.stages.significance.refusals import (
     RefusalError,
     refuse_doubtful_ids,
+    refuse_overdispersed_data,
     refuse_parameter_features,
 )
 from hepclass.stages.significance.sidebands import Sidebands
@@ -78,6 +79,7 @@ def prepare(collector: Collector, sidebands: Sidebands) -> Prepared:
         try:
             refuse_parameter_features(collector.analysis, collector.plan, model)
             refuse_doubtful_ids(collector, model)
+            refuse_overdispersed_data(collector)
             sidebands.refuse_gaps()
             trends[model] = sidebands.trends(model)
         except RefusalError as refusal:
@@ -151,7 +153,6 @@ def _hypothesis(
 ) -> Hypothesis:
     fit = BinnedFit(experiment)
     fitter.warnings.extend(caveats.binning_warnings(fit))
-    fitter.warnings.extend(caveats.varied_file_warnings(fit))
     fitter.warnings.extend(fit.regularised.warnings())
     tested = fitter.test("the binned fit", fit.model, fit.observed)
     result = Hypothesis(
