@@ -16,16 +16,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from hepclass.progress import Progress
-from hepclass.stages import pipeline
-from hepclass.stages.analysis import open_analysis
-from hepclass.stages.significance.binned import BinnedFit
-from hepclass.stages.significance.events import Collector
-from hepclass.stages.significance.experiments import Case
-from hepclass.stages.significance.plan import make_plan
-from hepclass.stages.significance.quoting import Fitter, Observation
-from hepclass.stages.significance.sidebands import Sidebands
-from hepclass.stages.significance.stage import prepare
+from hepclass.analysis.collector import Collector
+from hepclass.analysis.fit_plan import make_plan
+from hepclass.commands.significance.binned import BinnedFit
+from hepclass.commands.significance.experiments import Case
+from hepclass.commands.significance.hypotest import Fitter, Observation
+from hepclass.commands.significance.sidebands import Sidebands
+from hepclass.commands.significance.work import prepare
+from hepclass.commands.stages import open_analysis
+from hepclass.commands.train.work import train as train_models
+from hepclass.engine.progress import Progress
 from hepclass.stats import counting
 from hepclass.stats.toys import ToySource
 
@@ -194,7 +194,7 @@ def analyse(toy: Toy) -> Outcome:
         tempfile.TemporaryDirectory() as folder,
         open_analysis(toy.write(Path(folder)), **options) as analysis,
     ):
-        pipeline.train(analysis)
+        train_models(analysis)
         collector = Collector(analysis, make_plan(analysis))
         prepared = prepare(collector, Sidebands(collector))
         if prepared.refusals:

@@ -20,12 +20,12 @@ from hepclass.arrays import Floats
 from hepclass.config.models import AutoSettings
 from hepclass.data.events import Events, SampleInfo
 from hepclass.data.store import load_events
-from hepclass.executor import thread_map
+from hepclass.engine.executor import thread_map
+from hepclass.engine.resources import default_threads
 from hepclass.folds import FoldRule, Parts, mix
 from hepclass.learners.fit import FitOptions, fit_fold
 from hepclass.learners.weights import balanced_weights
 from hepclass.metrics.roc import auc
-from hepclass.resources import default_threads
 
 REPOSITORY = Path(__file__).parent.parent
 RULE = FoldRule()

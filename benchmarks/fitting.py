@@ -11,7 +11,7 @@ import numpy as np
 import pyhf
 
 from hepclass.config.significance import Constraint
-from hepclass.executor import Executor
+from hepclass.engine.executor import Executor
 from hepclass.stats.inference import discovery, upper_limits
 from hepclass.stats.likelihood import FreeNorm, Likelihood, Nuisance
 from hepclass.stats.toys import ToySource, run_toys

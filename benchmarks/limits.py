@@ -19,7 +19,7 @@ from scipy import optimize, special, stats
 
 from benchmarks.fitting import random_model
 from hepclass.arrays import Floats
-from hepclass.executor import Executor
+from hepclass.engine.executor import Executor
 from hepclass.stats.inference import BAND_SIGMAS, discovery, upper_limits
 from hepclass.stats.likelihood import FreeNorm, Likelihood, Nuisance
 from hepclass.stats.limits import MEDIAN, limit_count, limits_from_toys, quoted_limits

@@ -19,6 +19,7 @@ from sklearn.ensemble import RandomForestClassifier
 from benchmarks.generators import Generated, edges, smooth
 from benchmarks.processes import HEPCLASS, fresh_folder, print_header, print_row, sample, timed
 from hepclass.arrays import Floats32
+from hepclass.engine.resources import default_threads
 from hepclass.learners.booster import xgboost_tree
 from hepclass.learners.scikit import plain_tree
 from hepclass.predictors.model import Model
@@ -26,7 +27,6 @@ from hepclass.predictors.model_file import save_model
 from hepclass.predictors.scorer import FoldScorer
 from hepclass.predictors.trees import Trees
 from hepclass.recipe import Recipe
-from hepclass.resources import default_threads
 
 _REPEATS = 3
 _TRAINING_EVENTS = 50_000

@@ -7,23 +7,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hepclass.arrays import Bools, Floats, Ints
-from hepclass.data.frames import Frame
-from hepclass.errors import InputError
-from hepclass.executor import serial_blas
-from hepclass.predictors.model import Model
-from hepclass.predictors.model_file import load_model
-from hepclass.progress import Progress
-from hepclass.resources import default_threads, parse_memory
-from hepclass.stages.apply.scoring import (
+from hepclass.commands.apply.scoring import (
     Scored,
     Scoring,
     recipe_for,
     require_calibrated,
     require_effect,
 )
+from hepclass.data.frames import InMemoryTable
+from hepclass.engine.executor import serial_blas
+from hepclass.engine.progress import Progress
+from hepclass.engine.resources import default_threads, parse_memory
+from hepclass.errors import InputError
+from hepclass.predictors.model import Model
+from hepclass.predictors.model_file import load_model
 
 if TYPE_CHECKING:
-    from hepclass.results.report import ReportSummary
+    from hepclass.commands.report.summary import ReportSummary
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +77,7 @@ class Classifier:
     def folds(self, events: Any) -> Ints:
         """Each event's fold; in a three-way split 0 for train, 1 for validation and 2 for test."""
         recipe = self._scoring(None, selection=False).recipe
-        chunk = Frame(events).read(recipe.fold_columns, recipe.defaulted)
+        chunk = InMemoryTable(events).read(recipe.fold_columns, recipe.defaulted)
         return recipe.assign(chunk.columns, chunk.length).fold
 
     def selected(self, events: Any, *, rename: Mapping[str, str] | None = None) -> Bools:
@@ -96,7 +96,7 @@ class Classifier:
         classes: bool = False,
         selection: bool = False,
     ) -> Scored:
-        frame, scoring = Frame(events), self._scoring(rename, selection=selection)
+        frame, scoring = InMemoryTable(events), self._scoring(rename, selection=selection)
         # The selection only decides which faults are forgiven, so its columns are optional.
         cuts = self.model.sample_recipes.get(self.sample or "", self.model.recipe).compile()
         selecting = replace(scoring, recipe=cuts)
@@ -132,8 +132,8 @@ def run(
     quiet: bool = False,
 ) -> "ReportSummary":
     """Do what `hepclass run` does. `overrides` are `key.path=value`, as after `--set`."""
-    from hepclass.stages.analysis import open_analysis
-    from hepclass.stages.run import run
+    from hepclass.commands.run.work import run
+    from hepclass.commands.stages import open_analysis
 
     _require_threads(threads)
     progress = Progress(quiet=quiet)

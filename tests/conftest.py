@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hepclass.resources import start_pools_with
+from hepclass.engine.resources import start_pools_with
 
 start_pools_with(1)  # Before NumPy loads, as the command line does.
 

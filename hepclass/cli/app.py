@@ -12,15 +12,10 @@ from typing import Annotated
 import typer
 
 from hepclass import __version__
-from hepclass.cli.common import DebugOption, with_options
+from hepclass.commands import COMMANDS
+from hepclass.commands.options import DebugOption, with_options
 from hepclass.errors import HepclassError
 from hepclass.urls import public_text
-
-# Each is the function of that name in the module of that name.
-_COMMANDS = (
-    "demo init inspect run split train validate cv roc significance report "
-    "apply export ftest schema"
-)
 
 # Plain help, because rich's takes longer to import than everything else in `--help`.
 app = typer.Typer(
@@ -29,8 +24,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _name in _COMMANDS.split():
-    _module = import_module(f"hepclass.cli.{_name}")
+for _name in COMMANDS:
+    _module = import_module(f"hepclass.commands.{_name}.options")
     app.command(_name, cls=getattr(_module, "Command", None))(with_options(getattr(_module, _name)))
 
 

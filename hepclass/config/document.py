@@ -50,7 +50,7 @@ def parse_document(text: bytes, source: str) -> Document:
         raise InputError(f"{source}: a config may not be larger than {MAX_BYTES:,} bytes.")
     try:
         events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        return _Builder(events, source).document()
+        return _DocumentBuilder(events, source).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         start = error.context_mark.line + 1 if error.context_mark else line
@@ -71,7 +71,7 @@ def _hint(text: bytes, start: int, line: int) -> str:
     return _QUOTE_IT
 
 
-class _Builder:
+class _DocumentBuilder:
     def __init__(self, events: Iterator[Any], source: str) -> None:
         self.events = events
         self.source = source

@@ -155,6 +155,11 @@ class SignificanceSettings(Settings):
     toys: int = Field(default=0, ge=0)
     """Background-only pseudo-experiments to run as a check on p. `--toys` overrides it."""
 
+    @property
+    def categories_if_controlled(self) -> dict[str, Category]:
+        """The categories if they let any collision data be seen while blind, and else none."""
+        return self.categories if any(each.control for each in self.categories.values()) else {}
+
     @model_validator(mode="after")
     def _mu_is_reserved(self) -> Self:
         if "mu" in self.systematics:

@@ -11,6 +11,8 @@ CheckName = Literal[
     "overtraining", "loss", "folds", "calibration", "closure", "sculpting", "data", "inputs"
 ]
 
+ROC_OPTIONS = ("background_efficiencies", "signal_efficiencies", "roc_points")
+
 
 class Tolerances(Settings):
     """How large an effect must be to matter. With enough events any effect is significant."""

@@ -16,7 +16,7 @@ from hepclass.errors import InputError, nearest
 _Path = tuple[str, ...]
 
 
-class Frame:
+class InMemoryTable:
     """A pandas or Arrow table, an awkward or NumPy record array, or a mapping of arrays.
 
     As in files, a field of a record is called `record.field`.

@@ -32,7 +32,7 @@ class Lookup:
         return replace(chunk, columns=columns)
 
 
-class Table(Protocol):
+class ColumnSource(Protocol):
     @property
     def names(self) -> Collection[str]: ...
 
@@ -42,7 +42,7 @@ class Table(Protocol):
     def kind(self, name: str) -> Kind | None: ...
 
 
-def look_up(table: Table, names: Iterable[str], optional: Collection[str] = ()) -> Lookup:
+def look_up(table: ColumnSource, names: Iterable[str], optional: Collection[str] = ()) -> Lookup:
     """An `optional` column may be absent, unless ROOT would look for it elsewhere.
 
     Any other name that cannot be found counts as stored, so that reading it gives the error.
@@ -61,7 +61,7 @@ def look_up(table: Table, names: Iterable[str], optional: Collection[str] = ()) 
     return lookup
 
 
-def _members(table: Table, prefix: str) -> list[str]:
+def _members(table: ColumnSource, prefix: str) -> list[str]:
     """A vector's coordinates. Any other collection can only be counted, so one member will do."""
     if vector := vector_class(lambda member: table.kind(prefix + member) is not None):
         return list(vector.members)

@@ -11,8 +11,8 @@ from hepclass.data.formats.access import Access
 from hepclass.data.formats.base import blamed_on
 from hepclass.data.readers import open_source
 from hepclass.data.sources import Source
+from hepclass.engine.executor import Executor
 from hepclass.errors import InputError
-from hepclass.executor import Executor
 
 
 def known_scale(

@@ -13,7 +13,7 @@ from hepclass.data.formats.foreign import refuse_foreign
 from hepclass.data.formats.friends import FriendsReader
 from hepclass.data.lookup import Lookup, look_up
 from hepclass.data.sources import Source, format_of_name
-from hepclass.executor import Executor
+from hepclass.engine.executor import Executor
 
 # A file up to this size is read by the task that opens it.
 SMALL_FILE_BYTES = 8 * 2**20

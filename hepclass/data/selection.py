@@ -18,8 +18,8 @@ from hepclass.data.normalisation import known_scale
 from hepclass.data.readers import Piece, pieces
 from hepclass.data.selected import FIRST_ROWS, CutFlow, Selected
 from hepclass.data.sources import Source, sample_sources
+from hepclass.engine.executor import Executor
 from hepclass.errors import InputError, nearest
-from hepclass.executor import Executor
 from hepclass.expressions.expression import Expression, defaulted_columns, parse
 from hepclass.expressions.missing import declaration, for_weights, swayed_columns
 from hepclass.folds import LARGEST_FLOAT32_INTEGER

@@ -123,7 +123,7 @@ def sample_sources(
         if settings.friends and (tree or (files and any(f.files for f in settings.friends))):
             raise InputError("varied files or trees cannot be paired with the nominal friends.")
         for friend in settings.friends or ():
-            sources = befriended(sources, friend, data.dir, ids=data.event_id)
+            sources = with_friends(sources, friend, data.dir, ids=data.event_id)
     except InputError as error:
         at = () if files or tree else ("data", "samples", sample, "files")
         raise InputError(f"sample {sample!r}: {error}", at=at) from error
@@ -148,7 +148,7 @@ def _layout(settings: FileSettings) -> TextLayout:
     return TextLayout(settings.delimiter, columns, settings.skip_rows or 0, settings.decimal or ".")
 
 
-def befriended(
+def with_friends(
     sources: list[Source], friend: FriendSettings, base: Path, *, ids: Sequence[str] = ()
 ) -> list[Source]:
     if friend.files:

@@ -34,7 +34,7 @@ _GROUP_BYTES = 8 * 2**20
 _FEWEST_GROUP_ROWS = 2**14
 
 # A row group by column name, with the index of each event's file under "file".
-Rows = dict[str, Any]
+RowGroup = dict[str, Any]
 
 
 class _Contents(Settings):
@@ -93,10 +93,10 @@ class StoreWriter:
         with self._writer:
             self._writer.add_key_value_metadata({_KEY: self._contents.model_dump_json()})
 
-    def row_groups(self, chunks: Iterable[Selected]) -> Iterator[Rows]:
+    def row_groups(self, chunks: Iterable[Selected]) -> Iterator[RowGroup]:
         """Chunks joined until they are worth a row group."""
         size = max(_FEWEST_GROUP_ROWS, _GROUP_BYTES // (4 * len(self._schema)))
-        waiting: list[Rows] = []
+        waiting: list[RowGroup] = []
         count = 0
         for chunk in filter(len, chunks):
             waiting.append(self._rows(chunk))
@@ -108,7 +108,7 @@ class StoreWriter:
             yield _joined(waiting)
 
     def write(
-        self, groups: Iterable[Rows], *, sample: str, files: Sequence[str], scale: float
+        self, groups: Iterable[RowGroup], *, sample: str, files: Sequence[str], scale: float
     ) -> None:
         contents = self._contents
         index = [info.name for info in contents.samples].index(sample)
@@ -136,7 +136,7 @@ class StoreWriter:
                 "spectators": {name: found[column] for name, column in contents.spectators.items()},
             }
 
-    def _rows(self, chunk: Selected) -> Rows:
+    def _rows(self, chunk: Selected) -> RowGroup:
         return {
             "file": np.full(len(chunk), chunk.source, np.int32),
             "entry": chunk.entry,
@@ -159,7 +159,7 @@ def _free_names(names: Iterable[str], prefix: str, taken: set[str]) -> dict[str,
     return columns
 
 
-def _joined(parts: Sequence[Rows]) -> Rows:
+def _joined(parts: Sequence[RowGroup]) -> RowGroup:
     if len(parts) == 1:
         return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

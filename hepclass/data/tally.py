@@ -14,7 +14,7 @@ _SMALLEST_SUBSAMPLE = 2_000
 _SUBSAMPLE_VALUES = 2**20
 
 
-class Tally:
+class SampleTotals:
     """One sample's sums. Weights are as they were streamed, before normalisation."""
 
     def __init__(self, *, cuts: int, features: int, folds: int) -> None:
@@ -57,7 +57,7 @@ class Tally:
         self.ranges = self.ranges.joined(chunk.ranges)
 
 
-class Subsample:
+class StreamSubsample:
     """An even share of a stream of rows, which does not depend on how it is cut into chunks.
 
     Each row is ranked by a hash of its position, and the lowest ranks are kept.

@@ -9,7 +9,7 @@ import numpy as np
 
 from hepclass.arrays import Floats
 from hepclass.export.splits import plain_tree, raw_splits, with_sentinels
-from hepclass.export.subject import Subject, UnsupportedError
+from hepclass.export.subject import ExportedModel, UnsupportedError
 from hepclass.predictors.base import Predictor, Step
 from hepclass.predictors.composite import Blend, LogOdds, Mixture, Pipeline
 from hepclass.predictors.scorer import FoldScorer
@@ -56,7 +56,7 @@ class Ensemble:
             yield from enumerate(trees)
 
 
-def ensemble(subject: Subject, scorer: FoldScorer, *, nan: bool) -> Ensemble:
+def ensemble(subject: ExportedModel, scorer: FoldScorer, *, nan: bool) -> Ensemble:
     if scorer.decorrelation is not None:
         raise UnsupportedError("it cannot hold the decorrelation. Use --format cpp or onnx.")
     mixture = scorer.predictor if isinstance(scorer.predictor, Mixture) else None
@@ -78,7 +78,7 @@ def ensemble(subject: Subject, scorer: FoldScorer, *, nan: bool) -> Ensemble:
 
 
 def _plain_trees(
-    subject: Subject, parts: Sequence[Term], shift: Floats, *, nan: bool
+    subject: ExportedModel, parts: Sequence[Term], shift: Floats, *, nan: bool
 ) -> list[list[Tree]]:
     sentinels = {index: subject.finite_sentinels[index].tolist() for index in subject.incomplete}
     spare = MOST_ADDED_NODES

@@ -7,12 +7,12 @@ from importlib.util import find_spec
 from hepclass.errors import InputError
 from hepclass.export import tmva, xgboost_json
 from hepclass.export.cpp import header
-from hepclass.export.subject import Document, Subject
+from hepclass.export.subject import ExportContent, ExportedModel
 
 
 @dataclass(frozen=True, kw_only=True)
 class Format:
-    documents: Callable[[Subject], list[Document]]
+    documents: Callable[[ExportedModel], list[ExportContent]]
     suffixes: tuple[str, ...]
     usage: str
     holds_fold_rule: bool = False
@@ -20,7 +20,7 @@ class Format:
     takes_nan: bool = True
 
 
-def _onnx_documents(subject: Subject) -> list[Document]:
+def _onnx_documents(subject: ExportedModel) -> list[ExportContent]:
     if find_spec("onnx") is None:
         raise InputError("--format onnx needs the onnx package: pip install 'hepclass[onnx]'")
     from hepclass.export.onnx_model import documents

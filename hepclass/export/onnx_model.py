@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hepclass.arrays import Floats
 from hepclass.export.onnx_graph import Graph, Tensor
-from hepclass.export.subject import Document, Subject, UnsupportedError
+from hepclass.export.subject import ExportContent, ExportedModel, UnsupportedError
 from hepclass.predictors import steps
 from hepclass.predictors.base import Predictor, Step
 from hepclass.predictors.composite import Blend, LogOdds, Mixture, Pipeline
@@ -23,13 +23,13 @@ from hepclass.predictors.trees import Trees
 _ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "logistic": "Sigmoid", "silu": "Sigmoid"}
 
 
-def documents(subject: Subject) -> list[Document]:
+def documents(subject: ExportedModel) -> list[ExportContent]:
     metadata = {
         "features": json.dumps(subject.recipe.recipe.inputs),
         "classes": json.dumps(subject.model.classes),
     }
     return [
-        Document(
+        ExportContent(
             _graph(subject, scorer).serialised(subject.name, metadata | {"fold": str(index)}),
             "the output `score`",
         )
@@ -37,7 +37,7 @@ def documents(subject: Subject) -> list[Document]:
     ]
 
 
-def _graph(subject: Subject, scorer: FoldScorer) -> Graph:
+def _graph(subject: ExportedModel, scorer: FoldScorer) -> Graph:
     graph = Graph()
     x = graph.input("features", np.float32, len(subject.inputs))
     x = _without_sentinels(x, subject.sentinel_table)

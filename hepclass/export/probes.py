@@ -11,7 +11,7 @@ from hepclass.errors import InputError
 from hepclass.export.ensembles import terms
 from hepclass.export.names import identifiers
 from hepclass.export.splits import TINY, raw_splits
-from hepclass.export.subject import Subject, UnsupportedError
+from hepclass.export.subject import ExportedModel, UnsupportedError
 from hepclass.folds import identity
 from hepclass.predictors.base import Predictor, Step
 from hepclass.predictors.composite import LogOdds, Mixture
@@ -21,7 +21,7 @@ _THRESHOLDS_PER_FOLD = 16
 _CANDIDATE_IDS = 4096
 
 
-def probe_table(subject: Subject, *, nan: bool) -> bytes:
+def probe_table(subject: ExportedModel, *, nan: bool) -> bytes:
     """CSV of the features, any spectator, made-up ids, the fold and the score.
 
     Every event is there once for each fold. `nan` says whether the format can be given NaN.
@@ -43,7 +43,7 @@ def probe_table(subject: Subject, *, nan: bool) -> bytes:
     return "".join(",".join(map(str, row)) + "\n" for row in rows).encode()
 
 
-def _events(subject: Subject, *, nan: bool) -> Floats32:
+def _events(subject: ExportedModel, *, nan: bool) -> Floats32:
     """The model's own probes, and copies with one feature missing, or at or just below a cut."""
     stand_ins = subject.finite_sentinels
     changes = [(feature, value) for feature in subject.incomplete for value in stand_ins[feature]]
@@ -74,7 +74,7 @@ def _first_cuts(predictor: Predictor, steps: tuple[Step, ...] = ()) -> Iterator[
                         yield from ((root.feature, cut) for cut in root.cuts if abs(cut) < 1e38)
 
 
-def _ids(subject: Subject, fold: Ints) -> Ints | None:
+def _ids(subject: ExportedModel, fold: Ints) -> Ints | None:
     """Whole numbers of all sizes that the rule sends to these folds; None if none are found."""
     random, shape = np.random.default_rng(0), (len(subject.fold_inputs), _CANDIDATE_IDS)
     expression = subject.recipe.fold_expression

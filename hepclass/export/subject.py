@@ -18,7 +18,7 @@ class UnsupportedError(InputError):
     """The format cannot represent the model. The message says why."""
 
 
-class Document(NamedTuple):
+class ExportContent(NamedTuple):
     """One exported model file, and how what it computes becomes the score."""
 
     content: bytes
@@ -26,7 +26,7 @@ class Document(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Subject:
+class ExportedModel:
     """A model to export, under the identifier `name`."""
 
     model: Model

@@ -7,21 +7,21 @@ import numpy as np
 from hepclass import __version__
 from hepclass.export.ensembles import Ensemble, ensemble
 from hepclass.export.names import identifiers
-from hepclass.export.subject import Document, Subject, UnsupportedError
+from hepclass.export.subject import ExportContent, ExportedModel, UnsupportedError
 from hepclass.predictors.trees import Tree
 
 
-def documents(subject: Subject) -> list[Document]:
+def documents(subject: ExportedModel) -> list[ExportContent]:
     ensembles = [ensemble(subject, scorer, nan=False) for scorer in subject.model.folds]
     if subject.model.classes and ensembles[0].votes:
         raise UnsupportedError("it has no vote among several classes. Use another --format.")
     return [
-        Document("\n".join(_lines(subject, each)).encode(), each.formula or "(1 + output) / 2")
+        ExportContent("\n".join(_lines(subject, each)).encode(), each.formula or "(1 + output) / 2")
         for each in ensembles
     ]
 
 
-def require_stand_in(subject: Subject) -> None:
+def require_stand_in(subject: ExportedModel) -> None:
     """TMVA::Reader answers NaN with −999, so the caller must agree on a number to pass instead."""
     if subject.incomplete and (subject.missing_as is None or not len(subject.finite_sentinels[0])):
         names = list(subject.recipe.features)
@@ -32,7 +32,7 @@ def require_stand_in(subject: Subject) -> None:
         )
 
 
-def _lines(subject: Subject, trees: Ensemble) -> Iterator[str]:
+def _lines(subject: ExportedModel, trees: Ensemble) -> Iterator[str]:
     """Only identifiers and numbers go into the XML, so nothing needs escaping."""
     classes = identifiers(subject.model.classes) or ["Signal", "Background"]
     analysis = "Multiclass" if subject.model.classes else "Classification"

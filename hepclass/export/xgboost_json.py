@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepclass.export.ensembles import Ensemble, ensemble
-from hepclass.export.subject import Document, Subject
+from hepclass.export.subject import ExportContent, ExportedModel
 from hepclass.predictors.trees import Tree
 
 _NO_PARENT = 2**31 - 1
 
 
-def documents(subject: Subject) -> list[Document]:
+def documents(subject: ExportedModel) -> list[ExportContent]:
     ensembles = (ensemble(subject, scorer, nan=True) for scorer in subject.model.folds)
     return [
-        Document(
+        ExportContent(
             json.dumps(_model(subject, each), separators=(",", ":"), allow_nan=False).encode(),
             each.formula or "output",
         )
@@ -32,7 +32,7 @@ def _objective(trees: Ensemble) -> dict[str, object]:
     return {"name": name, "reg_loss_param": {"scale_pos_weight": "1"}}
 
 
-def _model(subject: Subject, trees: Ensemble) -> dict[str, object]:
+def _model(subject: ExportedModel, trees: Ensemble) -> dict[str, object]:
     ordered, width, outputs = list(trees.in_rounds()), len(subject.inputs), len(trees.trees)
     softmax = outputs > 1 and not trees.votes
     forest = {

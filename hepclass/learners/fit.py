@@ -42,7 +42,7 @@ class FitOptions:
     recipe: Recipe | None = None
 
 
-class Fit(NamedTuple):
+class FittedFold(NamedTuple):
     scorer: FoldScorer
     record: FitRecord
 
@@ -54,7 +54,7 @@ def fit_fold(
     validation_rows: Ints,
     *,
     options: FitOptions,
-) -> Fit:
+) -> FittedFold:
     """Train on some rows, and stop, choose and calibrate on others. No other row is looked at."""
     if isinstance(settings, ColumnSettings):
         raise InputError("A column model keeps its own values: there is nothing to train.")
@@ -86,7 +86,7 @@ def fit_fold(
     if len(classes_of(events.samples, multiclass=True).names) > task.n_classes:
         notes.append(f"This {settings.type} model tells signal from background, not the classes.")
     names = list(classes.names) if task.n_outputs > 1 else []
-    return Fit(scorer, learnt.noting(*notes, classes=names).record)
+    return FittedFold(scorer, learnt.noting(*notes, classes=names).record)
 
 
 def _require_varying(predictor: Predictor, task: Task, kind: str) -> None:

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from hepclass.arrays import Bools, Floats32, Ints
 from hepclass.config.tree_models import ForestSettings
-from hepclass.executor import thread_map
+from hepclass.engine.executor import thread_map
 from hepclass.learners.record import FitRecord
 from hepclass.learners.scikit import (
     Magnify,

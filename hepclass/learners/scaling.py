@@ -23,14 +23,14 @@ _MOST_TERMS = 2000
 _LARGEST_VALUE = np.finfo(np.float32).max / 2
 
 
-class Prepared(NamedTuple):
+class ScaledTask(NamedTuple):
     """The task as seen through the steps."""
 
     task: Task
     steps: list[Step]
 
 
-def scaled(task: Task, scaling: Scaling) -> Prepared:
+def scaled(task: Task, scaling: Scaling) -> ScaledTask:
     """Scale the features, put missing values at the centre, and flag them."""
     steps: list[Step] = []
     if scaling == "gaussian":
@@ -47,15 +47,15 @@ def scaled(task: Task, scaling: Scaling) -> Prepared:
     flagged = _distinct_missing_patterns(x)
     steps.append(Impute(centre, np.array(flagged)))
     names = [*task.names, *(f"{task.names[column]} is missing" for column in flagged)]
-    return Prepared(task.through(steps, names), steps)
+    return ScaledTask(task.through(steps, names), steps)
 
 
-def in_basis(task: Task, settings: BasisSettings) -> Prepared:
+def in_basis(task: Task, settings: BasisSettings) -> ScaledTask:
     """Scaled features and, with a degree above 1, their standardised products."""
     task, steps = scaled(task, settings.scaling)
     width, degree = len(task.names), settings.degree
     if degree == 1:
-        return Prepared(task, steps)
+        return ScaledTask(task, steps)
     if (count := comb(width + degree, degree) - 1) > _MOST_TERMS:
         raise InputError(
             f"Degree {degree} in {width} inputs makes {count:,} terms, and {_MOST_TERMS:,} is the "
@@ -69,9 +69,9 @@ def in_basis(task: Task, settings: BasisSettings) -> Prepared:
     products = Polynomial(width, np.array([t + (-1,) * (degree - len(t)) for t in terms]))
     task = task.through([products], [_term_name(term, task.names) for term in terms])
     if settings.scaling == "none":
-        return Prepared(task, [*steps, products])
+        return ScaledTask(task, [*steps, products])
     standard = _standardisation(task)[1]
-    return Prepared(task.through([standard], task.names), [*steps, products, standard])
+    return ScaledTask(task.through([standard], task.names), [*steps, products, standard])
 
 
 def _refuse_huge_values(task: Task) -> None:

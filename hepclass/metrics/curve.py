@@ -48,7 +48,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class WorkingPoint:
+class CurveCut:
     """The cut that fixes one class's efficiency, and what it does to the other class."""
 
     threshold: float
@@ -102,13 +102,13 @@ def _midway(cuts: Floats, *classes: Ranking) -> Floats:
     return np.where(middle > lower, middle, cuts)
 
 
-def at_signal_efficiency(signals: Ranking, backgrounds: Ranking, target: float) -> WorkingPoint:
+def at_signal_efficiency(signals: Ranking, backgrounds: Ranking, target: float) -> CurveCut:
     """The tightest cut that keeps at least `target` of the signal."""
     cut = float(signals.cut_for(target))
     return _working_point(signals, backgrounds, backgrounds, target, cut)
 
 
-def at_background_efficiency(signals: Ranking, backgrounds: Ranking, target: float) -> WorkingPoint:
+def at_background_efficiency(signals: Ranking, backgrounds: Ranking, target: float) -> CurveCut:
     """The loosest cut that keeps at most `target` of the background."""
     too_loose = float(backgrounds.cut_for(target * (1 + 1e-9)))
     higher = [
@@ -121,7 +121,7 @@ def at_background_efficiency(signals: Ranking, backgrounds: Ranking, target: flo
 
 def _working_point(
     fixed: Ranking, other: Ranking, backgrounds: Ranking, target: float, cut: float
-) -> WorkingPoint:
+) -> CurveCut:
     """Var(ε_other) + slope²·Var(ε_fixed), the slope being that of the curve over ±2σ.
 
     A chord needs no density estimate (Woodruff, JASA 47 (1952) 635). Inside a large block of ties
@@ -134,4 +134,4 @@ def _working_point(
     error = float(np.hypot(other.efficiency_error(cut), slope * spread))
     passing = Estimate(float(other.efficiency(cut)), error)
     threshold = float(_midway(np.array([cut]), fixed, other)[0])
-    return WorkingPoint(threshold, reached, passing, backgrounds.effective_count(cut))
+    return CurveCut(threshold, reached, passing, backgrounds.effective_count(cut))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from hepclass.arrays import Floats, Floats32, Ints, Matrix, blocks
-from hepclass.executor import thread_map
+from hepclass.engine.executor import thread_map
 
 _BLOCK_EVENTS = 8192
 

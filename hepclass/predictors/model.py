@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hepclass.arrays import Floats, Floats32, Ints, Matrix, blocks
-from hepclass.executor import thread_map
+from hepclass.engine.executor import thread_map
 from hepclass.predictors.base import require
 from hepclass.predictors.scorer import FoldScorer
 from hepclass.recipe import Recipe

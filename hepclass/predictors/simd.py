@@ -17,16 +17,16 @@ FLOAT_LANES = 16
 BYTE_LANES = 128
 
 
-class _Vector(types.Type):  # type: ignore[misc]
+class _SimdVector(types.Type):  # type: ignore[misc]
     def __init__(self, item: Any) -> None:
         self.item = item
         self.lanes = {types.float32: FLOAT_LANES, types.int8: BYTE_LANES}[item]
         super().__init__(f"Vector({item})")
 
 
-@register_model(_Vector)
+@register_model(_SimdVector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: _Vector) -> None:
+    def __init__(self, manager: Any, vector: _SimdVector) -> None:
         item = manager.lookup(vector.item).get_value_type()
         super().__init__(manager, vector, ir.VectorType(item, vector.lanes))
 
@@ -39,7 +39,9 @@ def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     first = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
-    return builder.bitcast(first, context.get_value_type(_Vector(array_type.dtype)).as_pointer())
+    return builder.bitcast(
+        first, context.get_value_type(_SimdVector(array_type.dtype)).as_pointer()
+    )
 
 
 @_operation
@@ -49,7 +51,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, array, *arguments), align=1)
 
-    return _Vector(array.dtype)(array, types.intp), generate
+    return _SimdVector(array.dtype)(array, types.intp), generate
 
 
 @_operation
@@ -65,7 +67,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 @_operation
 def splat(_: Any, value: Any) -> Any:
     """A vector with the same value in each lane."""
-    vector = _Vector(value)
+    vector = _SimdVector(value)
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         empty = context.get_value_type(vector)(ir.Undefined)

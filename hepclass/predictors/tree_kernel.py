@@ -7,7 +7,7 @@ child keeps its parent's label, and the right child of the k-th split gets k + 1
 large tree, where few events meet any one split, all events step down together, without branches.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,6 @@ from hepclass.arrays import Bools, Floats, Floats32, Ints
 from hepclass.jit import kernel
 from hepclass.predictors.lookup import count_reached, search_table
 from hepclass.predictors.simd import BYTE_LANES, load, relabel, splat, store
-
-if TYPE_CHECKING:
-    from hepclass.predictors.trees import Trees
 
 Bytes = NDArray[np.int8]
 Indices = NDArray[np.uint32]
@@ -51,7 +48,18 @@ class _Tops(NamedTuple):
     exit_value: Floats  # Outputs by exits.
 
 
-class Layout(NamedTuple):
+class TreeArrays(NamedTuple):
+    """The arrays of a `Trees` predictor."""
+
+    width: int
+    starts: Ints
+    feature: Ints
+    threshold: Floats32
+    missing_left: Bools
+    value: Floats
+
+
+class PackedTrees(NamedTuple):
     """An ensemble as the kernel wants it."""
 
     coding: _Coding
@@ -61,7 +69,7 @@ class Layout(NamedTuple):
     feeds: Bools  # Trees by outputs: a boosted multiclass tree adds to one class only.
 
 
-def lay_out(trees: "Trees") -> Layout:
+def lay_out(trees: TreeArrays) -> PackedTrees:
     splits = np.flatnonzero(trees.feature >= 0)
     split_starts = (trees.starts - np.arange(len(trees.starts))) // 2
     n_splits = np.diff(split_starts)
@@ -70,17 +78,17 @@ def lay_out(trees: "Trees") -> Layout:
     nodes["threshold"], nodes["left"] = np.nan, np.arange(len(nodes))
     nodes["column"][splits] = 2 * trees.feature[splits] + ~trees.missing_left[splits]
     nodes["threshold"][splits] = trees.threshold[splits]
-    tree_of_split = np.repeat(np.arange(trees.n_trees), n_splits)
+    tree_of_split = np.repeat(np.arange(len(trees.starts) - 1), n_splits)
     nodes["left"][splits] = 2 * np.arange(len(splits)) + tree_of_split + 1
 
     starts = np.append(0, np.cumsum(n_top))
-    tree = np.repeat(np.arange(trees.n_trees), n_top)
+    tree = np.repeat(np.arange(len(trees.starts) - 1), n_top)
     rank = np.arange(len(tree)) - starts[tree]
     top = splits[split_starts[tree] + rank]
     coding, row, cut = _code_splits(trees, top)
     label = np.empty(len(top), np.uint8)
-    exit_node = np.empty(len(top) + trees.n_trees, np.uint32)
-    exit_node[starts[:-1] + np.arange(trees.n_trees)] = trees.starts[:-1]
+    exit_node = np.empty(len(top) + (len(trees.starts) - 1), np.uint32)
+    exit_node[starts[:-1] + np.arange(len(trees.starts) - 1)] = trees.starts[:-1]
     label_of_node = np.zeros(len(nodes), np.uint8)
     for k in range(n_top.max()):  # The k-th split of all trees at once.
         at = np.flatnonzero(rank == k)
@@ -94,10 +102,10 @@ def lay_out(trees: "Trees") -> Layout:
         starts, offset, cut, label.view(np.int8), exit_node, trees.value[exit_node].T.copy()
     )
     feeds = np.logical_or.reduceat(trees.value != 0, trees.starts[:-1])
-    return Layout(coding, tops, nodes, _steps_below(trees, splits, split_starts, n_top), feeds)
+    return PackedTrees(coding, tops, nodes, _steps_below(trees, splits, split_starts, n_top), feeds)
 
 
-def _code_splits(trees: "Trees", top: Ints) -> tuple[_Coding, Ints, Bytes]:
+def _code_splits(trees: TreeArrays, top: Ints) -> tuple[_Coding, Ints, Bytes]:
     """The coding, and for each split its row and the byte that an event must exceed to go right."""
     feature, rank = trees.feature[top], np.empty(len(top), np.int64)
     tables = []
@@ -119,16 +127,16 @@ def _code_splits(trees: "Trees", top: Ints) -> tuple[_Coding, Ints, Bytes]:
     return coding, row, (rank % _PAGE - 128).astype(np.int8)
 
 
-def _steps_below(trees: "Trees", splits: Ints, split_starts: Ints, n_top: Ints) -> Ints:
+def _steps_below(trees: TreeArrays, splits: Ints, split_starts: Ints, n_top: Ints) -> Ints:
     """One step takes events past all splits among the nodes that they could have reached."""
-    steps, passed = np.zeros(trees.n_trees, np.int64), n_top
+    steps, passed = np.zeros((len(trees.starts) - 1), np.int64), n_top
     while (unfinished := passed < np.diff(split_starts)).any():
         steps += unfinished
         passed = np.searchsorted(splits, trees.starts[:-1] + 2 * passed + 1) - split_starts[:-1]
     return steps
 
 
-def add_leaves(layout: Layout, value: Floats, x: Floats32, sums: Floats) -> None:
+def add_leaves(layout: PackedTrees, value: Floats, x: Floats32, sums: Floats) -> None:
     """Add each tree's leaf to `sums`, which is outputs by events."""
     deep = layout.steps.any()
     # Small blocks keep the codes in the first cache; large ones spread the cost of loading a tree.

@@ -8,7 +8,7 @@ import numpy as np
 
 from hepclass.arrays import Bools, Floats, Floats32, Ints
 from hepclass.predictors.base import Predictor, require, require_indices, set_array
-from hepclass.predictors.tree_kernel import Layout, add_leaves, lay_out
+from hepclass.predictors.tree_kernel import PackedTrees, TreeArrays, add_leaves, lay_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +116,8 @@ class Trees(Predictor):
         )
 
     @cached_property
-    def _layout(self) -> Layout:
-        return lay_out(self)
+    def _layout(self) -> PackedTrees:
+        return lay_out(TreeArrays._make(getattr(self, name) for name in TreeArrays._fields))
 
     def _block(self, x: Floats32) -> Floats:
         sums = np.repeat(self.base[:, None], len(x), axis=1)

@@ -14,7 +14,7 @@ from scipy import special
 
 from hepclass.arrays import Floats
 from hepclass.stats.fitting import Fit, FitError, fit, fit_many, solve_increasing
-from hepclass.stats.inference import BAND_SIGMAS, CLS_LEVEL, Discovery, Limits, held_fit
+from hepclass.stats.inference import BAND_SIGMAS, CLS_LEVEL, Discovery, Limits, fixed_poi_fit
 from hepclass.stats.likelihood import Dataset, Likelihood
 from hepclass.stats.log_ratio import Distribution, LogRatio, flat
 from hepclass.stats.toys import draw
@@ -65,7 +65,7 @@ def corrected_limit(model: Likelihood, data: Dataset, fits: Discovery, guess: fl
     seen, best = flat(data)[0], flat(fits.best.at.expected)[0]
 
     def held_at(mu: float) -> tuple[Fit, LogRatio]:
-        held = held_fit(model, data, fits.best, mu)
+        held = fixed_poi_fit(model, data, fits.best, mu)
         return held, LogRatio.between(model, fits.best.at.expected, held.at.expected)
 
     def truths(held: Fit) -> list[Floats]:

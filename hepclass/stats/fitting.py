@@ -10,7 +10,7 @@ from scipy import optimize
 
 from hepclass.arrays import Bools, Floats, Ints
 from hepclass.errors import HepclassError
-from hepclass.stats.likelihood import Dataset, Evaluation, Likelihood
+from hepclass.stats.likelihood import Dataset, Likelihood, LikelihoodPoint
 
 # The estimated distance to the minimum, in deviance, that a fit aims at and that it accepts.
 _AIM, _ACCEPTED = 1e-8, 1e-5
@@ -32,7 +32,7 @@ class Fit(NamedTuple):
     """A minimum of the deviance."""
 
     theta: Floats
-    at: Evaluation
+    at: LikelihoodPoint
 
     @property
     def deviance(self) -> float:

@@ -17,7 +17,7 @@ DEFAULT_MAX_ORDER = 6
 LOOK_AHEAD = 0.1
 
 
-class Points(NamedTuple):
+class DataPoints(NamedTuple):
     """Measurements y ± sigma, each at x, or as the mean over x ± half_width."""
 
     x: Floats
@@ -95,7 +95,7 @@ def choose_order(fits: Sequence[PolynomialFit], alpha: float) -> int:
     return fits[-1].order
 
 
-def fit_orders(points: Points, max_order: int | None = None) -> list[PolynomialFit]:
+def fit_orders(points: DataPoints, max_order: int | None = None) -> list[PolynomialFit]:
     """Weighted least-squares fits of the orders from 0 up, from one QR decomposition.
 
     >>> x = np.arange(5.0)

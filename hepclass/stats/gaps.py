@@ -14,7 +14,7 @@ _FEWEST_EDGE_EVENTS, _MOST_EDGE_EVENTS = 25, 100
 _FILLED_SHARE = 0.4
 
 
-class Spectrum(NamedTuple):
+class SortedValues(NamedTuple):
     """A sample's values, increasing, and their weights."""
 
     values: Floats
@@ -26,10 +26,10 @@ class Spectrum(NamedTuple):
         return float(self.weight[(self.values > low) & (self.values < high)].sum())
 
 
-def spectrum_of(values: Floats, weight: Floats) -> Spectrum:
+def spectrum_of(values: Floats, weight: Floats) -> SortedValues:
     known = np.flatnonzero(np.isfinite(values))
     order = known[np.argsort(values[known])]
-    return Spectrum(values[order], weight[order])
+    return SortedValues(values[order], weight[order])
 
 
 class Gap(NamedTuple):
@@ -45,7 +45,7 @@ class Gap(NamedTuple):
 
 
 def open_gaps(
-    own: Spectrum, signal: Floats, others: Iterable[Spectrum], *, cut_on: bool = False
+    own: SortedValues, signal: Floats, others: Iterable[SortedValues], *, cut_on: bool = False
 ) -> Iterator[Gap]:
     """The gaps of a background that hold signal, and that no other background fills.
 
@@ -80,7 +80,7 @@ def open_gaps(
                     break
 
 
-def _takes_over(other: Spectrum, own: Spectrum, edge: float, strip: float) -> bool:
+def _takes_over(other: SortedValues, own: SortedValues, edge: float, strip: float) -> bool:
     """Whether another sample steps up at the edge, by about as much as this one steps down."""
     step = other.between(edge, edge + strip) - other.between(edge - strip, edge)
     return step >= _FILLED_SHARE * abs(own.between(edge - strip, edge)) > 0

@@ -76,7 +76,7 @@ def simulation_error(model: Likelihood, asimov: Discovery) -> float:
     return math.sqrt(variance) / (2 * asimov.z)
 
 
-def held_fit(model: Likelihood, data: Dataset, best: Fit, mu: float) -> Fit:
+def fixed_poi_fit(model: Likelihood, data: Dataset, best: Fit, mu: float) -> Fit:
     """The fit at a fixed μ, from the free fit `best`.
 
     In real data a noisy shape may leave a minimum on either side of α = 0, and the lower one
@@ -94,7 +94,7 @@ def _profile(model: Likelihood, data: Dataset, best: Fit) -> Callable[[float], f
     """√(−2Δ ln L) as a function of μ."""
 
     def distance(mu: float) -> float:
-        return math.sqrt(max(held_fit(model, data, best, mu).deviance - best.deviance, 0.0))
+        return math.sqrt(max(fixed_poi_fit(model, data, best, mu).deviance - best.deviance, 0.0))
 
     return distance
 
@@ -161,7 +161,7 @@ def upper_limits(
     return Limits(solve_increasing(exclusion, guess, farthest), tuple(expected))
 
 
-class Effect(NamedTuple):
+class Impact(NamedTuple):
     """A nuisance parameter after the fit, and how far μ̂ moves when it is held at ±1 error."""
 
     name: str
@@ -171,7 +171,7 @@ class Effect(NamedTuple):
     impact_down: float
 
 
-def effects(model: Likelihood, data: Dataset, best: Fit) -> list[Effect]:
+def ranking(model: Likelihood, data: Dataset, best: Fit) -> list[Impact]:
     """Pulls and impacts of the free normalisations and systematics, largest impact first."""
     errors = np.sqrt(np.diag(covariance(model, data, best)))
 
@@ -182,13 +182,13 @@ def effects(model: Likelihood, data: Dataset, best: Fit) -> list[Effect]:
         return fit(model, data, fixed={index: value}, start=best.theta).mu - best.mu
 
     found = [
-        Effect(name, best.theta[index], errors[index], impact(index, 1), impact(index, -1))
+        Impact(name, best.theta[index], errors[index], impact(index, 1), impact(index, -1))
         for index, name in enumerate(model.parameters[1:], start=1)
     ]
     return sorted(found, key=lambda each: -max(abs(each.impact_up), abs(each.impact_down)))
 
 
-class Goodness(NamedTuple):
+class GoodnessOfFit(NamedTuple):
     """The saturated-model test: the deviance at the minimum follows a χ² for large counts."""
 
     deviance: float
@@ -196,11 +196,11 @@ class Goodness(NamedTuple):
     p: float
 
 
-def goodness_of_fit(best: Fit, n_free: int) -> Goodness:
+def goodness_of_fit(best: Fit, n_free: int) -> GoodnessOfFit:
     """`n_free` counts the unconstrained parameters. With as many as bins, p is NaN."""
     freedom = max(best.at.expected.counts.shape[1] - n_free, 0)
     p = float(special.chdtrc(freedom, best.deviance)) if freedom else math.nan
-    return Goodness(best.deviance, freedom, p)
+    return GoodnessOfFit(best.deviance, freedom, p)
 
 
 def prefit_error(model: Likelihood) -> Floats:

@@ -60,7 +60,7 @@ class Dataset(NamedTuple):
         return Dataset(self.counts[rows], self.simulated[rows], self.alpha[rows])
 
 
-class Evaluation(NamedTuple):
+class LikelihoodPoint(NamedTuple):
     """The likelihood at some parameters, with every γ at its best value."""
 
     deviance: Floats
@@ -69,7 +69,7 @@ class Evaluation(NamedTuple):
     expected: Dataset
     jacobian: Floats
     """∂ν/∂θ at fixed γ: (data sets, parameters, bins)."""
-    bend: Floats
+    hessian_diagonal: Floats
     """What the asymmetry of the shapes adds to the diagonal of the Hessian."""
     stiffness: Floats
     """(data sets, bins): the second derivative by ν that a background adds where it levels off."""
@@ -165,7 +165,7 @@ class Likelihood:
             return np.square(data.simulated - expected.simulated) / self.tau
         return np.zeros_like(data.counts)
 
-    def evaluate(self, theta: Floats, data: Dataset) -> Evaluation:
+    def evaluate(self, theta: Floats, data: Dataset) -> LikelihoodPoint:
         """The deviance and its analytic gradient, for one row of parameters per data set."""
         alpha = theta[:, self.n_factors :]
         factor, factor_slope = self._factors(theta)
@@ -180,12 +180,12 @@ class Likelihood:
         by_process = np.where(self.signal[:, None], 1.0, gamma[:, None, :])
         jacobian = factor_slope @ (by_process * templates)
         residual = 2 * (1 - data.counts / counts)[:, :, None]
-        bend = np.zeros_like(theta)
+        hessian_diagonal = np.zeros_like(theta)
         if (shaped := self.n_factors + self._shapes.active).size:
             for rows, scale in ((self.signal, response[0]), (~self.signal, response[1] * gamma)):
                 first, second = self._shapes.derivatives(alpha, factor * rows)
                 jacobian[:, shaped] += first * scale[:, None]
-                bend[:, shaped] += (second @ (residual * scale[:, :, None]))[:, :, 0]
+                hessian_diagonal[:, shaped] += (second @ (residual * scale[:, :, None]))[:, :, 0]
         # γ is at a minimum, so its change with θ does not enter the gradient.
         gradient = (jacobian @ residual)[:, :, 0]
         gradient[:, self.n_factors :] += 2 * (alpha - data.alpha)
@@ -193,11 +193,11 @@ class Likelihood:
         # For b = level/(2 − x), the second derivative over the squared first is 2/b.
         stiffness = (response[1] < 1) * np.maximum(residual[:, :, 0], 0) * 2
         stiffness /= np.maximum(gamma * b, 1e-100)
-        return Evaluation(
-            deviance, gradient, expected, jacobian, bend, stiffness, by_process * yields
+        return LikelihoodPoint(
+            deviance, gradient, expected, jacobian, hessian_diagonal, stiffness, by_process * yields
         )
 
-    def curvature(self, at: Evaluation, data: Dataset) -> Floats:
+    def curvature(self, at: LikelihoodPoint, data: Dataset) -> Floats:
         """A positive approximation of the deviance's Hessian (Gauss–Newton, γ profiled)."""
         counts = at.expected.counts
         variance = counts**2 / np.maximum(data.counts, 0.1 * counts)
@@ -210,13 +210,13 @@ class Likelihood:
                 0, 2, 1
             )
         diagonal = np.einsum("tpp->tp", hessian)
-        diagonal += np.maximum(at.bend, 0)
+        diagonal += np.maximum(at.hessian_diagonal, 0)
         diagonal[:, self.n_factors :] += 2
         # Keep it invertible when nothing, or only a product with μ, constrains a free factor.
         diagonal[:] = np.where(diagonal > 0, diagonal * (1 + 1e-11), 1.0)
         return np.asarray(hessian)
 
-    def mc_variance(self, at: Evaluation, data: Dataset) -> Floats:
+    def mc_variance(self, at: LikelihoodPoint, data: Dataset) -> Floats:
         """The variance of each bin's background that its auxiliary measurement allows."""
         if self.constraint == "none":
             return np.zeros_like(data.counts)

@@ -40,7 +40,7 @@ def _critical_count(model: Likelihood, z: float) -> int:
     return count if exact_z(model, count) >= z else count + 1
 
 
-class Reach(NamedTuple):
+class LuminosityReach(NamedTuple):
     """The asymptotic median Z with more data, at fixed relative uncertainties."""
 
     factors: list[float]
@@ -49,7 +49,7 @@ class Reach(NamedTuple):
     """The Z that endless data approach; ∞ if nothing limits it."""
 
 
-def luminosity_reach(model: Likelihood, targets: Sequence[float]) -> Reach:
+def luminosity_reach(model: Likelihood, targets: Sequence[float]) -> LuminosityReach:
     """How much data each target Z takes.
 
     At a large multiple k of the luminosity, 1/Z² tends to a/k + c, and so the ceiling is 1/√c.
@@ -61,7 +61,7 @@ def luminosity_reach(model: Likelihood, targets: Sequence[float]) -> Reach:
     many = max(_MANY_EVENTS / float(model.background[0]), 10.0)
     now, quarter, full = z_at(1.0), z_at(many / 4), z_at(many)
     if now**2 <= 1e-7 * float(np.sum(poisson_deviance(model.asimov(1).counts, model.background))):
-        return Reach([math.inf] * len(targets), 0.0)  # A free factor absorbs the signal.
+        return LuminosityReach([math.inf] * len(targets), 0.0)  # A free factor absorbs the signal.
     floor = (4 / full**2 - 1 / quarter**2) / 3
     floor = floor if floor > 1e-4 / full**2 else 0.0
 
@@ -71,4 +71,6 @@ def luminosity_reach(model: Likelihood, targets: Sequence[float]) -> Reach:
         guess = max(now**-2 - floor, 1e-3 * now**-2) / (target**-2 - floor)
         return solve_increasing(lambda factor: z_at(factor) - target, guess, 100 * max(many, guess))
 
-    return Reach([factor_for(target) for target in targets], floor**-0.5 if floor else math.inf)
+    return LuminosityReach(
+        [factor_for(target) for target in targets], floor**-0.5 if floor else math.inf
+    )

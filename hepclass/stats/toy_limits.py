@@ -16,7 +16,7 @@ from scipy import special
 
 from hepclass.arrays import Floats, blocks
 from hepclass.stats.fitting import Fit, FitError, Fits, fit, fit_many
-from hepclass.stats.inference import BAND_SIGMAS, CLS_LEVEL, Discovery, Limits, held_fit
+from hepclass.stats.inference import BAND_SIGMAS, CLS_LEVEL, Discovery, Limits, fixed_poi_fit
 from hepclass.stats.likelihood import Dataset, Likelihood
 from hepclass.stats.log_ratio import LogRatio, flat
 from hepclass.stats.toys import ToySource, at_least, batch_size, check_failures, draw
@@ -139,7 +139,7 @@ def toy_limit(
     if not math.isfinite(asymptotic):
         return asymptotic
     guess = max(asymptotic, least_limit(model))
-    held_at = partial(held_fit, model, data, fits.best)
+    held_at = partial(fixed_poi_fit, model, data, fits.best)
     signal = held_at(guess).at.expected
     like_data = _tilted(model, data, fits.best.at.expected, signal)
     mixture = [(0.25, fits.null.at.expected), (0.5, like_data), (0.25, signal)]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from hepclass.arrays import Floats, blocks
-from hepclass.executor import Executor
+from hepclass.engine.executor import Executor
 from hepclass.stats.fitting import Fit, FitError, fit_many
 from hepclass.stats.inference import Discovery
 from hepclass.stats.likelihood import Dataset, Likelihood

@@ -11,13 +11,13 @@ import uproot
 import yaml
 from pyarrow import feather
 
+from hepclass.commands.stages import open_analysis
 from hepclass.data.formats.base import Reader
 from hepclass.data.lookup import look_up
 from hepclass.data.readers import open_source
 from hepclass.data.sources import TextLayout, find_sources
+from hepclass.engine.progress import Progress
 from hepclass.expressions.expression import parse
-from hepclass.progress import Progress
-from hepclass.stages.analysis import open_analysis
 from tests.support import write_parquet
 
 ROOT_MADE = Path(__file__).with_name("files")

@@ -9,8 +9,8 @@ from hepclass.data import readers
 from hepclass.data.formats import base
 from hepclass.data.selection import Selector, stream_sample
 from hepclass.data.sources import find_sources
+from hepclass.engine.executor import Executor
 from hepclass.errors import InputError
-from hepclass.executor import Executor
 from hepclass.recipe import Recipe
 from tests.data.tables import WRITERS, opened, split_samples, stored, write_tree
 from tests.support import gaussian_columns, toy_analysis, write_parquet

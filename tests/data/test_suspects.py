@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hepclass.data.suspects import gives_label_away, likely_sentinel
-from hepclass.data.tally import Subsample
+from hepclass.data.tally import StreamSubsample
 
 
 @pytest.mark.parametrize("n", [20, 60, 500, 20000])
@@ -45,7 +45,7 @@ def test_a_subsample_is_even_and_does_not_depend_on_chunks():
     position = np.arange(200_000, dtype=np.float32)
     kept = []
     for chunks in (1, 77):
-        subsample = Subsample(1)
+        subsample = StreamSubsample(1)
         for part in np.array_split(position, chunks):
             subsample.add([part], np.arange(len(part)))
         kept.append(subsample.matrix()[:, 0])

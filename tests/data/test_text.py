@@ -10,7 +10,7 @@ import pytest
 from hepclass.config.data import FriendSettings
 from hepclass.data.formats import base, text
 from hepclass.data.readers import open_source
-from hepclass.data.sources import befriended, find_sources
+from hepclass.data.sources import find_sources, with_friends
 from hepclass.errors import InputError
 from tests.data.tables import lists, reader
 
@@ -148,7 +148,7 @@ def test_a_friend_is_parsed_once(tmp_path, monkeypatch):
     pq.write_table(pa.table({"x": np.arange(n)}), tmp_path / "a.parquet", row_group_size=1000)
     (tmp_path / "b.csv").write_text("y\n" + "".join(f"{2 * x}\n" for x in range(n)))
     friend = FriendSettings(files="b.csv")
-    (source,) = befriended(find_sources(["a.parquet"], tmp_path), friend, tmp_path)
+    (source,) = with_friends(find_sources(["a.parquet"], tmp_path), friend, tmp_path)
     chunks = list(open_source(source).chunks(["x", "y"]))
     assert len(chunks) == 100
     assert all((chunk.columns["y"] == 2 * chunk.columns["x"]).all() for chunk in chunks)

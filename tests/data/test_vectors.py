@@ -4,12 +4,12 @@ import awkward as ak
 import numpy as np
 import pytest
 
-from hepclass.data.frames import Frame
+from hepclass.data.frames import InMemoryTable
 from hepclass.data.readers import pieces
 from hepclass.data.selection import Selector
 from hepclass.data.sources import find_sources
+from hepclass.engine.executor import Executor
 from hepclass.errors import InputError
-from hepclass.executor import Executor
 from hepclass.expressions.expression import parse
 from hepclass.recipe import Recipe
 from tests.data.tables import ROOT_MADE, computed, reader, split_samples, stored
@@ -108,5 +108,5 @@ def test_a_variation_replaces_a_whole_vector():
 
 def test_a_table_in_memory():
     events = ak.Array([{"ll": {"fP": {"fX": 3.0, "fY": 4.0, "fZ": 0.0}, "fE": 13.0}}])
-    chunk = Frame(events).read(["ll"])
+    chunk = InMemoryTable(events).read(["ll"])
     assert parse("ll.M()").values(chunk.columns, chunk.length).tolist() == [12]

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from hepclass.data.sources import find_sources
+from hepclass.engine.executor import thread_map
 from hepclass.errors import InputError
-from hepclass.executor import thread_map
 from tests.data.tables import WRITERS, lists, reader
 from tests.support import gaussian_columns
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from hepclass.commands.export.work import export
 from hepclass.errors import InputError
 from hepclass.folds import FoldRule
-from hepclass.stages.export import export
 from tests.export.runtimes import RECIPE, saved
 
 

@@ -4,8 +4,8 @@ import awkward as ak
 import numpy as np
 import pytest
 
+from hepclass.commands.export.work import export
 from hepclass.folds import FoldRule, identity
-from hepclass.stages.export import export
 from tests.export.runtimes import RECIPE, read_probes, run_cpp, saved
 
 MANY = FoldRule(n_folds=17, seed=2**32 - 1)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import hepclass
+from hepclass.commands.export.work import export
 from hepclass.errors import InputError
 from hepclass.export import ensembles
 from hepclass.folds import FoldRule
-from hepclass.stages.export import export
 from tests.export import runtimes
 from tests.export.runtimes import RECIPE, SMOOTH_KINDS, TOLERANCE, TREE_KINDS, applied, saved
 

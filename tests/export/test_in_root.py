@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import uproot
 
+from hepclass.commands.export.work import export
 from hepclass.folds import FoldRule
-from hepclass.stages.export import export
 from tests.export.runtimes import RECIPE, TOLERANCE, TREE_KINDS, applied, saved
 from tests.support import hepclass
 

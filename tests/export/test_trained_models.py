@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hepclass.commands.export.summary import ExportSummary
+from hepclass.commands.export.work import export
 from hepclass.metrics.roc import auc
-from hepclass.results.export import ExportSummary
-from hepclass.stages.export import export
 from tests.export import runtimes
 from tests.export.runtimes import TOLERANCE
 from tests.support import gaussian_columns, hepclass, hepclass_json, toy_analysis, write_parquet

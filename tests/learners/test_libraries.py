@@ -12,8 +12,8 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from hepclass.engine.executor import thread_map
 from hepclass.errors import InputError
-from hepclass.executor import thread_map
 from hepclass.learners.pruning import pruned
 from hepclass.learners.registry import learn
 from hepclass.learners.scikit import plain_tree

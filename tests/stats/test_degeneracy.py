@@ -6,7 +6,7 @@ import pytest
 from hepclass.stats.degeneracy import check_measurable
 from hepclass.stats.fitting import FitError
 from hepclass.stats.likelihood import FreeNorm, Likelihood
-from tests.stages.test_significance import Toy
+from tests.commands.test_significance import Toy
 
 
 def model(yields, **free):

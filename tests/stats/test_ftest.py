@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 
 from hepclass.errors import InputError
-from hepclass.stats.ftest import Points, choose_order, compare, fit_orders
+from hepclass.stats.ftest import DataPoints, choose_order, compare, fit_orders
 
 
 def points(x, y, sigma=1.0):
-    return Points(x, y, np.broadcast_to(sigma, x.shape), np.zeros(len(x)))
+    return DataPoints(x, y, np.broadcast_to(sigma, x.shape), np.zeros(len(x)))
 
 
 def test_fits_match_numpy_and_the_test_matches_students_t():
@@ -58,7 +58,7 @@ def test_a_bin_is_compared_with_the_mean_of_the_curve_over_it():
     edges = np.array([0, 1, 2, 3, 5, 9, 20.0])
     width = np.diff(edges)
     means = np.diff(edges**4 / 4) / width
-    fit = fit_orders(Points(edges[:-1] + width / 2, means, np.ones(6), width / 2), 3)[3]
+    fit = fit_orders(DataPoints(edges[:-1] + width / 2, means, np.ones(6), width / 2), 3)[3]
     np.testing.assert_allclose(fit.in_powers()[0], [0, 0, 0, 1], atol=1e-9)
 
 

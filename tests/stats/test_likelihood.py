@@ -153,7 +153,7 @@ def test_interval_pulls_and_impacts_in_the_gaussian_limit():
     error = np.sqrt(s + b + measured**2) / s
     assert inference.interval(model, data, best) == pytest.approx((1 - error, 1 + error), abs=1e-3)
     assert np.sqrt(covariance(model, data, best)[0, 0]) == pytest.approx(error, rel=1e-3)
-    (effect,) = inference.effects(model, data, best)
+    (effect,) = inference.ranking(model, data, best)
     assert effect.error == pytest.approx(measured / sigma, rel=2e-3)
     assert effect[3:] == pytest.approx((-measured / s, measured / s), rel=2e-3)
     assert inference.postfit_error(model, data, best) == pytest.approx(

@@ -8,8 +8,8 @@ from scipy import optimize, special, stats
 
 from benchmarks.fitting import random_model
 from benchmarks.limits import plain_model, summed_limits
-from hepclass.executor import Executor
-from hepclass.stages.significance.quoting import Fitter
+from hepclass.commands.significance.hypotest import Fitter
+from hepclass.engine.executor import Executor
 from hepclass.stats import inference, limits, toy_limits
 from hepclass.stats.fitting import fit, fit_many
 from hepclass.stats.likelihood import Nuisance
@@ -237,4 +237,6 @@ def test_a_fit_at_fixed_mu_does_not_stay_in_the_higher_of_two_minima():
     scan = np.column_stack([np.full(601, 2.0), np.linspace(-3, 3, 601)])
     lowest = model.evaluate(scan, data.take(np.zeros(601, dtype=int))).deviance.min()
     assert fit(model, data, fixed={0: 2.0}, start=best.theta).deviance > lowest + 1
-    assert inference.held_fit(model, data, best, 2.0).deviance == pytest.approx(lowest, abs=1e-3)
+    assert inference.fixed_poi_fit(model, data, best, 2.0).deviance == pytest.approx(
+        lowest, abs=1e-3
+    )

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.fitting import random_model
-from hepclass.executor import Executor
+from hepclass.engine.executor import Executor
 from hepclass.stats import methods
 from hepclass.stats.inference import discovery
 from hepclass.stats.null_check import check_null, flatness

@@ -10,12 +10,12 @@ from click.testing import CliRunner
 from pyhf.cli import cli
 
 from benchmarks.fitting import pyhf_z, random_model
-from hepclass.report.names import file_stems
+from hepclass.render.names import file_stems
 from hepclass.stats.inference import discovery
 from hepclass.stats.likelihood import Nuisance
 from hepclass.stats.variations import regularised
 from hepclass.stats.workspace import workspace
-from tests.stages.test_significance import Toy, modifier
+from tests.commands.test_significance import Toy, modifier
 from tests.stats.test_likelihood import in_pyhf, norm, simple_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver:DeprecationWarning")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from hepclass.output import FORMAT
-from hepclass.stages import keys, pipeline
-from hepclass.stages.analysis import open_analysis
+from hepclass.analysis.models.status import outdated_models
+from hepclass.commands.stages import open_analysis
+from hepclass.engine.output import FORMAT
 from tests.support import hepclass, hepclass_json, results_in
 
 STAGES = ("split", "validate", "roc", "significance", "cv", "report")
@@ -56,7 +56,7 @@ def test_a_stored_folder_keeps_its_models_and_redoes_the_rest(tmp_path, version)
 )
 def test_a_released_model_scores_further_samples_without_training(tmp_path, change):
     with open_analysis(extracted(tmp_path, 1), overrides=[change], threads=1) as analysis:
-        assert pipeline.roc(analysis).models["bdt"].auc > 0.6
+        assert analysis.summary("roc").models["bdt"].auc > 0.6
 
 
 def test_a_released_model_is_outdated_if_its_files_now_give_other_events(tmp_path):
@@ -66,4 +66,4 @@ def test_a_released_model_is_outdated_if_its_files_now_give_other_events(tmp_pat
     )
     os.utime(path, (10**9, 10**9))
     with open_analysis(config, threads=1) as analysis:
-        assert keys.outdated_models(analysis) == ["bdt"]
+        assert outdated_models(analysis) == ["bdt"]

@@ -4,12 +4,13 @@ import os
 import resource
 import subprocess
 import sys
+from dataclasses import replace
+from importlib import import_module
 
 import pytest
 
-from hepclass.results.roc import RocSummary
-from hepclass.stages import keys, pipeline
-from hepclass.stages.analysis import open_analysis
+from hepclass.commands.stages import open_analysis
+from hepclass.commands.train.work import train as train_models
 from tests.support import toy_analysis
 
 KERNEL = """\
@@ -34,27 +35,28 @@ def step(x):
 def trained(tmp_path):
     config = toy_analysis(tmp_path, n=300)
     with open_analysis(config, threads=1) as analysis:
-        pipeline.train(analysis)
+        train_models(analysis)
     return config
 
 
 @pytest.mark.parametrize("stage", ["split", "roc"])
 def test_a_new_revision_redoes_the_result_and_keeps_the_model(trained, monkeypatch, stage):
     with open_analysis(trained, threads=1) as analysis:
-        before = pipeline.roc(analysis)
-    monkeypatch.setitem(keys.REVISIONS, stage, 1000)
+        before = analysis.summary("roc")
+    declared = import_module(f"hepclass.commands.{stage}.stage")
+    monkeypatch.setattr(declared, "STAGE", replace(declared.STAGE, revision=1000))
     with open_analysis(trained, threads=1) as analysis:
-        after = pipeline.roc(analysis)
+        after = analysis.summary("roc")
     assert after.provenance.fingerprint != before.provenance.fingerprint
     assert after.models["fisher"].auc == before.models["fisher"].auc
 
 
 def test_a_summary_in_another_form_is_redone(trained):
     with open_analysis(trained, threads=1) as analysis:
-        key = keys.roc_key(analysis)
+        key = analysis.key(analysis.stage("roc"))
         analysis.refresh("roc", key, lambda out: out.write_text("roc/summary.json", "{}"))
-        assert analysis.stored("roc", key, RocSummary) is None
-        assert pipeline.roc(analysis).models["fisher"].auc > 0.7
+        assert analysis.stored(analysis.stage("roc")) is None
+        assert analysis.summary("roc").models["fisher"].auc > 0.7
 
 
 def test_the_kernel_cache_is_never_stale_and_never_in_the_way(tmp_path):

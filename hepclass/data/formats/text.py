@@ -25,8 +25,8 @@ from hepclass.data.formats.text_lines import Block, text_blocks
 from hepclass.data.formats.text_spool import Spool
 from hepclass.data.formats.text_values import NotANumberError, column_type, converted
 from hepclass.data.sources import Source
+from hepclass.engine.executor import thread_map
 from hepclass.errors import InputError
-from hepclass.executor import thread_map
 
 BLOCK_CHARACTERS = 8 * 2**20
 _LINES_LOOKED_AT = 200

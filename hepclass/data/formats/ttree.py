@@ -14,8 +14,8 @@ from hepclass.data.formats.base import OVERSIZE, Column, Links, Reader, chunk_en
 from hepclass.data.formats.branches import Branch, walk
 from hepclass.data.formats.root_file import RootFile
 from hepclass.data.sources import Source
+from hepclass.engine.executor import thread_map
 from hepclass.errors import InputError
-from hepclass.executor import thread_map
 
 _NEW_CLASS = b"\xff" * 4
 

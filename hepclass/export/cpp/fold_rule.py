@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hepclass.export.cpp.literals import number
-from hepclass.export.subject import Subject
+from hepclass.export.subject import ExportedModel
 from hepclass.expressions.nodes import Kind, Node
 from hepclass.expressions.operators import COMPARISONS
 from hepclass.folds import FoldRule
@@ -28,7 +28,7 @@ _UNARY = {
 }
 
 
-def fold_statements(subject: Subject) -> list[str] | None:
+def fold_statements(subject: ExportedModel) -> list[str] | None:
     """None if the rule is an expression that goes beyond arithmetic on plain numbers."""
     rule, expression = subject.recipe.recipe.rule, subject.recipe.fold_expression
     if expression is None:

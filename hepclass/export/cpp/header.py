@@ -9,25 +9,25 @@ from hepclass.export.cpp import literals
 from hepclass.export.cpp.fold_rule import fold_statements
 from hepclass.export.cpp.predictors import fold_function
 from hepclass.export.names import identifiers
-from hepclass.export.subject import Document, Subject
+from hepclass.export.subject import ExportContent, ExportedModel
 from hepclass.files import digest
 
 
-def documents(subject: Subject) -> list[Document]:
+def documents(subject: ExportedModel) -> list[ExportContent]:
     parts = [fold_function(scorer, index) for index, scorer in enumerate(subject.model.folds)]
     ids = subject.fold_inputs if fold_statements(subject) else ["fold"]
     spectator = [subject.model.spectator] if subject.model.spectator else []
     features = identifiers(subject.recipe.features, taken=["fold", "score"])
     call = f"hepclass_{subject.name}::score_event({', '.join([*features, *spectator, *ids])})"
-    return [Document(_render(subject, subject.name, parts), call)]
+    return [ExportContent(_render(subject, subject.name, parts), call)]
 
 
-def fold_header(subject: Subject, name: str) -> bytes | None:
+def fold_header(subject: ExportedModel, name: str) -> bytes | None:
     """`hepclass_NAME::fold`, for the formats that have a file per fold."""
     return _render(subject, name, []) if fold_statements(subject) else None
 
 
-def _render(subject: Subject, name: str, parts: Sequence[str]) -> bytes:
+def _render(subject: ExportedModel, name: str, parts: Sequence[str]) -> bytes:
     environment = Environment(
         loader=PackageLoader("hepclass.export", "cpp"),
         undefined=StrictUndefined,

@@ -18,7 +18,7 @@ from hepclass.learners.calibration import Affine, calibrate
 from hepclass.learners.descent.trainer import Architecture, train_network
 from hepclass.learners.losses import mean_loss
 from hepclass.learners.record import FitRecord, gain_shares
-from hepclass.learners.scaling import Prepared, scaled
+from hepclass.learners.scaling import ScaledTask, scaled
 from hepclass.learners.stopping import Stopper, watched_validation
 from hepclass.learners.task import Learnt, Part, Task, in_memory
 from hepclass.learners.weights import effective_size, in_event_units
@@ -57,14 +57,14 @@ def learn_large(task: Task, effort: float) -> Learnt:
     return learnt.noting(f"After a race on a subsample, {outcome}.")
 
 
-def _race(task: Task, gaussian: Prepared) -> tuple[float, Floats]:
+def _race(task: Task, gaussian: ScaledTask) -> tuple[float, Floats]:
     """The network's share in a blend of two small models, and each feature's gain in the trees."""
     size = max(30_000, _RACE_VALUES // max(28, len(task.names)))
     # Among many features, each needs the chance to be picked.
     rounds = int(np.clip(len(task.names) // 2, _RACE_ROUNDS, 4 * _RACE_ROUNDS))
     trees = _boosted(_sampled(task, size, "race"), None, np.arange(len(task.names)), rounds)
     gain = np.array(list(trees.record.gain.values()))
-    sample = Prepared(_sampled(gaussian.task, size, "race"), gaussian.steps)
+    sample = ScaledTask(_sampled(gaussian.task, size, "race"), gaussian.steps)
     network = _network(sample, gain, (64, 32), 3 * len(sample.task.train))
     return blended({"trees": trees, "network": network}, task).record.blend_weights["network"], gain
 
@@ -73,7 +73,7 @@ def _sampled(task: Task, size: int, purpose: str) -> Task:
     return replace(task, train=task.train.thinned(size, task.random(purpose)))
 
 
-def _network(gaussian: Prepared, gain: Floats, hidden: tuple[int, ...], events: int) -> Learnt:
+def _network(gaussian: ScaledTask, gain: Floats, hidden: tuple[int, ...], events: int) -> Learnt:
     """A network that is shown about so many events in all."""
     emphasis = Emphasis(gaussian.task, gain)
     task = _sampled(emphasis.task, events, "network")

@@ -13,7 +13,7 @@ import numpy as np
 
 from hepclass.arrays import Floats, Ints
 from hepclass.config.smooth_models import MlpSettings
-from hepclass.executor import thread_map
+from hepclass.engine.executor import thread_map
 from hepclass.folds import mix
 from hepclass.learners.auto.inputs import Emphasis
 from hepclass.learners.blend import blended

@@ -39,7 +39,7 @@ class Descended(NamedTuple):
     curve: LossCurve
 
 
-class _Plan(NamedTuple):
+class _Schedule(NamedTuple):
     batch: int
     epochs: int
     steps: int
@@ -146,7 +146,7 @@ def _judged(margins: Floats, part: Part, loss: Loss) -> tuple[float | None, floa
     return mean_loss(margins, part, loss), error
 
 
-def _plan(settings: DescentSettings, architecture: Architecture, task: Task) -> _Plan:
+def _plan(settings: DescentSettings, architecture: Architecture, task: Task) -> _Schedule:
     events = len(task.train)
     if settings.batch_size == "auto":
         batch = 2 ** int(np.clip(np.log2(max(1, effective_size(task.train)) / 64), 5, 10))
@@ -161,10 +161,10 @@ def _plan(settings: DescentSettings, architecture: Architecture, task: Task) -> 
         rate *= 2
     if settings.loss == "squared_error" and settings.solver in ("sgd", "momentum", "nesterov"):
         rate = min(rate, 0.5 / len(task.names))  # Beyond this, correlated inputs can diverge.
-    return _Plan(batch, epochs, epochs * per_epoch, settings.learning_rate_init or rate)
+    return _Schedule(batch, epochs, epochs * per_epoch, settings.learning_rate_init or rate)
 
 
-def _rates(settings: DescentSettings, plan: _Plan, done: int) -> Floats:
+def _rates(settings: DescentSettings, plan: _Schedule, done: int) -> Floats:
     """The step sizes of the next epoch."""
     per_epoch = plan.steps // plan.epochs
     step = done + np.arange(per_epoch) + 0.5

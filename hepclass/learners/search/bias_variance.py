@@ -8,7 +8,7 @@ import numpy as np
 from hepclass.arrays import Bools, Floats, Ints
 from hepclass.data.events import Events
 from hepclass.learners.fit import FitOptions, fit_fold
-from hepclass.learners.search.bench import Bench, Refit, scores
+from hepclass.learners.search.cross_validate import FitPool, Refit, scores
 from hepclass.learners.search.partition import redrawn
 from hepclass.metrics.sampling import subsample
 from hepclass.metrics.weights import balanced
@@ -38,7 +38,7 @@ def decompose(predictions: Floats, signal: Bools, weight: Floats) -> Decompositi
     return Decomposition(squared_error, squared_error - variance, variance, len(signal))
 
 
-def measure(bench: Bench, refit: Refit, bootstraps: int, *, label: str) -> Decomposition:
+def measure(bench: FitPool, refit: Refit, bootstraps: int, *, label: str) -> Decomposition:
     """Retrain on bootstrap replicas of one fold's training events, and score its test events."""
     events = bench.events.get()
     test = refit.partition.rows(events, refit.fold).test

@@ -11,7 +11,7 @@ import numpy as np
 from hepclass import __version__
 from hepclass.arrays import blocks
 from hepclass.files import digest, write_text
-from hepclass.learners.search.bench import Bench, Outcome, Refit
+from hepclass.learners.search.cross_validate import FitPool, FoldPerformance, Refit
 from hepclass.learners.search.partition import Partition
 
 _BLOCK_VALUES = 2**22
@@ -25,7 +25,7 @@ class Journal:
     folder: Path
 
     @classmethod
-    def of(cls, root: Path, bench: Bench, partition: Partition, spectator: str | None) -> Self:
+    def of(cls, root: Path, bench: FitPool, partition: Partition, spectator: str | None) -> Self:
         events, options = bench.events.get(), bench.options
         rows = np.flatnonzero(partition.used)
         content = sha256()
@@ -40,13 +40,13 @@ class Journal:
         what = [samples, events.feature_names, int(events.trainable.sum()), content.hexdigest()]
         return cls(root / digest([__version__, _REVISION, how, what]))
 
-    def read(self, refit: Refit) -> Outcome | None:
+    def read(self, refit: Refit) -> FoldPerformance | None:
         try:
-            return Outcome(*json.loads(self._path(refit).read_bytes()))
+            return FoldPerformance(*json.loads(self._path(refit).read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):  # A damaged one is fitted again.
             return None
 
-    def write(self, refit: Refit, outcome: Outcome) -> None:
+    def write(self, refit: Refit, outcome: FoldPerformance) -> None:
         write_text(self._path(refit), json.dumps(outcome))
 
     def _path(self, refit: Refit) -> Path:

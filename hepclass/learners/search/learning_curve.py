@@ -11,7 +11,13 @@ from hepclass.data.events import Events
 from hepclass.errors import InputError
 from hepclass.folds import mix
 from hepclass.learners.fit import FitOptions
-from hepclass.learners.search.bench import Bench, Outcome, Refit, for_fold, judge_on
+from hepclass.learners.search.cross_validate import (
+    FitPool,
+    FoldPerformance,
+    Refit,
+    evaluate_rows,
+    for_fold,
+)
 
 TRAIN_SHARES = np.arange(5, 96) / 100
 _EXPONENTS = np.linspace(0.1, 1.5, 57)
@@ -19,11 +25,11 @@ _SIZE_SALT = np.uint64(0x5851F42D4C957F2D)
 _Z_95 = 1.96
 
 
-class Step(NamedTuple):
+class LearningStep(NamedTuple):
     """The fits of all folds on one share of their training events."""
 
     events: float
-    outcomes: list[Outcome]
+    outcomes: list[FoldPerformance]
 
 
 class PowerLaw(NamedTuple):
@@ -37,7 +43,9 @@ class PowerLaw(NamedTuple):
         return np.asarray(self.floor + self.scale * size**-self.exponent)
 
 
-def measure(bench: Bench, refits: Sequence[Refit], points: int, *, label: str) -> list[Step]:
+def measure(
+    bench: FitPool, refits: Sequence[Refit], points: int, *, label: str
+) -> list[LearningStep]:
     """Halve the training events again and again, and keep the sizes at which every fold fits."""
     shares = [0.5**halvings for halvings in reversed(range(points))]
     tasks = [(refit, share) for share in shares for refit in refits]
@@ -47,13 +55,13 @@ def measure(bench: Bench, refits: Sequence[Refit], points: int, *, label: str) -
         fitted = [result for result in results[start : start + len(refits)] if result]
         if len(fitted) == len(refits):
             sizes, outcomes = zip(*fitted, strict=True)
-            steps.append(Step(float(np.mean(sizes)), list(outcomes)))
+            steps.append(LearningStep(float(np.mean(sizes)), list(outcomes)))
     return steps
 
 
 def _fit_on_share(
     events: Events, options: FitOptions, task: tuple[Refit, float]
-) -> tuple[int, Outcome] | None:
+) -> tuple[int, FoldPerformance] | None:
     refit, share = task
     rows = refit.partition.rows(events, refit.fold)
     # Each fold draws its own events, and a smaller draw is part of every larger one.
@@ -63,7 +71,7 @@ def _fit_on_share(
     )
     try:
         fewer = rows._replace(train=train, validation=validation)
-        return len(train) + len(validation), judge_on(
+        return len(train) + len(validation), evaluate_rows(
             events, for_fold(options, refit.fold), refit.settings, fewer
         )
     except InputError:  # Too few events for this model.

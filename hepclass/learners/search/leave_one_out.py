@@ -8,8 +8,8 @@ import numpy as np
 from hepclass.arrays import Floats
 from hepclass.data.events import Events
 from hepclass.learners.fit import FitOptions, fit_fold
-from hepclass.learners.search.bench import (
-    Bench,
+from hepclass.learners.search.cross_validate import (
+    FitPool,
     Performance,
     Refit,
     mean_and_spread,
@@ -21,7 +21,7 @@ from hepclass.learners.search.partition import redrawn
 _RESAMPLINGS = 200
 
 
-def left_out_scores(bench: Bench, refits: Sequence[Refit], *, label: str) -> Floats:
+def left_out_scores(bench: FitPool, refits: Sequence[Refit], *, label: str) -> Floats:
     """Each event's score from a fit on all the others; NaN for the events that are not used.
 
     An event takes the settings of its fold in `refits`, which were chosen without it.

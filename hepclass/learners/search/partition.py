@@ -13,7 +13,7 @@ from hepclass.folds import FoldRule
 UNUSED = -1
 
 
-class Rows(NamedTuple):
+class FoldRows(NamedTuple):
     train: Ints
     validation: Ints
     test: Ints
@@ -31,11 +31,11 @@ class Partition:
     def used(self) -> Bools:
         return np.asarray(self.fold != UNUSED)
 
-    def rows(self, events: Events, fold: int) -> Rows:
+    def rows(self, events: Events, fold: int) -> FoldRows:
         test = self.fold == fold
         learnt = self.used & ~test & events.trainable
         masks = (learnt & ~self.validation, learnt & self.validation, test)
-        return Rows(*map(np.flatnonzero, masks))
+        return FoldRows(*map(np.flatnonzero, masks))
 
     def only(self, wanted: Bools) -> Self:
         return replace(self, fold=np.where(wanted, self.fold, np.int16(UNUSED)))

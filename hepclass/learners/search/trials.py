@@ -16,7 +16,7 @@ from hepclass.config.search import HIGHER_IS_BETTER, Metric, SearchSettings, Val
 from hepclass.data.events import Events
 from hepclass.errors import InputError
 from hepclass.learners.fit import FitOptions
-from hepclass.learners.search.bench import Bench, Outcome, Refit, judge
+from hepclass.learners.search.cross_validate import FitPool, FoldPerformance, Refit, evaluate_fold
 from hepclass.learners.search.journal import Journal
 from hepclass.learners.search.partition import Partition
 from hepclass.learners.search.samplers import sampler_for
@@ -28,7 +28,7 @@ class Trial:
 
     number: int
     values: Values
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[FoldPerformance]
     failure: str | None = None
 
     def loss(self, metric: Metric) -> float:
@@ -40,7 +40,7 @@ class Trial:
 
 
 def run_search(
-    bench: Bench,
+    bench: FitPool,
     settings: TrainedSettings,
     search: SearchSettings,
     partition: Partition,
@@ -74,13 +74,13 @@ def run_search(
 
 
 def _try(
-    bench: Bench,
+    bench: FitPool,
     settings: TrainedSettings,
     batch: list[Values],
     partition: Partition,
     journal: Journal,
     label: str,
-) -> list[list[Outcome | str]]:
+) -> list[list[FoldPerformance | str]]:
     """For each of the values, each fold's outcome or complaint."""
     tasks = [(values, fold) for values in batch for fold in range(partition.n_folds)]
     work = partial(_one_fit, settings, partition, journal)
@@ -95,13 +95,13 @@ def _one_fit(
     events: Events,
     options: FitOptions,
     task: tuple[Values, int],
-) -> Outcome | str:
+) -> FoldPerformance | str:
     values, fold = task
     try:
         refit = Refit(with_values(settings, values), partition, fold)
         if known := journal.read(refit):
             return known
-        outcome = judge(events, options, refit)
+        outcome = evaluate_fold(events, options, refit)
     except ValidationError as error:  # Values that are each allowed may clash with one another.
         return error.errors()[0]["msg"]
     except InputError as error:  # Such as a penalty so strong that the model is constant.
@@ -110,11 +110,15 @@ def _one_fit(
     return outcome
 
 
-def _trial(number: int, values: Values, results: list[Outcome | str], metric: Metric) -> Trial:
+def _trial(
+    number: int, values: Values, results: list[FoldPerformance | str], metric: Metric
+) -> Trial:
     for result in results:
         if isinstance(result, str):
             return Trial(number, values, (), result)
-    trial = Trial(number, values, [result for result in results if isinstance(result, Outcome)])
+    trial = Trial(
+        number, values, [result for result in results if isinstance(result, FoldPerformance)]
+    )
     if math.isnan(trial.loss(metric)):
         cause = (
             "a sample is not normalised"

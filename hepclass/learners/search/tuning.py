@@ -9,9 +9,9 @@ from hepclass.arrays import Ints
 from hepclass.config.models import TrainedSettings
 from hepclass.config.search import Values, with_values
 from hepclass.data.events import Events
-from hepclass.executor import Executor, Lazy
+from hepclass.engine.executor import Executor, Lazy
 from hepclass.learners.fit import FitOptions
-from hepclass.learners.search.bench import Bench
+from hepclass.learners.search.cross_validate import FitPool
 from hepclass.learners.search.partition import hashed_partition
 from hepclass.learners.search.trials import run_search
 
@@ -42,6 +42,6 @@ def tuned_settings(
     inner = hashed_partition(events, used, search.folds, purpose="search", seed=options.seed)
     large = used.sum() * len(events.feature_names) > _MOST_VALUES_SIDE_BY_SIDE
     width = 1 if large or options.scratch else None
-    bench = Bench(Lazy(lambda: events), options, Executor(options.threads), width)
+    bench = FitPool(Lazy(lambda: events), options, Executor(options.threads), width)
     best = run_search(bench, settings, search, inner, journal=journal)[0]
     return Tuned(with_values(settings, best.values), best.values)

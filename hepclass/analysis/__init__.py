@@ -1,0 +1,1 @@
+"""The physics that commands share: categories, blinding, and scored and varied events."""

@@ -1,0 +1,104 @@
+"""How the rows of one event are recognised, also those that a sample does not select."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from hepclass.analysis.context import Analysis
+from hepclass.config.significance import Variation
+from hepclass.data.bookkeeping import EVENT, RUN, plain_name
+from hepclass.data.formats.base import Reader
+from hepclass.data.readers import first_with_columns
+from hepclass.data.selected import Selected
+from hepclass.data.selection import stream_sample
+from hepclass.data.sources import Source, sample_sources
+
+
+@dataclass(frozen=True, eq=False)
+class Identities:
+    """`data.event_id`, or else the run and event columns that the files have."""
+
+    analysis: Analysis
+
+    @cached_property
+    def _sources(self) -> dict[str, list[Source]]:
+        data = self.analysis.config.data
+        return {name: sample_sources(data, name) for name in data.samples}
+
+    @cached_property
+    def _readers(self) -> dict[str, Reader]:
+        firsts = {name: first_with_columns(sources) for name, sources in self._sources.items()}
+        return {name: reader for name, reader in firsts.items() if reader}
+
+    @cached_property
+    def undeclared(self) -> dict[str, list[str]]:
+        """By sample, the columns that stand in for a missing `event_id`."""
+        if self.analysis.config.data.event_id:
+            return {}
+        found = {name: _run_and_event(reader) for name, reader in self._readers.items()}
+        return {name: columns for name, columns in found.items() if columns}
+
+    def columns(self, sample: str) -> list[str]:
+        return self.undeclared.get(sample, [])
+
+    def known(self, sample: str) -> bool:
+        return bool(self.analysis.config.data.event_id or self.columns(sample))
+
+    @property
+    def unique(self) -> bool:
+        """Whether ids never restart in collision data. An event number alone does, in each run."""
+        samples = self.analysis.config.data.samples
+        return all(len(c) > 1 for name, c in self.undeclared.items() if not samples[name].simulated)
+
+    @property
+    def may_have_candidates(self) -> bool:
+        """Whether a signal or background row could share its event with another row."""
+        data, audited = self.analysis.config.data, self.analysis.split.samples
+        if not data.event_id:
+            return bool(self.undeclared)
+        tables = [(each.location, each.tree) for name in audited for each in self._sources[name]]
+        return len(set(tables)) < len(tables) or any(
+            each.repeated_ids or data.samples[name].from_data for name, each in audited.items()
+        )
+
+    def rivals(self, sample: str, variation: Variation | None) -> Iterator[Selected]:
+        """A simulated sample's rows that `from_data` samples would select in collision data.
+
+        A signal's candidate in the window loses to one in the sidebands as often as in the data.
+        """
+        analysis, data = self.analysis, self.analysis.config.data
+        if not (data.samples[sample].simulated and data.samples[sample].selection):
+            return
+        unweighted = data.with_sample(sample, weight=None).model_copy(update={"weight": None})
+        own = analysis.split.recipes[sample]
+        others = (analysis.split.recipes[name] for name, s in data.samples.items() if s.from_data)
+        for other in {tuple(each.selection): each for each in others}.values():
+            update = {"selection": other.selection, "define": other.define | own.define}
+            recipe = own.model_copy(update=update)
+            if self.known(sample) and self.has(sample, recipe.compile().selection_columns):
+                yield from filter(
+                    len,
+                    stream_sample(
+                        unweighted,
+                        sample,
+                        recipe,
+                        analysis.executor,
+                        scale=1.0,
+                        variation=variation and variation.model_copy(update={"weight": None}),
+                        extra=self.columns(sample),
+                    ),
+                )
+
+    def has(self, sample: str, columns: frozenset[str]) -> bool:
+        reader = self._readers.get(sample)
+        return reader is not None and all(reader.column(name) for name in columns)
+
+
+def _run_and_event(reader: Reader) -> list[str]:
+    plain = {name: plain_name(name) for name in reader.names}
+    named = (name for name, text in plain.items() if re.fullmatch(f"{RUN}|{EVENT}", text))
+    columns = sorted(
+        (name for name in named if reader.kind(name) == "number"), key=plain.__getitem__
+    )
+    return columns if any(re.fullmatch(EVENT, plain[name]) for name in columns) else []

@@ -1,0 +1,138 @@
+"""From fitted folds to the model file and the out-of-fold scores."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from hepclass.analysis.context import Analysis
+from hepclass.analysis.models import keys
+from hepclass.analysis.models.checkpoint import Checkpoint
+from hepclass.analysis.models.keys import (
+    model_features,
+    model_file,
+    model_key,
+    model_spectators,
+    scores_file,
+    summary_file,
+)
+from hepclass.analysis.models.owner import owner, require_own
+from hepclass.analysis.models.scores import require_finite
+from hepclass.analysis.models.summary import ModelSummary
+from hepclass.analysis.simulated import to_test_part
+from hepclass.arrays import Floats, Ints, blocks
+from hepclass.data.arrow import to_arrow
+from hepclass.data.events import Events
+from hepclass.data.store import origin
+from hepclass.engine.executor import Lazy
+from hepclass.engine.output import Staging
+from hepclass.errors import InputError
+from hepclass.predictors.model import Model
+from hepclass.predictors.model_file import save_model
+
+_PROBES = 16
+_ROW_GROUP = 2**19
+
+
+def describe(analysis: Analysis, name: str, checkpoints: Sequence[Checkpoint]) -> ModelSummary:
+    """A model as far as its folds have come."""
+    settings = analysis.config.models[name]
+    done = [each for each in checkpoints if each.is_current()]
+    return ModelSummary(
+        type=settings.type,
+        features=model_features(analysis, name),
+        folds=[each.summary() for each in done],
+        waiting_for=[each.fold for each in checkpoints if each not in done],
+        calibrated=not model_spectators(analysis, name),
+    )
+
+
+def assemble(
+    analysis: Analysis,
+    name: str,
+    checkpoints: Sequence[Checkpoint],
+    simulation: Lazy[Events],
+    staging: Staging,
+) -> None:
+    require_own(analysis, name)  # Another analysis may have finished first.
+    summary = describe(analysis, name, checkpoints)
+    model = _model(analysis, name, checkpoints, summary)
+    everyone = simulation.get().with_features(summary.features)
+    events = to_test_part(analysis, everyone)
+    spectator = None if model.spectator is None else events.spectators[model.spectator]
+    score = model.score(events.features, events.fold, spectator, threads=analysis.executor.threads)
+    require_finite(analysis, name, score)
+    if not model.folds and np.ptp(score) == 0:
+        raise InputError(f"every event has the score {score[0]:g}.", at=("models", name))
+    probes = _probe_rows(events)
+    probe_spectator = None if spectator is None else spectator[probes]
+    save_model(model, staging.path(model_file(name)), events.features[probes], probe_spectator)
+    _write_scores(analysis, model, everyone, events, score, staging.path(scores_file(name)))
+    summary = summary.model_copy(update={"scored_events": len(score)})
+    staging.write_text(summary_file(name), summary.model_dump_json())
+
+
+def _probe_rows(events: Events) -> Ints:
+    """Events from all over the samples, and one for each feature that is ever missing."""
+    rows = set(np.linspace(0, len(events) - 1, _PROBES, dtype=np.intp))
+    seen = np.zeros(len(events.feature_names), dtype=bool)
+    for block in blocks(len(events), 2**14):
+        gaps = np.isnan(events.features[block])
+        if gaps.any() and (new := gaps.any(axis=0) & ~seen).any():
+            rows.update(block.start + gaps[:, new].argmax(axis=0))
+            seen |= new
+    return np.array(sorted(rows))
+
+
+def _model(
+    analysis: Analysis, name: str, checkpoints: Sequence[Checkpoint], summary: ModelSummary
+) -> Model:
+    split, spectators = analysis.split, model_spectators(analysis, name)
+    return Model(
+        name=name,
+        type=summary.type,
+        recipe=split.recipe.restricted(summary.features, spectators),
+        folds=tuple(each.scorer() for each in checkpoints),
+        sample_recipes={
+            sample: recipe.restricted(summary.features, spectators)
+            for sample, recipe in split.recipes.items()
+        },
+        spectator=next(iter(spectators), None),
+        classes=tuple(summary.folds[0].record.classes) if summary.folds else (),
+        fingerprint=model_key(analysis, name).fingerprint,
+    )
+
+
+def _write_scores(
+    analysis: Analysis, model: Model, everyone: Events, events: Events, score: Floats, path: Path
+) -> None:
+    origins = origin(analysis.store)
+    if events is not everyone:
+        origins = origins.filter(to_arrow(model.recipe.rule.tested(everyone.fold)))
+    writer = None
+    for rows in blocks(len(events), _ROW_GROUP):
+        columns = {"fold": events.fold[rows], "weight": events.weight[rows], "score": score[rows]}
+        if model.classes:
+            by_class = model.class_scores(
+                events.features[rows], events.fold[rows], threads=analysis.executor.threads
+            )
+            columns |= {f"score_{c}": by_class[:, k].copy() for k, c in enumerate(model.classes)}
+        table = origins[rows]
+        for column, values in columns.items():
+            table = table.append_column(column, to_arrow(values))
+        writer = writer or pq.ParquetWriter(
+            path, table.schema, use_dictionary=["sample", "file", "fold"], compression="lz4"
+        )
+        writer.write_table(table)
+    if writer:
+        writer.close()
+
+
+def finish_model(
+    analysis: Analysis, name: str, checkpoints: list[Checkpoint], events: Lazy[Events]
+) -> None:
+    write = partial(assemble, analysis, name, checkpoints, events)
+    key = keys.model_key(analysis, name)
+    analysis.refresh(keys.model_unit(name), key, write, owner=owner(analysis, name))

@@ -1,0 +1,23 @@
+"""What is kept about a trained model beside its file."""
+
+from hepclass.engine.summary import Result
+from hepclass.learners.record import FitRecord
+
+
+class FoldSummary(Result):
+    fold: int
+    train_events: int
+    validation_events: int
+    record: FitRecord
+    searched: dict[str, object] = {}
+    """The values that `search:` chose for this fold."""
+
+
+class ModelSummary(Result):
+    type: str
+    features: list[str]
+    folds: list[FoldSummary]
+    waiting_for: list[int] = []
+    """Folds that are yet to be trained. The model file appears when there are none."""
+    calibrated: bool
+    scored_events: int = 0

@@ -1,0 +1,148 @@
+"""`hepclass apply`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hepclass.commands.options import ClusterOptions
+from hepclass.commands.text_options import TextOptions
+from hepclass.errors import InputError
+
+if TYPE_CHECKING:
+    from hepclass.config.data import FriendSettings
+
+_MODEL_SUFFIX = ".hepclass"
+
+
+class FileFormat(StrEnum):
+    ROOT = "root"
+    PARQUET = "parquet"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApplyOptions(ClusterOptions, TextOptions):
+    """The inputs come without a config, and the work can be spread."""
+
+
+def apply(
+    options: ApplyOptions,
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="MODEL.hepclass... FILE...",
+            help="Model files, then inputs: paths, globs, URLs, file.root:tree or lists of them.",
+        ),
+    ],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A .root or .parquet file for all inputs, or a folder with a file for each.",
+        ),
+    ],
+    tree: Annotated[
+        str | None, typer.Option(metavar="T", help="The tree to read, where a file has several.")
+    ] = None,
+    friend: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[ALIAS=]FILES",
+            help="Friend files, one for each input; or :TREE for a tree in the inputs themselves.",
+        ),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copy input columns: a name, a glob, or a,b,c."),
+    ] = None,
+    log_ratio: Annotated[
+        bool, typer.Option("--log-ratio", help="Add the estimated log likelihood ratio.")
+    ] = False,
+    rename: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="Read NEW in place of OLD. Folds stay nominal."),
+    ] = None,
+    name: Annotated[
+        list[str] | None,
+        typer.Option("--name", metavar="NAME", help="The score's column, once for each model."),
+    ] = None,
+    sample: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Use this sample's aliases and selection.")
+    ] = None,
+    no_selection: Annotated[
+        bool, typer.Option("--no-selection", help="Leave the selection out, with its columns.")
+    ] = False,
+    file_format: Annotated[
+        FileFormat | None,
+        typer.Option("--format", help="In a folder. Default: ROOT for ROOT input, else Parquet."),
+    ] = None,
+    output_tree: Annotated[
+        str | None, typer.Option(metavar="T", help="The name of the TTree. Default: scores.")
+    ] = None,
+) -> None:
+    """Score any files with trained models, one row for each entry.
+
+    \b
+    Examples:
+      hepclass apply results/demo/models/bdt.hepclass events.root -o scores.root --keep run,event
+      hepclass apply bdt.hepclass mlp.hepclass 'ntuples/*.root' -o friends/
+      hepclass apply bdt.hepclass events.root -o up.parquet --rename Jet_pt=Jet_pt_up
+    """
+    from hepclass.commands.apply import work as stage
+    from hepclass.commands.apply.tables import view
+
+    models, inputs = _models_and_inputs(files)
+    request = stage.ApplyRequest(
+        models=models,
+        inputs=inputs,
+        output=output,
+        tree=tree,
+        layout=options.layout(),
+        friends=[_friend(text) for text in friend or ()],
+        keep=[each.strip() for listed in keep or () for each in listed.split(",")],
+        rename=_replacements(rename or ()),
+        names=name or (),
+        sample=sample,
+        log_ratio=log_ratio,
+        selection=not no_selection,
+        file_format=file_format and file_format.value,
+        output_tree=output_tree,
+    )
+    with options.executor() as executor:
+        options.show(stage.apply(request, executor, options.progress()), view)
+
+
+def _models_and_inputs(files: list[str]) -> tuple[list[Path], list[str]]:
+    """Models are known by their suffix. If none has it, the first file is the model."""
+    models = [name for name in files if name.endswith(_MODEL_SUFFIX)] or files[:1]
+    inputs = [name for name in files if name not in models]
+    if not inputs:
+        raise InputError("name at least one input file after the model.")
+    return [Path(name) for name in models], inputs
+
+
+def _friend(text: str) -> "FriendSettings":
+    from hepclass.config.data import FriendSettings
+
+    alias, _, place = text.partition("=")
+    if not (place and alias.isidentifier()):
+        alias, place = "", text
+    if place.startswith(":"):
+        return FriendSettings(tree=place[1:], alias=alias or None)
+    return FriendSettings(files=[place], alias=alias or None)
+
+
+def _replacements(pairs: Iterable[str]) -> dict[str, str]:
+    replacements: dict[str, str] = {}
+    for pair in pairs:
+        old, _, new = (part.strip() for part in pair.partition("="))
+        if not (old and new):
+            raise InputError(f"--rename {pair!r} is not of the form OLD=NEW.")
+        if replacements.setdefault(old, new) != new:
+            raise InputError(f"--rename replaces {old!r} twice. Score one variation at a time.")
+    return replacements

@@ -1,0 +1,28 @@
+"""The tables of `apply`."""
+
+from hepclass.commands.apply.summary import ApplySummary
+from hepclass.render.table import Cell, Item, Note, Table
+
+_MOST_INPUTS_LISTED = 20
+
+
+def view(summary: ApplySummary) -> list[Item]:
+    inputs = summary.inputs
+    selected = [f"Selected by {name}" for name in inputs[0].selected_by_model] or ["Selected"]
+    rows: list[list[Cell]] = [
+        [
+            each.input,
+            each.entries,
+            *(each.selected_by_model.values() or [each.selected]),
+            each.output,
+        ]
+        for each in inputs
+    ]
+    items: list[Item] = [
+        Table("Scored", ["Input", "Entries", *selected, "Output"], rows[:_MOST_INPUTS_LISTED]),
+        Table("Columns written", ["Column", "Holds"], list(summary.columns.items())),
+    ]
+    if len(inputs) > _MOST_INPUTS_LISTED:
+        entries = sum(each.entries for each in inputs)
+        items.insert(1, Note(f"{len(inputs):,} inputs and {entries:,} entries in all: see --json."))
+    return items

@@ -1,0 +1,162 @@
+"""The plots of `cv`."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hepclass.commands.cv.summary import (
+    CurvePoint,
+    CvSummary,
+    LearningCurve,
+    SearchResult,
+    TrialResult,
+)
+from hepclass.commands.cv.tables import METRIC_TITLES, setting_text
+from hepclass.config.search import HIGHER_IS_BETTER, Metric
+from hepclass.learners.search.learning_curve import TRAIN_SHARES, PowerLaw, error_bound
+from hepclass.render.figure import Axis, Bars, Figure, Layer, Line, Panel, Points, Reference
+
+_MOST_COEFFICIENTS = 10
+
+
+def figures(summary: CvSummary) -> Iterator[Figure]:
+    yield _comparison(summary)
+    for name, model in summary.models.items():
+        if model.search and len(model.search.best) == 1:
+            yield from _along_one_setting(name, model.search)
+        elif model.search:
+            yield _history(name, model.search)
+        if model.learning_curve:
+            yield _learning_curve(name, model.learning_curve)
+    if any(model.bias_variance for model in summary.models.values()):
+        yield _bias_variance(summary)
+
+
+def _comparison(summary: CvSummary) -> Figure:
+    def panel(metric: Metric) -> Panel:
+        means, spreads = zip(*(model.of(metric) for model in summary.models.values()), strict=True)
+        points = Bars(list(summary.models), means, error=spreads, points=True)
+        return Panel(Axis(METRIC_TITLES[metric]), Axis(), [points])
+
+    spread = "bootstrap error" if summary.leave_one_out else "standard deviation over folds"
+    caption = f"Cross-validated performance, with its {spread}."
+    return Figure("metrics", [panel("auc"), panel("expected_z")], caption=caption)
+
+
+def _training_and_held_out(
+    x: Sequence[float], points: Sequence[CurvePoint], metric: Metric
+) -> list[Layer]:
+    means, spreads = zip(*(point.of(metric) for point in points), strict=True)
+    layers: list[Layer] = [Line(x, means, error=spreads, label="Held out", color=0, markers=True)]
+    if metric != "expected_z":
+        training = [getattr(point.training, metric) for point in points]
+        layers.append(Line(x, training, label="Training", color=1, dash="dashed", markers=True))
+    return layers
+
+
+def _setting_axis(setting: str, trials: Sequence[TrialResult]) -> tuple[Axis, list[float]]:
+    """Numbers lie on their own scale; other values follow one another in the order tried."""
+    values = [trial.values[setting] for trial in trials]
+    numbers = [float(v) for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
+    if len(numbers) < len(values):
+        ticks = [(float(place), setting_text(value)) for place, value in enumerate(values)]
+        return Axis(setting, ticks=ticks), [place for place, _ in ticks]
+    if min(numbers) > 0 and max(numbers) >= 30 * min(numbers):
+        return Axis(setting, log=True), numbers
+    few_integers = all(number.is_integer() for number in numbers) and np.ptp(numbers) < 8
+    return Axis(setting, ticks=[(n, f"{n:g}") for n in numbers if few_integers]), numbers
+
+
+def _along_one_setting(name: str, search: SearchResult) -> Iterator[Figure]:
+    (setting,) = search.best
+    tried = sorted((trial for trial in search.trials if trial.result), key=lambda t: t.number)
+    axis, places = _setting_axis(setting, tried)
+    x, trials = sorted(places), [tried[index] for index in np.argsort(places)]
+    best = Reference("x", places[tried.index(search.trials[0])], label="Best")
+    points = [trial.result for trial in trials if trial.result]
+    metrics: list[Metric] = [] if math.isnan(points[0].error_mean) else ["error"]
+    yield Figure(
+        f"{name}_complexity",
+        [
+            Panel(
+                axis,
+                Axis(METRIC_TITLES[metric]),
+                [*_training_and_held_out(x, points, metric), best],
+                title=name,
+            )
+            for metric in dict.fromkeys([*metrics, search.metric])
+        ],
+        caption=f"Complexity curve of {name}. The band is the standard deviation over folds.",
+    )
+    if any(trial.coefficients for trial in trials):
+        yield Figure(
+            f"{name}_coefficients",
+            [Panel(axis, Axis("Coefficient"), [*_paths(x, trials), best], title=name)],
+            caption=f"Coefficient path of {name}: the mean over folds, on scaled inputs, for the "
+            f"largest {_MOST_COEFFICIENTS} at most.",
+        )
+
+
+def _paths(x: Sequence[float], trials: Sequence[TrialResult]) -> list[Layer]:
+    names = dict.fromkeys(name for trial in trials for name in trial.coefficients)
+    paths = {name: [trial.coefficients.get(name, 0.0) for trial in trials] for name in names}
+    largest = sorted(paths, key=lambda name: -max(map(abs, paths[name])))[:_MOST_COEFFICIENTS]
+    return [Reference("y", 0, dash="dotted"), *(Line(x, paths[n], label=n) for n in largest)]
+
+
+def _history(name: str, search: SearchResult) -> Figure:
+    done = sorted((t.number + 1, t.result.of(search.metric)[0]) for t in search.trials if t.result)
+    number, value = np.array(done).T
+    better = np.maximum if search.metric in HIGHER_IS_BETTER else np.minimum
+    layers: list[Layer] = [
+        Points(number, value, label="Trial"),
+        Line(
+            np.repeat(number, 2)[1:],
+            np.repeat(better.accumulate(value), 2)[:-1],
+            label="Best so far",
+        ),
+    ]
+    return Figure(
+        f"{name}_search",
+        [Panel(Axis("Trial"), Axis(METRIC_TITLES[search.metric]), layers, title=name)],
+        caption=f"The search for {name}, in the order of trying.",
+    )
+
+
+def _learning_curve(name: str, curve: LearningCurve) -> Figure:
+    law = PowerLaw(curve.floor, curve.scale, curve.exponent)
+    sizes = [point.events for point in curve.points]
+    smooth = np.geomspace(sizes[0], 4 * sizes[-1], 60)
+    measured = _training_and_held_out(sizes, curve.points, "error")
+    fitted = Line(smooth, law(smooth), label="Power law", color="data", dash="dotted")
+    bound = error_bound(law, TRAIN_SHARES, events=curve.events, effective=curve.effective_events)
+    split: list[Layer] = [
+        Line(TRAIN_SHARES, bound, label="ε + 1.96 σ(ε)"),
+        Line(TRAIN_SHARES, law(TRAIN_SHARES * curve.events), label="ε", dash="dashed"),
+        Reference("x", curve.train_fraction, label=f"Best: {curve.train_fraction:.0%}"),
+    ]
+    return Figure(
+        f"{name}_learning_curve",
+        [
+            Panel(
+                Axis("Training events", log=True), Axis("Error"), [*measured, fitted], title=name
+            ),
+            Panel(Axis("Share of events for training"), Axis("Error"), split, title=name),
+        ],
+        caption=f"Learning curve of {name}, and the error that a single split could claim.",
+    )
+
+
+def _bias_variance(summary: CvSummary) -> Figure:
+    found = {
+        name: parts for name, model in summary.models.items() if (parts := model.bias_variance)
+    }
+    bars = [
+        Bars(
+            list(found), [parts.bias_and_noise for parts in found.values()], label="Bias² + noise"
+        ),
+        Bars(list(found), [parts.variance for parts in found.values()], label="Variance"),
+    ]
+    panel = Panel(Axis("Squared error of the score"), Axis(), bars)
+    return Figure("bias_variance", [panel], caption="Parts of each model's squared error.")

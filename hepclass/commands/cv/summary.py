@@ -1,0 +1,111 @@
+"""What `cv` finds."""
+
+from hepclass.config.search import Metric, Values
+from hepclass.engine.summary import Number, Result, Summary
+
+
+class Metrics(Result):
+    """Log-loss and error give both classes equal weight, and are null for an uncalibrated score."""
+
+    auc: Number
+    log_loss: Number
+    error: Number
+    expected_z: Number
+
+
+class Averages(Result):
+    """The mean and the standard deviation over folds of each held-out metric."""
+
+    auc_mean: Number
+    auc_std: Number
+    log_loss_mean: Number
+    log_loss_std: Number
+    error_mean: Number
+    error_std: Number
+    expected_z_mean: Number
+    expected_z_std: Number
+
+    def of(self, metric: Metric) -> tuple[float, float]:
+        return getattr(self, f"{metric}_mean"), getattr(self, f"{metric}_std")
+
+
+class FoldResult(Metrics):
+    events: int
+    chosen: Values = {}
+    """What the search chose without seeing this fold."""
+
+
+class CurvePoint(Averages):
+    """Fits of one kind: on held-out events, and on their own training events."""
+
+    training: Metrics
+
+
+class TrialResult(Result):
+    number: int
+    """Its place in the order of trying, from 0."""
+    values: Values
+    result: CurvePoint | None = None
+    failure: str | None = None
+    coefficients: dict[str, Number] = {}
+    """Of a linear model with one searched setting: the mean over folds, on scaled inputs."""
+
+
+class SearchResult(Result):
+    method: str
+    metric: Metric
+    events: int
+    best: Values
+    best_file: str
+    """The YAML file with the best settings, relative to the output folder."""
+    trials: list[TrialResult]
+    """The best first."""
+
+
+class SizePoint(CurvePoint):
+    events: float
+    """The mean number of training and validation events."""
+
+
+class LearningCurve(Result):
+    points: list[SizePoint]
+    floor: Number
+    scale: Number
+    exponent: Number
+    """The fitted error is floor + scale·N^−exponent."""
+    auc_gain: Number
+    """What twice the training events are expected to add to the AUC."""
+    auc_gain_error: Number
+    error_drop: Number
+    more_simulation_helps: bool | None
+    """Null when the gain looks worthwhile, but is within twice its error."""
+    events: int
+    effective_events: Number
+    train_fraction: Number
+    """The share of all events for training and validation that minimises the error's bound."""
+    error_bound: Number
+
+
+class BiasVariance(Result):
+    bootstraps: int
+    test_events: int
+    squared_error: Number
+    bias_and_noise: Number
+    variance: Number
+
+
+class ModelCv(Averages):
+    """For leave-one-out, the metrics of the pooled scores and their bootstrap errors."""
+
+    folds: list[FoldResult] = []
+    search: SearchResult | None = None
+    learning_curve: LearningCurve | None = None
+    bias_variance: BiasVariance | None = None
+
+
+class CvSummary(Summary):
+    n_folds: int
+    leave_one_out: bool
+    events: int
+    test_part_excluded: bool
+    models: dict[str, ModelCv]

@@ -1,0 +1,90 @@
+"""From points to the summary, tables and figures, whatever the points came from."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hepclass.commands.ftest.plots import figures
+from hepclass.commands.ftest.summary import FTestSummary, OrderFit
+from hepclass.errors import InputError
+from hepclass.render.figure import Axis, Figure
+from hepclass.stats.ftest import (
+    LOOK_AHEAD,
+    DataPoints,
+    PolynomialFit,
+    choose_order,
+    compare,
+    fit_orders,
+)
+
+_POOR_FIT = 0.01
+
+
+class OrderRule(NamedTuple):
+    alpha: float = 0.05
+    max_order: int | None = None
+
+
+class FitInput(NamedTuple):
+    """The points to fit, and how to present them."""
+
+    description: str
+    points: DataPoints
+    x: Axis
+    y: Axis
+    simulated: bool = False
+    notes: Sequence[str] = ()
+
+
+def select_order(subject: FitInput, rule: OrderRule) -> tuple[FTestSummary, list[Figure]]:
+    if not 0 < rule.alpha < 1:
+        raise InputError(f"--alpha {rule.alpha:g} is not between 0 and 1. For 5%, write 0.05.")
+    fits = fit_orders(subject.points, rule.max_order)
+    order = choose_order(fits, rule.alpha)
+    summary = FTestSummary(
+        subject=subject.description,
+        order=order,
+        alpha=rule.alpha,
+        look_ahead_alpha=rule.alpha * LOOK_AHEAD,
+        points=len(subject.points.x),
+        fits=[_described(fit, fits[fit.order + 1 :]) for fit in fits],
+        notes=list(subject.notes),
+        warnings=_warnings(fits, order, subject),
+    )
+    axes = subject.x, subject.y
+    return summary, figures(subject.points, fits, order, *axes, simulated=subject.simulated)
+
+
+def _described(fit: PolynomialFit, higher: Sequence[PolynomialFit]) -> OrderFit:
+    coefficients, covariance = fit.in_powers()
+    f, p = compare(fit, higher[0]) if higher else (None, None)
+    return OrderFit(
+        order=fit.order,
+        chi2=fit.chi2,
+        ndf=fit.ndf,
+        chi2_p=fit.p_value,
+        f=f,
+        p=p,
+        p_highest=compare(fit, higher[-1]).p if higher else None,
+        coefficients=coefficients.tolist(),
+        errors=np.sqrt(np.diag(covariance)).tolist(),
+        covariance=covariance.tolist(),
+    )
+
+
+def _warnings(fits: Sequence[PolynomialFit], order: int, subject: FitInput) -> list[str]:
+    chosen, warnings = fits[order], []
+    if chosen is fits[-1]:
+        warnings.append(
+            f"order {order} is the highest that was tried, so a higher one may be needed: raise "
+            "--max-order if there are points enough."
+        )
+    if chosen.p_value < _POOR_FIT:
+        warnings.append(
+            f"order {order} fits poorly (χ²/ndf = {chosen.chi2:.1f}/{chosen.ndf}, p = "
+            f"{chosen.p_value:.2g}): the shape is not a low polynomial, or errors are too small."
+        )
+    if subject.simulated and chosen.predict(np.linspace(*chosen.domain, 300))[0].min() < 0:
+        warnings.append("the chosen polynomial is negative in part of the range.")
+    return warnings

@@ -1,0 +1,89 @@
+"""A look through the samples at every column that could be a feature."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hepclass.arrays import Columns, Floats32
+from hepclass.commands.init.summary import SampleChoice
+from hepclass.data.duplicates import exact_identity
+from hepclass.data.formats.base import take
+from hepclass.data.offsets import choose_offset
+from hepclass.data.readers import pieces
+from hepclass.data.selected import FIRST_ROWS, Ranges, ranges_of
+from hepclass.data.sources import Source
+from hepclass.data.tally import StreamSubsample
+from hepclass.engine.executor import Executor
+from hepclass.errors import InputError
+from hepclass.expressions.expression import parse
+from hepclass.recipe import columns_read
+
+# A sample is read until it has given this many values.
+_MOST_VALUES = 200_000_000
+
+
+@dataclass
+class Survey:
+    """`add` each sample. Collision data count only for infinities, and so stay blind."""
+
+    variables: Mapping[str, str]
+    """Name: expression."""
+    ids: Sequence[str]
+    """Expressions."""
+    infinite: bool = False
+    partial: bool = False
+    ids_identify: bool = True
+    crowded: set[str] = field(default_factory=set)
+    """The variables that vary more than their float32 values show."""
+    rows: dict[str, StreamSubsample] = field(init=False)
+    ranges: Ranges = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.rows = {
+            role: StreamSubsample(len(self.variables)) for role in ("signal", "background")
+        }
+        self.ranges = ranges_of([np.empty(0, np.float32)] * len(self.variables))
+
+    def add(self, sample: SampleChoice, sources: Sequence[Source], executor: Executor) -> None:
+        expressions = [parse(text) for text in self.variables.values()]
+        cut = parse(sample.selection or "1")
+        names = columns_read([*expressions, cut, *map(parse, self.ids)])
+        read = 0
+        for chunk in executor.map(lambda piece: piece.load(), pieces(sources, names, executor)):
+            rows = np.flatnonzero(cut.mask(chunk.columns, chunk.length))
+            values = [
+                self._finite(each.feature(chunk.columns, chunk.length)) for each in expressions
+            ]
+            if not read:
+                self._look_at_ids(chunk.columns, chunk.length)
+            if sample.role != "data":
+                if not read:
+                    self._look_for_crowds(
+                        take(chunk.columns, rows[:FIRST_ROWS]), rows[:FIRST_ROWS].size
+                    )
+                self.rows[sample.role].add(values, rows)
+                self.ranges = self.ranges.joined(ranges_of([each[rows] for each in values]))
+            read += len(rows) * len(values)
+            if read > _MOST_VALUES:
+                self.partial = True
+                break
+
+    def _finite(self, values: Floats32) -> Floats32:
+        if not (infinite := np.isinf(values)).any():
+            return values
+        self.infinite = True
+        return np.where(infinite, np.float32(np.nan), values)
+
+    def _look_for_crowds(self, columns: Columns, n: int) -> None:
+        for name, text in self.variables.items():
+            if choose_offset(parse(text).values(columns, n)):
+                self.crowded.add(name)
+
+    def _look_at_ids(self, columns: Columns, n: int) -> None:
+        try:
+            ids = [parse(text).exact(columns, n) for text in self.ids]
+        except InputError:  # A list that some events lack.
+            ids = []
+        events = len(np.unique(exact_identity(ids))) if ids else 0
+        self.ids_identify &= 4 * events >= n  # An event may have a few candidates.

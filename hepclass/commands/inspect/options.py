@@ -1,0 +1,38 @@
+"""`hepclass inspect`."""
+
+from typing import Annotated
+
+import typer
+
+from hepclass.commands.text_options import TextOptions
+
+
+def inspect(
+    options: TextOptions,
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Files, globs, URLs or file.root:tree.")
+    ],
+    tree: Annotated[str | None, typer.Option(metavar="NAME", help="Only this tree.")] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Only the columns that match. May be repeated."),
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Take ranges from all entries, however large the file.")
+    ] = False,
+) -> None:
+    """Show a file's trees, and their columns with types and ranges.
+
+    \b
+    Examples:
+      hepclass inspect signal.root
+      hepclass inspect nano.root:Events --only 'Jet_*'
+    """
+    from hepclass.commands.inspect.tables import view
+    from hepclass.commands.inspect.work import inspect as inspect_files
+    from hepclass.data.sources import find_sources
+    from hepclass.engine.executor import Executor
+
+    sources = find_sources(files, tree=tree, layout=options.layout())
+    executor = Executor(options.threads)
+    options.show(inspect_files(sources, executor, only=only or ["*"], everything=everything), view)

@@ -1,0 +1,20 @@
+"""`hepclass report`."""
+
+from hepclass.commands.options import ConfigArgument, StageOptions
+
+
+def report(options: StageOptions, config: ConfigArgument) -> None:
+    """Write report.html, one offline page with every result and plot.
+
+    \b
+    Examples:
+      hepclass report analysis.yaml
+      hepclass report analysis.yaml --set plots.style=CMS --set plots.label=Preliminary
+    """
+    from hepclass.commands.report.tables import view
+    from hepclass.commands.report.work import report as run
+
+    with options.analysis(config) as analysis:
+        summary = run(analysis, plots=not options.no_plots)
+    options.show(summary, view)
+    summary.raise_for_missing_numbers()

@@ -1,0 +1,33 @@
+"""The headline numbers of an analysis, as `run` and `report` print them."""
+
+from hepclass.commands.significance.summary import Conclusion, LimitMethod, SignificanceResult
+from hepclass.engine.summary import Number
+
+
+class Headline(SignificanceResult):
+    """The binned fit's significance, with the other numbers that are quoted beside it."""
+
+    counting_z: Number
+    expected_limit: Number
+    """The median 95% CLs upper limit on the signal strength."""
+    observed_limit: Number | None = None
+    limit_method: LimitMethod | None = None
+    asymptotic_expected_limit: Number | None = None
+    asymptotic_observed_limit: Number | None = None
+
+
+class ModelHeadline(Headline):
+    auc: float
+    auc_error: float
+    failed_checks: list[str]
+    doubtful_checks: list[str]
+    signals: dict[str, Headline] | None = None
+    """With `signals: each`, one result per signal; the numbers above are then for their sum."""
+
+
+class ReportSummary(Conclusion):
+    """The warnings are those of all stages."""
+
+    page: str
+    """The report, relative to the output folder."""
+    models: dict[str, ModelHeadline]

@@ -1,0 +1,104 @@
+"""The result of a whole analysis in one table, and where it came from."""
+
+import math
+from datetime import UTC, datetime
+
+from hepclass.commands.report.summary import Headline, ModelHeadline, ReportSummary
+from hepclass.engine.summary import Provenance
+from hepclass.render import cells
+from hepclass.render.table import Cell, Item, Measured, Note, Number, Table, Verdict
+
+
+def view(summary: ReportSummary) -> list[Item]:
+    columns = ["Model", "AUC", "Expected Z", "p", "Counting Z", "Limit on μ"]
+    if summary.unblinded:
+        columns += ["Observed Z", "Observed p", "Observed limit"]
+    rows: list[list[Cell]] = []
+    replaced = []
+    for name, model in summary.models.items():
+        quoted = {f"{name}, {signal}": each for signal, each in (model.signals or {}).items()}
+        quoted = quoted or {name: model}
+        replaced += [
+            _limit_method(label, result)
+            for label, result in quoted.items()
+            if result.limit_method not in (None, "asymptotic")
+        ]
+        area = Measured(model.auc, model.auc_error)
+        rows += [
+            [label, area, *_significance(result)[: len(columns) - 2], _checks(model)]
+            for label, result in quoted.items()
+        ]
+    caption = "Expected Z and p are those of the binned fit; the limit is the median 95% CLs."
+    if replaced:
+        caption += f" Limits that are not asymptotic: {'; '.join(replaced)}."
+    if any(model.signals for model in summary.models.values()):
+        caption += " The AUC is for all signals together."
+    table = Table("Result", [*columns, "Validation"], rows, caption, name="result")
+    return [table, *([Note("\n".join(summary.assumptions))] if summary.assumptions else [])]
+
+
+def _significance(result: Headline) -> list[Cell]:
+    error = math.hypot(result.expected_z_error, result.toy_error or 0.0)
+    return [
+        Verdict("none", "fail") if result.failure else Measured(result.expected_z, error),
+        Number(result.expected_p, ".2g"),
+        Number(result.counting_z, ".2f"),
+        Number(result.expected_limit, "#.3g"),
+        Number(result.observed_z, ".2f"),
+        Number(result.observed_p, ".2g"),
+        Number(result.observed_limit, "#.3g"),
+    ]
+
+
+def _limit_method(label: str, result: Headline) -> str:
+    asymptotic = cells.text(Number(result.asymptotic_expected_limit, "#.3g"))
+    if result.asymptotic_observed_limit is not None:
+        asymptotic += f", observed {cells.text(Number(result.asymptotic_observed_limit, '#.3g'))}"
+    how = "from toys" if result.limit_method == "toys" else result.limit_method
+    return f"{label} {how} (asymptotic {asymptotic})"
+
+
+def _checks(model: ModelHeadline) -> Verdict:
+    if model.failed_checks:
+        return Verdict(f"fails {_listed(model.failed_checks)}", "fail")
+    if model.doubtful_checks:
+        return Verdict(f"see {_listed(model.doubtful_checks)}", "warn")
+    return Verdict("passes", "pass")
+
+
+def _listed(checks: list[str]) -> str:
+    return ", ".join(checks).replace("_", " ")
+
+
+def provenance_view(stages: dict[str, Provenance]) -> list[Item]:
+    """Stages that were made with the same versions share a row."""
+    by_versions: dict[str, list[str]] = {}
+    for stage, origin in stages.items():
+        versions = ", ".join(f"{name} {version}" for name, version in origin.versions.items())
+        by_versions.setdefault(versions, []).append(stage)
+    inputs = {name: files for origin in stages.values() for name, files in origin.inputs.items()}
+    files: list[list[Cell]] = [
+        [sample, path, size, _time(changed)]
+        for sample, stamps in inputs.items()
+        for path, size, changed in stamps
+    ]
+    return [
+        Table(
+            "Software",
+            ["Stages", "Versions"],
+            [[", ".join(names), versions] for versions, names in by_versions.items()],
+        ),
+        Table("Input files", ["Sample", "File", "Bytes", "Changed"], files, detail=len(files) > 20),
+        Table(
+            "Fingerprints",
+            ["Stage", "Of its settings and inputs"],
+            [[stage, origin.fingerprint] for stage, origin in stages.items()],
+            detail=True,
+        ),
+    ]
+
+
+def _time(changed: int | str | None) -> Cell:
+    if not isinstance(changed, int):
+        return changed
+    return f"{datetime.fromtimestamp(changed / 1e9, UTC):%Y-%m-%d %H:%M:%S} UTC"

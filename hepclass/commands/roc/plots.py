@@ -1,0 +1,77 @@
+"""The plots of `hepclass roc`."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from hepclass.commands.roc.summary import RocSummary
+from hepclass.metrics.curve import Curve
+from hepclass.render.figure import Axis, Figure, Line, Panel
+
+_MODELS_BY_BACKGROUND = 3
+_EFFICIENCY = (0.0, 1.0)
+
+
+def figures(
+    summary: RocSummary,
+    curves: Mapping[str, Curve],
+    by_background: Mapping[str, Mapping[str, Curve]],
+) -> list[Figure]:
+    labels = {name: f"{name} (AUC {model.auc:.3f})" for name, model in summary.models.items()}
+    labelled = {labels[name]: curve for name, curve in curves.items()}
+    result = [
+        Figure("roc", [_linear(labelled)], caption="ROC curves on test events.", headline=True),
+        Figure(
+            "rejection",
+            [_rejection(labelled)],
+            caption="Background rejection on test events, with its statistical error. "
+            "A curve ends where that error reaches 60%.",
+        ),
+    ]
+    panels = [
+        _rejection(
+            {
+                f"{process} (AUC {summary.models[name].backgrounds[process].auc:.3f})": curve
+                for process, curve in by_background[name].items()
+            },
+            title=name,
+        )
+        for name in summary.ranked[:_MODELS_BY_BACKGROUND]
+        if len(by_background[name]) > 1
+    ]
+    if panels:
+        caption = "Rejection of each background"
+        caption += ", for the best models." if len(panels) < len(curves) else "."
+        result.append(Figure("backgrounds", panels, caption=caption))
+    return result
+
+
+def _linear(curves: Mapping[str, Curve]) -> Panel:
+    lines = [
+        Line(curve.background_efficiency, curve.signal_efficiency, label=label, color=color)
+        for color, (label, curve) in enumerate(curves.items())
+    ]
+    return Panel(
+        Axis("Background efficiency", limits=_EFFICIENCY),
+        Axis("Signal efficiency", limits=(0.0, 1.02)),
+        [*lines, Line(_EFFICIENCY, _EFFICIENCY, color="neutral", dash="dotted")],
+    )
+
+
+def _rejection(curves: Mapping[str, Curve], title: str = "") -> Panel:
+    lines = []
+    for color, (label, curve) in enumerate(curves.items()):
+        efficiency, error = curve.background_efficiency, curve.background_efficiency_error
+        vague = np.flatnonzero(error >= 0.6 * efficiency)
+        known = slice(vague.max(initial=-1) + 1, None)
+        rejection = 1 / efficiency[known]
+        band = error[known] * rejection**2
+        lines.append(
+            Line(curve.signal_efficiency[known], rejection, error=band, label=label, color=color)
+        )
+    return Panel(
+        Axis("Signal efficiency", limits=_EFFICIENCY),
+        Axis("Background rejection", log=True, limits=(1.0, None)),
+        lines,
+        title=title,
+    )

@@ -1,0 +1,66 @@
+"""The content of `roc/summary.json`."""
+
+from hepclass.engine.summary import Result, Summary
+
+
+class WorkingPoint(Result):
+    """The cut `score >= threshold` that comes closest to a `target` efficiency of one class.
+
+    The other class's efficiency has the error. What no simulated event can tell is null.
+    """
+
+    target: float
+    threshold: float | None = None
+    signal_efficiency: float | None = None
+    signal_efficiency_error: float | None = None
+    background_efficiency: float | None = None
+    background_efficiency_error: float | None = None
+    rejection: float | None = None
+    """1 over the background efficiency."""
+    rejection_error: float | None = None
+    effective_background: float
+    """The effective number of simulated background events that pass."""
+    reliable: bool
+    """Whether enough events pass for the error to mean what it says."""
+
+
+class ProcessRoc(Result):
+    """The AUC with one class narrowed to a single sample or group."""
+
+    auc: float
+    auc_error: float
+
+
+class ModelRoc(Result):
+    auc: float
+    auc_error: float
+    at_background_efficiency: list[WorkingPoint]
+    at_signal_efficiency: list[WorkingPoint]
+    backgrounds: dict[str, ProcessRoc]
+    """All signal against each background."""
+    signals: dict[str, ProcessRoc]
+    """Each signal against all background."""
+
+
+class Difference(Result):
+    """The AUC of `better` minus that of `worse`, on the same events."""
+
+    better: str
+    worse: str
+    difference: float
+    error: float
+    p: float
+    """The two-sided chance of so large a difference between equally good models."""
+
+
+class RocSummary(Summary):
+    events: int
+    effective_signal: float
+    effective_background: float
+    models: dict[str, ModelRoc]
+    differences: list[Difference]
+
+    @property
+    def ranked(self) -> list[str]:
+        """The models, best first."""
+        return sorted(self.models, key=lambda name: -self.models[name].auc)

@@ -1,0 +1,224 @@
+"""The binned fit's results: regions, fits, limits, toys and the workspace."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from hepclass.arrays import Floats
+from hepclass.commands.significance import summary as results
+from hepclass.commands.significance.experiments import Experiment
+from hepclass.commands.significance.hypotest import Observation
+from hepclass.stats import inference, variations
+from hepclass.stats.fitting import Fit, covariance, thorough_fit
+from hepclass.stats.inference import Discovery
+from hepclass.stats.likelihood import Likelihood
+from hepclass.stats.methods import Significance
+from hepclass.stats.null_check import TAIL_SIGMAS, check_null
+from hepclass.stats.regions import Region, first_bins
+from hepclass.stats.smoothed_model import UNKNOWN, SmoothedModel
+from hepclass.stats.tails import z_from_log_p
+from hepclass.stats.toys import ToySource
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedFit:
+    """One case's binned likelihood, and what can be read off it."""
+
+    experiment: Experiment
+
+    @cached_property
+    def smoothed(self) -> SmoothedModel:
+        return self.experiment.templates.binned()
+
+    @cached_property
+    def regularised(self) -> variations.Regularised:
+        return variations.regularised(self.smoothed.likelihood())
+
+    @property
+    def model(self) -> Likelihood:
+        return self.regularised.model
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        return [each for each in self.experiment.templates.layout.regions if len(each.edges) > 1]
+
+    @cached_property
+    def groups(self) -> list[str]:
+        return self.experiment.plan.process_groups(self.experiment.templates.layout.processes)
+
+    @cached_property
+    def observed(self) -> Observation | None:
+        """The counts in all bins, once unblinded."""
+        data = self.experiment.data
+        if not self.experiment.unblinded or data is None:
+            return None
+        counts = data.binned[0]
+        return Observation(variations.regularised(self.smoothed.likelihood(counts)).model, counts)
+
+    def region_results(self) -> dict[str, results.RegionResult]:
+        model, data = self.model, self.experiment.data
+        error = inference.prefit_error(model)
+        effective = model.background**2 / model.background_variance
+        hidden = np.sqrt(self.hidden_variance[~model.signal].sum(axis=0))
+        return {
+            region.name: results.RegionResult(
+                control=region.control,
+                observable=region.observable,
+                scores=region.scores,
+                edges=region.edges.tolist(),
+                span=region.span,
+                prefit=self._histogram(model.nominal[:, bins], error[bins]),
+                effective_events=effective[bins].tolist(),
+                hidden_error=hidden[bins].tolist() if hidden[bins].any() else None,
+                data=data.binned[0, bins].tolist()
+                if data is not None and (region.control or self.experiment.unblinded)
+                else None,
+            )
+            for region, bins in zip(self.regions, channels(self.regions).values(), strict=True)
+        }
+
+    @property
+    def hidden_variance(self) -> Floats:
+        """(processes, bins): what sparse backgrounds add to Σw²."""
+        return self.model.variance - self.experiment.templates.variance.binned
+
+    def variation_results(self) -> dict[str, results.VariationResult]:
+        """Each systematic's change of the total background, or else of the signal."""
+        templates, model = self.experiment.templates, self.model
+        found = {}
+        for (name, _, sides), fitted in zip(templates.systematics, model.nuisances, strict=False):
+            if sides is None:
+                continue
+            raw = np.array([side.sums.binned for side in sides])
+            is_signal = not raw[:, ~model.signal].any()
+            rows = model.signal == is_signal
+            if raw[:, rows].any():
+                up, down = (
+                    results.VariationSide(
+                        raw=raw[at, rows].sum(axis=0).tolist(),
+                        error=np.sqrt(side.noise.binned[rows].sum(axis=0)).tolist(),
+                        fitted=fitted.shifts[at, rows].sum(axis=0).tolist(),
+                    )
+                    for at, side in enumerate(sides)
+                )
+                of: Literal["signal", "background"] = "signal" if is_signal else "background"
+                found[name] = results.VariationResult(of=of, up=up, down=down)
+        return found
+
+    def z_without(self) -> dict[str, float]:
+        """What each uncertainty costs. Names of systematics hold no spaces, so none clashes."""
+        model = self.model
+        reduced = {
+            name: variations.regularised(self.smoothed.without(name).likelihood()).model
+            for name in self.smoothed.known.parameters[1:]
+        }
+        if (known := len(self.smoothed.known.nuisances)) < len(model.nuisances):
+            reduced[UNKNOWN] = replace(model, nuisances=model.nuisances[:known])
+        bare = replace(model, free=(), nuisances=())
+        reduced["MC statistics"] = model.without_mc_statistics()
+        if model.free or model.nuisances:
+            reduced["all systematics"] = bare
+            reduced["all uncertainties"] = bare.without_mc_statistics()
+        return {name: inference.asimov_significance(each) for name, each in reduced.items()}
+
+    def fit_result(self, fits: Discovery, seen: Observation | None) -> results.FitResult:
+        """The fit with signal: to what is `seen`, or to Asimov data, which have no goodness."""
+        model, best = seen.model if seen else self.model, fits.best
+        data = model.dataset(seen.counts) if seen else model.asimov(1.0)
+        parameters = {
+            effect.name: results.Parameter(
+                free=any(effect.name == each.name for each in model.free),
+                value=effect.value,
+                error=effect.error,
+                impact_up=effect.impact_up,
+                impact_down=effect.impact_down,
+            )
+            for effect in inference.ranking(model, data, best)
+        }
+        free = int(np.count_nonzero(best.theta[: model.n_factors]))
+        return results.FitResult(
+            q0=fits.q0,
+            mu=best.mu,
+            mu_interval=inference.interval(model, data, best),
+            parameters=parameters,
+            goodness=_goodness(best, free) if seen else None,
+            postfit=self._postfit(self.regions, best, inference.postfit_error(model, data, best)),
+        )
+
+    def control_fit(self) -> results.FitResult | None:
+        """The background alone, fitted to the collision data of the control regions."""
+        controls = [region for region in self.regions if region.control]
+        if self.experiment.data is None or not controls:
+            return None
+        sizes = np.diff(first_bins(self.regions))
+        inside = np.repeat([region.control for region in self.regions], sizes)
+        model = self.model.in_bins(inside)
+        measured = ~model.signal & model.nominal.any(axis=1)
+        model = replace(model, free=tuple(f for f in model.free if (f.processes & measured).any()))
+        data = model.dataset(self.experiment.data.binned[0, inside])
+        best = thorough_fit(model, data, mu=0.0)
+        errors = np.sqrt(np.diag(covariance(model, data, best)))
+        parameters = {
+            name: results.Parameter(
+                free=index < model.n_factors, value=best.theta[index], error=errors[index]
+            )
+            for index, name in enumerate(model.parameters[1:], start=1)
+        }
+        return results.FitResult(
+            parameters=parameters,
+            goodness=_goodness(best, len(model.free)),
+            postfit=self._postfit(controls, best, inference.postfit_error(model, data, best)),
+        )
+
+    def toy_check(self, result: Significance, n: int, source: ToySource) -> results.ToyCheck:
+        check = check_null(self.observed.model if self.observed else self.model, result, n, source)
+        p = check.p if check.passing else math.nan
+        return results.ToyCheck(
+            n=n,
+            against="observed" if self.experiment.unblinded else "expected",
+            q0=result.q0,
+            passing=check.passing,
+            failed_fits=check.failed,
+            p=p,
+            p_error=check.p_error if check.passing else math.nan,
+            z=max(z_from_log_p(math.log(p)), 0.0) if check.passing else math.nan,
+            p_upper_bound=check.p_bound,
+            z_lower_bound=max(z_from_log_p(math.log(check.p_bound)), 0.0),
+            p_tested=check.tested,
+            p_histogram=check.histogram,
+            flatness_p=check.flatness_p,
+            asymptotic_flatness_p=check.asymptotic_flatness_p,
+            tail_rates=dict(zip(map(str, TAIL_SIGMAS), check.tail_rates, strict=True)),
+        )
+
+    def _postfit(
+        self, regions: list[Region], best: Fit, error: Floats
+    ) -> dict[str, results.RegionYields]:
+        return {
+            name: self._histogram(best.at.yields[0][:, bins], error[bins])
+            for name, bins in channels(regions).items()
+        }
+
+    def _histogram(self, yields: Floats, error: Floats) -> results.RegionYields:
+        groups = np.array(self.groups)
+        signal, background = (
+            {
+                group: yields[groups == group].sum(axis=0).tolist()
+                for group in dict.fromkeys(groups[rows].tolist())
+            }
+            for rows in (self.model.signal, ~self.model.signal)
+        )
+        return results.RegionYields(signal=signal, background=background, error=error.tolist())
+
+
+def channels(regions: list[Region]) -> dict[str, slice]:
+    """Where each region's bins are, by its name."""
+    first = first_bins(regions).tolist()
+    return {region.name: slice(*first[index : index + 2]) for index, region in enumerate(regions)}
+
+
+def _goodness(best: Fit, n_free: int) -> results.Goodness:
+    return results.Goodness(**inference.goodness_of_fit(best, n_free)._asdict())

@@ -1,0 +1,1 @@
+"""`hepclass significance` without a config: p and Z for a few numbers."""

@@ -1,0 +1,208 @@
+"""Plots of the significance. They are made from the summary, so they show nothing that it lacks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hepclass.commands.significance.detail_tables import MERIT_TITLES
+from hepclass.commands.significance.region_plots import region_figure
+from hepclass.commands.significance.summary import Hypothesis, Parameter, SignificanceSummary
+from hepclass.commands.significance.variation_plots import variation_figures
+from hepclass.render.figure import (
+    Axis,
+    Band,
+    Bars,
+    Figure,
+    Histogram,
+    Layer,
+    Line,
+    Panel,
+    Points,
+    Reference,
+)
+
+Labelled = list[tuple[str, Hypothesis]]
+_MOST_CURVES = 8
+_MOST_FITS = 12
+_MOST_PARAMETERS = 15
+# Keeps an asymptotic limit from hiding the quoted one.
+_ASIDE = 0.15
+
+
+def figures(summary: SignificanceSummary) -> list[Figure]:
+    results = [(label, each) for label, each in summary.hypotheses() if not each.failure]
+    if not results:
+        return []
+    overlaid = results[:_MOST_CURVES]
+    return [
+        *_fits(results[:_MOST_FITS]),
+        *_limits(results),
+        *_parameters(results[:4], summary.unblinded),
+        *_by_signal(summary),
+        *(
+            figure
+            for label, each in results[:_MOST_FITS]
+            for figure in variation_figures(label, each)
+        ),
+        _scan(overlaid),
+        *_power(overlaid),
+        *_toys(overlaid),
+    ]
+
+
+def _fits(results: Labelled) -> Iterator[Figure]:
+    for place, (label, result) in enumerate(results):
+        prefit = {name: region.prefit for name, region in result.regions.items()}
+        yield region_figure(
+            f"prefit_{label}", label, result, prefit, kind="pre-fit", headline=place == 0
+        )
+        if result.observed_fit:
+            postfit = result.observed_fit.postfit
+            yield region_figure(f"postfit_{label}", label, result, postfit, kind="post-fit")
+        elif result.expected_fit and place == 0:
+            # Only the band differs from the pre-fit plot, so one model is enough to show it.
+            postfit = result.expected_fit.postfit
+            yield region_figure(f"postfit_{label}", label, result, postfit, kind="Asimov post-fit")
+
+
+def _limits(results: Labelled) -> Iterator[Figure]:
+    found = [(label, each.limit) for label, each in results]
+    limits = {label: limit for label, limit in found if limit and not limit.failure}
+    if not limits:
+        return
+    bands = np.array([limit.bands for limit in limits.values()]).T
+    x, edges = np.arange(len(limits)), np.arange(len(limits) + 1) - 0.5
+    layers: list[Layer] = [
+        Band(edges, bands[0], bands[4], label="Expected ± 2σ", color="two_sigma"),
+        Band(edges, bands[1], bands[3], label="Expected ± 1σ", color="one_sigma"),
+        Points(x, bands[2], label="Median expected", color="data", hollow=True),
+        Reference("y", 1.0),
+    ]
+    observed = any(each.observed_limit for _, each in results)
+    if observed:
+        shown = dict(results)
+        seen = [
+            each.limit if shown[label].observed_limit else None for label, each in limits.items()
+        ]
+        layers.append(Points(x, seen, label="Observed", color="data"))
+    caption = "Asymptotic upper limits."
+    if replaced := {label: each for label, each in limits.items() if each.method != "asymptotic"}:
+        medians = [replaced[k].asymptotic_bands[2] if k in replaced else None for k in limits]
+        layers.append(Points(x + _ASIDE, medians, label="Asymptotic median", color=0, hollow=True))
+        if observed:
+            seen = [replaced[k].asymptotic_limit if k in replaced else None for k in limits]
+            layers.append(Points(x + _ASIDE, seen, label="Asymptotic observed", color=0))
+        methods = " or ".join(sorted({each.method for each in replaced.values()}))
+        caption = f"Upper limits ({methods} where an asymptotic limit is drawn beside them)."
+    axis = Axis(ticks=list(enumerate(limits)), limits=(edges[0], edges[-1]))
+    panel = Panel(axis, Axis("95% CLs limit on μ", limits=(0, None)), layers)
+    yield Figure("limits", [panel], caption=caption, section="Fit", data=observed)
+
+
+def _parameters(results: Labelled, unblinded: bool) -> Iterator[Figure]:
+    fits = {label: each.observed_fit if unblinded else each.expected_fit for label, each in results}
+    fitted = {label: fit.parameters for label, fit in fits.items() if fit}
+    names = list(dict.fromkeys(name for each in fitted.values() for name in each))
+    if not (names := names[:_MOST_PARAMETERS]):
+        return
+
+    def column(parameters: dict[str, Parameter], field: str) -> list[float]:
+        return [
+            getattr(parameters[name], field) if name in parameters else np.nan for name in names
+        ]
+
+    pulls: list[Layer] = [Reference("x", -1.0, until=1.0)]
+    impacts: list[Layer] = []
+    for color, (label, each) in enumerate(fitted.items()):
+        value, error = column(each, "value"), column(each, "error")
+        pulls.append(Bars(names, value, error=error, points=True, label=label, color=color))
+        size = np.maximum(np.abs(column(each, "impact_up")), np.abs(column(each, "impact_down")))
+        impacts.append(Bars(names, size, label=label, color=color))
+    panels = [
+        Panel(Axis("Pull (σ), or free factor"), Axis(), pulls),
+        Panel(Axis("Impact |Δμ|"), Axis(), impacts),
+    ]
+    caption = f"The nuisance parameters of most impact, in {'the' if unblinded else 'Asimov'} data."
+    yield Figure("pulls_and_impacts", panels, caption=caption, section="Fit", data=unblinded)
+
+
+def _by_signal(summary: SignificanceSummary) -> Iterator[Figure]:
+    scans = {name: each.signals for name, each in summary.models.items() if each.signals}
+    if not scans:
+        return
+    names = list(next(iter(scans.values())))
+    x, layers = np.arange(len(names)), list[Layer]()
+    for color, (model, results) in enumerate(scans.items()):
+        z = [each.expected_z for each in results.values()]
+        error = [each.expected_z_error for each in results.values()]
+        layers.append(
+            Line(x, z, error=error, label=model, color=color, dash="dashed", markers=True)
+        )
+        if summary.unblinded:
+            observed = [each.observed_z for each in results.values()]
+            layers.append(Line(x, observed, label=f"{model}, observed", color=color, markers=True))
+    panel = Panel(Axis(ticks=list(enumerate(names))), Axis("Local Z", limits=(0, None)), layers)
+    caption = "The expected significance of each signal on its own."
+    yield Figure("signals", [panel], caption=caption, section="Fit", data=summary.unblinded)
+
+
+def _scan(results: Labelled) -> Figure:
+    layers: list[Layer] = []
+    for color, (label, result) in enumerate(results):
+        counting = result.count
+        total = counting.no_classifier.signal or np.nan
+        efficiency = [point.signal / total for point in counting.scan]
+        allowed = [point.merit if point.allowed else None for point in counting.scan]
+        layers += [
+            Line(efficiency, [point.merit for point in counting.scan], color=color, dash="dotted"),
+            Line(efficiency, allowed, label=label, color=color),
+            Reference("x", counting.signal / total, color=color),
+        ]
+    merit = Axis(MERIT_TITLES[results[0][1].count.figure_of_merit], limits=(0, None))
+    return Figure(
+        "cut_scan",
+        [Panel(Axis("Signal efficiency of the cut", limits=(0, 1)), merit, layers)],
+        caption="Dotted where too few simulated events are left. Vertical lines: the cuts in use.",
+        section="Counting",
+    )
+
+
+def _power(results: Labelled) -> Iterator[Figure]:
+    by_alpha: list[Layer] = []
+    by_strength: list[Layer] = []
+    for color, (label, result) in enumerate(results):
+        if not (power := result.count.power):
+            continue
+        table = np.array(power.power)
+        at_3, at_5 = (table[:, power.thresholds.index(z)] for z in (3, 5))
+        by_alpha.append(
+            Line(power.alpha, table[power.strengths.index(1)], label=label, color=color)
+        )
+        by_strength += [
+            Line(power.strengths, at_3, label=label, color=color),
+            Line(power.strengths, at_5, color=color, dash="dashed"),
+        ]
+    if by_alpha:
+        chance = Axis("Power 1 − β", limits=(0, None))
+        panels = [
+            Panel(Axis("Test size α", log=True), chance, by_alpha, notes=["μ = 1"]),
+            Panel(Axis("Signal strength μ"), chance, by_strength, notes=["Solid 3σ, dashed 5σ"]),
+        ]
+        caption = "The chance that the counting experiment rejects the background."
+        yield Figure("power", panels, caption=caption, section="Counting")
+
+
+def _toys(results: Labelled) -> Iterator[Figure]:
+    layers: list[Layer] = []
+    for color, (label, result) in enumerate(results):
+        if toys := result.toys:
+            counts = np.array(toys.p_histogram)
+            edges, flat = np.linspace(0, 1, len(counts) + 1), counts.mean()
+            text = f"{label} ({toys.p_tested}): flatness p = {toys.flatness_p:.2g}"
+            error = np.sqrt(counts) / flat
+            layers.append(Histogram(edges, counts / flat, error=error, label=text, color=color))
+    if layers:
+        axes = Axis("p of background-only toys", limits=(0, 1)), Axis("Density", limits=(0, None))
+        caption = "A valid p is flat. Ties, such as all deficits, are spread over their range."
+        panel = Panel(*axes, [*layers, Reference("y", 1.0)])
+        yield Figure("toys", [panel], caption=caption, section="Toys")

@@ -1,0 +1,139 @@
+"""The regions of the binned fit, before or after it: stacked processes, data and their ratio."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from hepclass.arrays import Floats
+from hepclass.commands.significance import summary as results
+from hepclass.render.figure import (
+    Axis,
+    Band,
+    Figure,
+    Histogram,
+    Layer,
+    Panel,
+    Points,
+    Ratio,
+    Reference,
+    Stack,
+)
+
+Kind = Literal["pre-fit", "post-fit", "Asimov post-fit"]
+_MOST_TICKS = 5
+_ONE_SIGMA_TAIL = 0.158655
+
+
+def region_figure(
+    name: str,
+    label: str,
+    result: results.Hypothesis,
+    histograms: Mapping[str, results.RegionYields],
+    *,
+    kind: Kind,
+    headline: bool = False,
+) -> Figure:
+    """One panel per region. A fit to Asimov data is not compared with collision data."""
+    regions = {region: result.regions[region] for region in histograms}
+    if kind == "Asimov post-fit":
+        regions = {key: each.model_copy(update={"data": None}) for key, each in regions.items()}
+    # One order for all regions, so that a process keeps its colour: the smallest at the bottom.
+    first = next((each for each in regions.values() if not each.control), None)
+    backgrounds = (first or next(iter(regions.values()))).prefit.background
+    order = sorted(backgrounds, key=lambda process: sum(backgrounds[process]))
+    panels = [
+        _panel(
+            region,
+            histograms[key],
+            order,
+            title=f"{label}: {key}" if len(regions) > 1 else label,
+            kind=kind,
+        )
+        for key, region in regions.items()
+    ]
+    return Figure(
+        name,
+        panels,
+        caption=f"{label}, {kind}. Automatic bins are drawn equally wide, with their lower edges.",
+        section="Fit",
+        data=any(region.data is not None for region in regions.values()),
+        headline=headline,
+    )
+
+
+def _axis(region: results.RegionResult) -> tuple[Floats, Axis]:
+    edges = np.array(region.edges)
+    feature = None if region.observable == "score" else region.observable
+    title = "Score" if feature is None else ""
+    if np.isfinite(edges).all():
+        return edges, Axis(title, feature=feature)
+    if len(edges) == 2:
+        return np.array([0.0, 1.0]), Axis("All events", ticks=[(0.5, " ")])
+    edges[0], edges[-1] = region.span
+    if abs(edges[0]) < 1e-2 * abs(edges[-1]) and edges[1] > 10 * abs(edges[0]):
+        edges[0] = 0  # Rather than 1.13e-15.
+    shown = range(0, len(edges) - 1, -(-(len(edges) - 1) // _MOST_TICKS))
+    digits = next(
+        n
+        for n in range(3, 18)
+        if len({f"{edges[i]:.{n}g}" for i in shown}) == len(set(edges[shown]))
+    )
+    ticks = [(float(index), f"{edges[index]:.{digits}g}") for index in shown]
+    return np.arange(len(edges), dtype=np.float64), Axis(
+        title and f"{title} (bin edges)", feature=feature, ticks=ticks
+    )
+
+
+def _panel(
+    region: results.RegionResult,
+    fitted: results.RegionYields,
+    order: list[str],
+    *,
+    title: str,
+    kind: Kind,
+) -> Panel:
+    """Before the fit the signal is an outline; after it, it is part of the prediction."""
+    edges, x_axis = _axis(region)
+    with_signal = kind != "pre-fit"
+    stacked = {process: fitted.background[process] for process in order}
+    signal = np.sum(list(fitted.signal.values()), axis=0)
+    name = "Signal" if len(fitted.signal) > 1 else next(iter(fitted.signal))
+    background, error = np.sum(list(stacked.values()), axis=0), np.array(fitted.error)
+    total = np.maximum(background + with_signal * signal, 1e-300)
+    rows, labels = [*stacked.values()], [*stacked]
+    if with_signal:
+        rows, labels = [*rows, signal.tolist()], [*labels, f"{name} (fitted)"]
+    layers: list[Layer] = [Stack(edges, rows, labels, error=error, signals=int(with_signal))]
+    ratio: list[Layer] = [Band(edges, 1 - error / total, 1 + error / total), Reference("y", 1.0)]
+    if not with_signal:
+        layers.append(Histogram(edges, signal, label=name, color="signal"))
+    if region.data is not None:
+        centres, counts = (edges[1:] + edges[:-1]) / 2, np.array(region.data)
+        down, up = poisson_errors(counts)
+        layers.append(Points(centres, counts, error=down, error_up=up, label="Data", color="data"))
+        scaled = np.where(counts > 0, counts / total, np.nan)
+        ratio.append(Points(centres, scaled, error=down / total, error_up=up / total, color="data"))
+    elif not with_signal:
+        ratio.append(Histogram(edges, 1 + signal / total, color="signal"))
+    over = "Data / pred." if region.data is not None else "Ratio" if with_signal else "(S + B) / B"
+    seen = total if region.data is None else np.array(region.data)
+    spread = np.maximum(np.abs(seen - total) + np.sqrt(seen) * (region.data is not None), error)
+    narrow = (spread < 0.45 * total).all() and (with_signal or (signal < 0.45 * total).all())
+    limits = (0.5, 1.5) if narrow else (None, None)
+    log = bool(background.max() > 10 * background.min() > 0)
+    y_axis = Axis("Events / bin", log=log, limits=(background.min() / 5 if log else 0, None))
+    return Panel(
+        x_axis, y_axis, layers, notes=[title, kind], ratio=Ratio(Axis(over, limits=limits), ratio)
+    )
+
+
+def poisson_errors(counts: Floats) -> tuple[Floats, Floats]:
+    """The distances from each count to the ends of its central 68% (Garwood) interval.
+
+    >>> [errors.round(2) for errors in poisson_errors(np.array([0.0, 4.0]))]
+    [array([0.  , 1.91]), array([1.84, 3.16])]
+    """
+    low = np.where(counts > 0, special.gammaincinv(np.maximum(counts, 1e-9), _ONE_SIGMA_TAIL), 0.0)
+    return counts - low, special.gammainccinv(counts + 1, _ONE_SIGMA_TAIL) - counts

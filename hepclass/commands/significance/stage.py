@@ -1,0 +1,38 @@
+"""What `significance` depends on."""
+
+from dataclasses import replace
+
+from hepclass.analysis.context import Analysis
+from hepclass.analysis.models.status import scoring_digests
+from hepclass.commands.significance.summary import SignificanceSummary
+from hepclass.engine.stage import Stage
+
+
+def _depends_on(analysis: Analysis) -> object:
+    events = [scoring_digests(analysis), analysis.split_fingerprint, analysis.varied_state.stamps]
+    return [events, analysis.config.significance, analysis.unblind]
+
+
+def _for_report(analysis: Analysis) -> SignificanceSummary:
+    """A stored result is kept if it differs only by toys that the config does not ask for."""
+    config, earlier = analysis.config, analysis.stored_settings("significance")
+    toys = earlier and earlier["significance"]["toys"]
+    if toys and "toys" not in config.significance.model_fields_set:
+        settings = config.significance.model_copy(update={"toys": toys})
+        then = replace(analysis, config=config.model_copy(update={"significance": settings}))
+        if stored := then.stored(STAGE):
+            return stored
+    return analysis.result(STAGE)
+
+
+STAGE: Stage[SignificanceSummary] = Stage(
+    name="significance",
+    revision=2,
+    summary=SignificanceSummary,
+    depends_on=_depends_on,
+    input_files="all",
+    sections=("seed", "models", "significance"),
+    title="Significance",
+    position=3,
+    for_report=_for_report,
+)

@@ -1,0 +1,322 @@
+"""What `significance` found. A field that is None is left out of the JSON; NaN becomes null."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer
+
+from hepclass.engine.summary import Number, Result, Summary
+from hepclass.errors import HepclassError, InputError
+
+Method = Literal["asymptotic", "exact", "toys"]
+LimitMethod = Literal[Method, "corrected"]
+
+
+class Sparse(Result):
+    """A result without keys for what was not looked at, so a blind one names no observation."""
+
+    @model_serializer(mode="wrap")
+    def _without_absent(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialize(self).items() if vars(self)[key] is not None}
+
+
+class SignificanceResult(Sparse):
+    """A discovery significance. Z is 0 for a deficit, and null if the fit failed."""
+
+    expected_z: Number
+    expected_p: Number
+    expected_z_error: Number
+    """From the finite simulation."""
+    method: Method | None = None
+    asymptotic_z: Number
+    toy_error: float | None = None
+    """The uncertainty of `expected_z` from the finite number of toys."""
+    failure: str | None = None
+    observed_z: Number | None = None
+    observed_p: Number | None = None
+    observed_asymptotic_z: Number | None = None
+    observed_toy_error: float | None = None
+
+
+class Count(SignificanceResult):
+    """One count in the signal regions."""
+
+    signal: float
+    signal_error: float
+    background: float
+    background_error: float
+    """From the finite simulation."""
+    hidden_error: float
+    """From what sparse backgrounds could hide. The fit adds it to `background_error`."""
+    background_systematic: float
+    effective_events: float
+    observed_events: float | None = None
+    observed_poisson_p: Number | None = None
+    """P(N ≥ observed | background), before any uncertainty."""
+
+
+class SampleYield(Result):
+    role: str
+    group: str
+    value: float
+    error: float
+    events: int
+
+
+class ScanPoint(Result):
+    cut: float
+    signal: float
+    background: float
+    background_error: float
+    effective_events: float
+    merit: Number
+    allowed: bool
+
+
+class Power(Result):
+    """The chance of a discovery claim, 1 − β, by signal strength (rows) and threshold (columns)."""
+
+    method: Method
+    strengths: list[float]
+    thresholds: list[float]
+    alpha: list[float]
+    power: list[list[float]]
+
+
+class Reach(Sparse):
+    """What a target Z takes, as a multiple of the present luminosity; null if nothing is enough."""
+
+    z: float
+    factor: Number
+    """With today's relative uncertainties, MC statistics among them."""
+    factor_with_more_simulation: Number
+    """With systematics only."""
+    luminosity: Number | None = None
+    """`factor` times `data.luminosity`, in pb⁻¹."""
+
+
+class Counting(Count):
+    """The counting experiment. A cut of null passes everything."""
+
+    cut: Number
+    fold_cuts: list[Number]
+    figure_of_merit: str
+    fixed_cut: bool
+    yields: dict[str, SampleYield]
+    no_classifier: Count
+    scan: list[ScanPoint]
+    """On all quoted events, so its maximum is too high: it is for looking at only."""
+    power: Power | None = None
+    reach: list[Reach] = []
+    z_ceiling: Number | None = None
+    """The Z that systematics allow with endless data and simulation; null if they set no limit."""
+
+
+class RegionYields(Result):
+    """The expectation in one region's bins, by process."""
+
+    signal: dict[str, list[float]]
+    background: dict[str, list[float]]
+    error: list[float]
+
+
+class RegionResult(Sparse):
+    """A region before the fit. Edges and scores of null are open ends."""
+
+    control: bool
+    observable: str
+    scores: tuple[Number, Number]
+    edges: list[Number]
+    span: tuple[float, float]
+    prefit: RegionYields
+    effective_events: list[float]
+    hidden_error: list[float] | None = None
+    """The part of the error that is for what sparse backgrounds could hide."""
+    data: list[float] | None = None
+    """Collision events: in control regions, and in signal regions once unblinded."""
+
+
+class Parameter(Sparse):
+    """A fitted nuisance parameter, and how far μ̂ moves when it is held at ±1 error."""
+
+    free: bool
+    value: float
+    error: float
+    impact_up: Number | None = None
+    impact_down: Number | None = None
+
+
+class Goodness(Result):
+    deviance: float
+    degrees_of_freedom: int
+    p: Number
+
+
+class FitResult(Sparse):
+    """A fit. That of the control regions alone has no signal."""
+
+    q0: float | None = None
+    mu: float | None = None
+    mu_interval: tuple[Number, Number] | None = None
+    parameters: dict[str, Parameter]
+    goodness: Goodness | None = None
+    postfit: dict[str, RegionYields]
+
+
+class Limit(Sparse):
+    """95% CLs upper limits on μ; null where there is none, or where the toys failed."""
+
+    limit: Number
+    bands: list[Number]
+    """Expected without signal, at −2σ, −1σ, the median, +1σ and +2σ."""
+    method: LimitMethod
+    asymptotic_limit: Number
+    asymptotic_bands: list[Number]
+    failure: str | None = None
+
+
+class MissingBackground(Result):
+    """A background with no simulated event in some sensitive bins."""
+
+    bins: dict[str, list[int]]
+    """By region, counted from 1."""
+    typical_weight: float
+    z_with_one_event: Number
+    """Asymptotic, with one event of that weight in the bin where it costs most."""
+
+
+class VariationSide(Result):
+    """Varied minus nominal, in the bins of all regions in their order."""
+
+    raw: list[float]
+    error: list[float]
+    """Of `raw`, from the finite simulation."""
+    fitted: list[float]
+
+
+class VariationResult(Result):
+    """What a systematic does to the total background, or to the signal if it moves only that."""
+
+    of: Literal["signal", "background"]
+    up: VariationSide
+    down: VariationSide
+
+
+class ToyCheck(Sparse):
+    """Background-only pseudo-experiments."""
+
+    n: int
+    against: Literal["expected", "observed"]
+    q0: float
+    passing: int
+    failed_fits: int
+    p: Number
+    """Null when no toy passes: see `p_upper_bound`."""
+    p_error: Number
+    z: Number
+    p_upper_bound: float
+    """At 95% confidence."""
+    z_lower_bound: Number
+    p_tested: Method
+    """Whose p-values `p_histogram` and `flatness_p` are."""
+    p_histogram: list[int]
+    flatness_p: float
+    asymptotic_flatness_p: float
+    tail_rates: dict[str, float]
+    """How often the asymptotic Z passes 1, 2 and 3."""
+
+
+class Hypothesis(SignificanceResult):
+    """Everything about one signal and one model. The inherited Z is that of the binned fit."""
+
+    signal_samples: list[str]
+    counting: Counting | None = None
+    """Absent if the analysis was refused."""
+    regions: dict[str, RegionResult]
+    deciding_count: Number | None = None
+    """The number of background events on which the test rests; below 10 asymptotics fail."""
+    signal_noise_bias: float | None = None
+    """The share of Z that noise in a small signal sample adds. `expected_z` is without it."""
+    variations: dict[str, VariationResult] = {}
+    z_without: dict[str, Number] = {}
+    """The asymptotic Z with one systematic, or a kind of uncertainty, left out."""
+    missing_backgrounds: dict[str, MissingBackground] = {}
+    expected_fit: FitResult | None = None
+    expected_limit: Limit | None = None
+    control_fit: FitResult | None = None
+    observed_fit: FitResult | None = None
+    observed_limit: Limit | None = None
+    toys: ToyCheck | None = None
+    workspace: str | None = None
+    assumptions: list[str] = []
+
+    @property
+    def count(self) -> Counting:
+        """`counting`, of a result that was not refused."""
+        assert self.counting is not None
+        return self.counting
+
+    @property
+    def limit(self) -> Limit | None:
+        """The limit to show. Once unblinded, its bands follow the fit to the data."""
+        return self.expected_limit if self.observed_z is None else self.observed_limit
+
+    @property
+    def has_failed_fit(self) -> bool:
+        """Whether the binned fit lacks a Z, a μ or a limit that it should have given."""
+        wanted = [(self.expected_fit, self.expected_limit)]
+        wanted += [(self.observed_fit, self.observed_limit)] * (self.observed_z is not None)
+        return any(fit is None or limit is None or limit.failure for fit, limit in wanted)
+
+
+class ModelSignificance(Hypothesis):
+    """The result for the sum of the signals, and with `signals: each` for every one."""
+
+    signals: dict[str, Hypothesis] | None = None
+    dropped_rows: dict[str, int] = {}
+    """By sample, the rows that gave way to another row of their event."""
+
+
+class Conclusion(Summary):
+    """A summary that may lack a significance, and says why."""
+
+    unblinded: bool
+    assumptions: list[str]
+    not_normalised: list[str] = []
+    """The samples whose expected numbers of events are unknown. If any, no model has a Z."""
+    refusals: dict[str, str] = {}
+    """By model, why it gets no significance."""
+    failed_fits: list[str] = []
+
+    def refusal_messages(self) -> list[str]:
+        models: dict[str, list[str]] = {}
+        for model, reason in self.refusals.items():
+            models.setdefault(reason, []).append(model)
+        return [f"no significance for {', '.join(names)}: {why}" for why, names in models.items()]
+
+    def raise_for_missing_numbers(self) -> None:
+        """Called once all is written, so that make and batch systems see what is missing."""
+        if self.refusals:
+            raise InputError("\n".join(self.refusal_messages()))
+        if self.failed_fits:
+            raise HepclassError(
+                f"a fit failed for {'; '.join(self.failed_fits)}: see the warnings. "
+                "All other results were written."
+            )
+
+
+class SignificanceSummary(Conclusion):
+    models: dict[str, ModelSignificance]
+
+    def hypotheses(self) -> Iterator[tuple[str, Hypothesis]]:
+        """The results to show, with their labels: per signal where there are several."""
+        for name, result in self.models.items():
+            if result.signals:
+                yield from ((f"{name}, {signal}", each) for signal, each in result.signals.items())
+            elif result.counting:
+                yield name, result
+
+    def all_assumptions(self) -> list[str]:
+        """The common assumptions, then each result's own."""
+        own = [f"{label}: {text}" for label, each in self.hypotheses() for text in each.assumptions]
+        return [*self.assumptions, *own]

@@ -1,0 +1,231 @@
+"""The significance as tables: the results and their assumptions first, then the details."""
+
+import math
+
+from hepclass.commands.significance.detail_tables import details
+from hepclass.commands.significance.summary import (
+    Count,
+    Hypothesis,
+    SignificanceResult,
+    SignificanceSummary,
+)
+from hepclass.render import cells
+from hepclass.render.table import Cell, Interval, Item, Measured, Note, Number, Table, Verdict
+
+Labelled = list[tuple[str, Hypothesis]]
+_FAILED = Verdict("failed", "fail")
+
+
+def view(summary: SignificanceSummary) -> list[Item]:
+    results = list(summary.hypotheses())
+    if not results:
+        return [Note("There is no significance: see the warnings.")]
+    items: list[Item] = [_binned(results, summary.unblinded)]
+    if assumptions := summary.all_assumptions():
+        items.append(Note("\n".join(assumptions)))
+    items += [_counting(results), _yields(results), *_dropped_rows(summary)]
+    if summary.unblinded:
+        items.append(_observed(results))
+    items += [_limits(results), _reach(results)]
+    if any(result.toys for _, result in results):
+        items.append(_toys(results))
+    return items + [table for label, result in results for table in details(label, result)]
+
+
+def _z_cells(quoted: SignificanceResult) -> list[Cell]:
+    if quoted.failure:
+        return [None, None, _FAILED, None]
+    error = math.hypot(quoted.expected_z_error, quoted.toy_error or 0.0)
+    return [
+        Measured(quoted.expected_z, error),
+        Number(quoted.expected_p, ".2g"),
+        quoted.method,
+        Number(quoted.asymptotic_z, ".2f"),
+    ]
+
+
+def _binned(results: Labelled, unblinded: bool) -> Table:
+    rows = [
+        [
+            label,
+            *_z_cells(result),
+            sum(len(region.edges) - 1 for region in result.regions.values()),
+            *([Number(result.observed_z, ".2f"), Number(result.observed_p, ".2g")] * unblinded),
+        ]
+        for label, result in results
+    ]
+    columns = ["Model", "Expected Z", "p", "Method", "Asymptotic Z", "Bins"]
+    return Table(
+        "Significance of the binned fit",
+        columns + ["Observed Z", "Observed p"] * unblinded,
+        rows,
+        caption="The median for the nominal signal, with its error from the finite simulation."
+        + ("" if unblinded else " Signal regions are blind."),
+        name="significance",
+    )
+
+
+def _counting(results: Labelled) -> Table:
+    rows = []
+    for label, result in results:
+        count = result.count
+        cut = Number(count.cut, ".5g") if cells.known(count.cut) else "none"
+        rows.append(
+            [
+                label,
+                cut,
+                Measured(count.signal, count.signal_error),
+                Measured(count.background, math.hypot(count.background_error, count.hidden_error)),
+                *_z_cells(count),
+                Number(count.no_classifier.expected_z, ".2f"),
+            ]
+        )
+    fixed = [result.count.fixed_cut for _, result in results]
+    how = "Each cut was chosen on other events than it is applied to; their median is shown."
+    return Table(
+        "Counting",
+        ["Model", "Score ≥", "S", "B", "Expected Z", "p", "Method", "Asymptotic Z", "Z, no cut"],
+        rows,
+        caption="The cut is the config's." if all(fixed) else how,
+        name="counting",
+    )
+
+
+def _yields(results: Labelled) -> Table:
+    """One row per process after the cut; the report has them per sample."""
+    rows: list[list[Cell]] = []
+    groups = dict.fromkeys(
+        each.group for _, result in results for each in result.count.yields.values()
+    )
+    for label, result in results:
+        rows.append([label])
+        for group in groups:
+            members = [each for each in result.count.yields.values() if each.group == group]
+            error = math.hypot(*(each.error for each in members))
+            rows[-1].append(Measured(sum(m.value for m in members), error) if members else None)
+    return Table(
+        "Yields after the cut", ["Model", *groups], rows, name="yields", detail=len(groups) > 7
+    )
+
+
+def _dropped_rows(summary: SignificanceSummary) -> list[Table]:
+    dropped = {name: each.dropped_rows for name, each in summary.models.items() if each.counting}
+    samples = dict.fromkeys(sample for each in dropped.values() for sample in each)
+    rows: list[list[Cell]] = [
+        [sample, *(each.get(sample, 0) for each in dropped.values())] for sample in samples
+    ]
+    caption = "One row of each event counts."
+    table = Table("Rows dropped", ["Sample", *dropped], rows, caption, name="dropped_rows")
+    return [table] if rows else []
+
+
+def _observed(results: Labelled) -> Table:
+    def row(label: str, count: Count) -> list[Cell]:
+        return [
+            label,
+            Number(count.observed_events, ".10g"),
+            Measured(
+                count.background,
+                math.hypot(count.background_error, count.hidden_error, count.background_systematic),
+            ),
+            Number(count.observed_z, ".2f"),
+            Number(count.observed_p, ".2g"),
+            Number(count.observed_asymptotic_z, ".2f"),
+            Number(count.observed_poisson_p, ".2g"),
+        ]
+
+    rows = [row(label, result.count) for label, result in results]
+    rows += [row(f"{label}, no cut", result.count.no_classifier) for label, result in results]
+    columns = ["Model", "Events", "B", "Z", "p", "Asymptotic Z", "p before uncertainties"]
+    return Table("Observed counts", columns, rows, name="observed")
+
+
+def _limits(results: Labelled) -> Table:
+    unblinded = any(result.observed_z is not None for _, result in results)
+    rows: list[list[Cell]] = []
+    for label, result in results:
+        fit = result.observed_fit if unblinded else result.expected_fit
+        limit = result.limit
+        mu = None
+        if fit and fit.mu is not None and fit.mu_interval:
+            mu = Interval(fit.mu, *fit.mu_interval)
+        goodness = Number(fit.goodness.p if fit and fit.goodness else None, ".2g")
+        method = limit.method if limit and not limit.failure else _FAILED
+        bands: list[Cell] = [*limit.bands] if limit else [None] * 5
+        seen: list[Cell] = [limit.limit if limit else None, goodness]
+        rows.append([label, mu, method, *bands, *seen * unblinded])
+        if limit and limit.method != "asymptotic":
+            seen = [limit.asymptotic_limit, None]
+            rows.append([label, None, "(asymptotic)", *limit.asymptotic_bands, *seen * unblinded])
+    columns = ["Model", "Best-fit μ" if unblinded else "Expected μ", "Method", "−2σ", "−1σ"]
+    caption = "The bands are the limits on μ expected without a signal."
+    if len(rows) > len(results):
+        caption += " Rows marked (asymptotic) are for comparison: they are less accurate."
+    return Table(
+        "Signal strength and 95% CLs limits",
+        [
+            *columns,
+            "Median limit",
+            "+1σ",
+            "+2σ",
+            *["Observed limit", "Goodness of fit"] * unblinded,
+        ],
+        rows,
+        caption=caption,
+        name="limits",
+    )
+
+
+def _reach(results: Labelled) -> Table:
+    rows: list[list[Cell]] = []
+    for label, result in results:
+        counting = result.count
+        for reach in counting.reach:
+            chance = None
+            if power := counting.power:
+                chance = power.power[power.strengths.index(1)][power.thresholds.index(reach.z)]
+            verdict = ""
+            if not cells.known(reach.factor_with_more_simulation):
+                verdict = f"systematics forbid it: Z stays below {counting.z_ceiling:.2f}"
+            elif not cells.known(reach.factor):
+                verdict = "needs more simulated events"
+            elif cells.known(reach.luminosity):
+                verdict = f"{reach.luminosity / 1000:.3g} fb⁻¹"
+            factors = (reach.factor, reach.factor_with_more_simulation)
+            rows.append(
+                [
+                    label,
+                    f"{reach.z:g}σ",
+                    Number(chance, ".1%"),
+                    *(Number(f, ".3g") for f in factors),
+                    verdict,
+                ]
+            )
+    return Table(
+        "Reach of the counting experiment",
+        ["Model", "Target", "Power now", "Luminosity ×", "× with more simulation", "Note"],
+        rows,
+        caption="Luminosities are asymptotic, for the same cut and relative uncertainties.",
+        name="reach",
+    )
+
+
+def _toys(results: Labelled) -> Table:
+    rows = []
+    for label, result in results:
+        if not (toys := result.toys):
+            continue
+        found: list[Cell] = [Measured(toys.p, toys.p_error), Number(toys.z, ".2f")]
+        if not toys.passing:
+            found = [f"< {toys.p_upper_bound:.2g}", f"> {toys.z_lower_bound:.2f}"]
+        rates = [Number(toys.tail_rates[sigma], ".3%") for sigma in ("2", "3")]
+        flat = (Number(p, ".2g") for p in (toys.flatness_p, toys.asymptotic_flatness_p))
+        rows.append([label, toys.n, toys.against, *found, *flat, *rates])
+    return Table(
+        "Background-only toys",
+        ["Model", "Toys", "Against", "p", "Z", "Flatness p", "of asymptotic", "Over 2σ", "Over 3σ"],
+        rows,
+        caption="Bounds are at 95% confidence. An asymptotic Z should pass 2σ in 2.275% of toys, "
+        "and 3σ in 0.135%.",
+        name="toys",
+    )

@@ -1,0 +1,28 @@
+"""What `split` depends on."""
+
+from hepclass.analysis.context import Analysis
+from hepclass.commands.split.summary import SplitSummary
+from hepclass.engine.fingerprints import non_default_settings
+from hepclass.engine.stage import Stage
+
+
+def _depends_on(analysis: Analysis) -> object:
+    config = analysis.config
+    data = non_default_settings(config.data, without=("dir", "balance"))
+    # The categories say which rows are blind, and so may not be in a `from_data` sample.
+    controlled = config.data.reuses_collision_data and config.significance.categories_if_controlled
+    variables = [config.features, config.stored_spectators()]
+    return [data, variables, config.split, analysis.inputs, controlled or {}]
+
+
+STAGE = Stage(
+    name="split",
+    revision=5,
+    summary=SplitSummary,
+    depends_on=_depends_on,
+    needs=(),
+    input_files="nominal",
+    title="Audit",
+    position=2,
+    for_report=lambda analysis: analysis.audit,
+)

@@ -1,0 +1,85 @@
+"""Fitting folds, side by side as far as threads and memory allow."""
+
+from collections.abc import Sequence
+
+from hepclass.analysis.context import Analysis
+from hepclass.analysis.memory_plan import MemoryPlan, fit_options, plan_fits
+from hepclass.analysis.models import keys
+from hepclass.analysis.models.assembly import describe, finish_model
+from hepclass.analysis.models.checkpoint import Checkpoint, checkpoints_of
+from hepclass.analysis.models.chosen_on import reuse_warnings
+from hepclass.analysis.models.status import model_digests, outdated_models
+from hepclass.analysis.models.trained import model_summary
+from hepclass.analysis.simulated import simulated_events
+from hepclass.commands.train.fold import FoldTask
+from hepclass.commands.train.stage import STAGE
+from hepclass.commands.train.summary import TrainSummary
+from hepclass.data.events import Events
+from hepclass.engine.executor import Lazy, serial_blas
+from hepclass.engine.workflow import provenance
+
+
+def summary_of(analysis: Analysis) -> TrainSummary:
+    waiting = outdated_models(analysis)
+    models = {
+        name: describe(analysis, name, checkpoints_of(analysis, name))
+        if name in waiting
+        else model_summary(analysis, name)
+        for name in analysis.model_names
+    }
+    return TrainSummary(models=models, warnings=reuse_warnings(analysis))
+
+
+def unfinished_summary(analysis: Analysis) -> TrainSummary:
+    """Of models that wait for other jobs' folds. It is shown, but not stored."""
+    key = analysis.key_for(model_digests(analysis), *STAGE.sections)
+    return summary_of(analysis).model_copy(update={"provenance": provenance(key)})
+
+
+@serial_blas()
+def fit_models(analysis: Analysis, names: Sequence[str], folds: Sequence[int]) -> None:
+    models = {name: checkpoints_of(analysis, name) for name in names}
+    used = {feature for name in models for feature in keys.model_features(analysis, name)}
+    features = [feature for feature in analysis.split.recipe.features if feature in used]
+    spectators = sorted({each for name in models for each in keys.model_spectators(analysis, name)})
+    due = [
+        checkpoint
+        for checkpoints in models.values()
+        for checkpoint in checkpoints
+        if checkpoint.fold in folds and not checkpoint.is_current()
+    ]
+    plan = plan_fits(analysis, list(dict.fromkeys(each.model for each in due)), len(features))
+    events = simulated_events(analysis, features, spectators, on_disk=plan.on_disk if due else None)
+    if due:
+        _fit(analysis, due, events, plan)
+    if analysis.executor.remote:  # The plan was for the workers' memory.
+        events = simulated_events(analysis, features, spectators)
+    for name, checkpoints in models.items():
+        # Each job looks after it has kept its own folds, so the last one sees them all.
+        if all(checkpoint.is_current() for checkpoint in checkpoints):
+            finish_model(analysis, name, checkpoints, events)
+
+
+def _fit(analysis: Analysis, due: list[Checkpoint], events: Lazy[Events], plan: MemoryPlan) -> None:
+    tasks = []
+    for position, checkpoint in enumerate(due):
+        # The last round has fewer fits, which share the threads that would lie idle.
+        alongside = min(plan.width, len(due) - position // plan.width * plan.width)
+        threads = analysis.executor.threads_each(alongside)
+        tasks.append(
+            FoldTask(
+                checkpoint=checkpoint,
+                settings=analysis.config.models[checkpoint.model],
+                events=events,
+                features=keys.model_features(analysis, checkpoint.model),
+                rule=analysis.split.recipe.rule,
+                options=fit_options(analysis, checkpoint.fold, threads),
+                on_disk=plan.on_disk,
+            )
+        )
+    label = f"Training {', '.join(dict.fromkeys(each.model for each in due))}"
+    if plan.on_disk:
+        label += ", from disk to stay in memory"
+    finished = analysis.executor.map(FoldTask.run, tasks, width=plan.width)
+    for _ in analysis.progress.track(finished, label, len(tasks)):
+        pass

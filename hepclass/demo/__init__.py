@@ -1,1 +1,0 @@
-"""A small simulated search, for trying hepclass out."""

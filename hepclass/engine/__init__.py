@@ -1,0 +1,1 @@
+"""Runs stages: fingerprints, the output folder, locks, threads and Dask. It knows no physics."""

@@ -1,0 +1,129 @@
+"""The jobs that dask-jobqueue submits for a `cluster` section, and their replacement."""
+
+from contextlib import suppress
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+from hepclass.config.cluster import ClusterSettings
+from hepclass.engine.progress import Progress
+from hepclass.errors import HepclassError, InputError
+
+_CLUSTER_CLASSES = {
+    "htcondor": "HTCondorCluster",
+    "slurm": "SLURMCluster",
+    "pbs": "PBSCluster",
+    "sge": "SGECluster",
+    "lsf": "LSFCluster",
+    "local": "LocalCluster",
+}
+# When every job has ended this often and no task has, another try would end the same way.
+_ROUNDS = 3
+
+
+class BatchJobs:
+    """What the section leaves open comes from the site's Dask settings, and then from defaults."""
+
+    def __init__(self, settings: ClusterSettings) -> None:
+        self.settings = settings
+        self._cluster: Any = None
+        self._ended = 0
+        self._progress = Progress()
+
+    @cached_property
+    def cores(self) -> int:
+        return int(self._resource("cores"))
+
+    @cached_property
+    def memory(self) -> int:
+        size = self._resource("memory")
+        try:
+            return int(import_dask("dask.utils").parse_bytes(size))
+        except ValueError as error:
+            message = f"{size!r} is not a size; write it like 4GB."
+            raise InputError(message, at=("cluster", "memory")) from error
+
+    def start(self) -> Any:
+        """Submit the jobs. Returns the cluster, for a client to connect to."""
+        try:
+            arguments = {"processes": 1, "job_cls": self._job_class(), **self.settings.options}
+            scheduler = self._option("scheduler_options") or {}
+            arguments["scheduler_options"] = {"dashboard_address": None} | scheduler
+            # A job reserves all of its cores, and runs one task that uses them.
+            worker = self._option("worker_extra_args") or []
+            arguments["worker_extra_args"] = ["--nthreads", "1"] + worker  # noqa: RUF005
+            memory = self._resource("memory")
+            self._cluster = self._kind(cores=self.cores, memory=memory, **arguments)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"dask-jobqueue refuses this: {error}", at=("cluster",)) from error
+        self._cluster.scale(jobs=self.settings.jobs)
+        return self._cluster
+
+    def note_progress(self) -> None:
+        self._ended = 0
+
+    def replace_ended(self) -> None:
+        """Call this while tasks wait. It raises when waiting longer cannot help."""
+        if self._ended >= _ROUNDS * self.settings.jobs:
+            raise HepclassError(
+                f"{self._ended} cluster jobs ended in a row, and none finished a task. Most likely "
+                "a task takes longer than their walltime. Raise `walltime` under "
+                "`cluster.options`, and run the command again: finished folds are kept."
+            )
+        jobs = list(self._cluster.workers.values())
+        refusals = [job.refusal for job in jobs if job.refusal]
+        if len(refusals) == self.settings.jobs:
+            raise InputError(f"no job could be submitted: {refusals[0]}", at=("cluster",))
+        if refusals:
+            self._progress.warn(f"Some jobs could not be submitted: {refusals[0]}")
+        if len(jobs) < self.settings.jobs:  # The cluster drops a job soon after its worker is gone.
+            self._cluster.scale(jobs=self.settings.jobs)
+
+    def close(self) -> None:
+        if self._cluster is not None:
+            self._cluster.close()
+
+    @cached_property
+    def _kind(self) -> Any:
+        module = import_dask(f"dask_jobqueue.{self.settings.type}")
+        return getattr(module, _CLUSTER_CLASSES[self.settings.type])
+
+    def _resource(self, name: str) -> Any:
+        own = getattr(self.settings, name)
+        return own if name in self.settings.model_fields_set else self._site(name) or own
+
+    def _option(self, name: str) -> Any:
+        return self.settings.options.get(name, self._site(name))
+
+    def _site(self, name: str) -> Any:
+        section = self.settings.options.get("config_name") or self._kind.job_cls.config_name
+        return import_dask("dask.config").get(f"jobqueue.{section}.{name}", None)
+
+    def _job_class(self) -> type:
+        """A job that keeps why it was refused: the cluster would only log it, and wait."""
+        jobs, status = self, import_dask("distributed.core").Status
+
+        class Job(self._kind.job_cls):  # type: ignore[misc,name-defined]
+            refusal: str | None = None
+
+            async def start(self) -> None:
+                try:
+                    await super().start()
+                except Exception as error:  # Each batch system fails in its own way.
+                    self.refusal = " ".join(str(error).split()) or type(error).__name__
+                    self.status = status.running
+
+            async def close(self) -> None:
+                jobs._ended += 1
+                with suppress(OSError):  # It has gone already.
+                    await super().close()
+                self.status = status.closed
+
+        return Job
+
+
+def import_dask(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError("Dask is not installed: install hepclass's extra 'dask'.") from error

@@ -1,0 +1,138 @@
+"""The executor that spreads tasks over Dask workers. They must see the same file system."""
+
+import logging
+import pickle
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, closing
+from functools import cached_property
+from typing import Any
+
+from hepclass.config.cluster import ClusterSettings
+from hepclass.engine.batch_jobs import BatchJobs, import_dask
+from hepclass.engine.executor import Executor, Task, Value, in_order, serial_blas
+from hepclass.engine.resources import start_pools_with
+from hepclass.errors import HepclassError
+
+_SECONDS_FOR_A_WORKER = 600
+_SECONDS_BETWEEN_CHECKS = 1
+_NO_SCHEDULER = "the Dask scheduler stopped, or cancelled the work."
+
+
+def make_executor(
+    threads: int, cluster: str | ClusterSettings | None, memory: int | None = None
+) -> Executor:
+    """Local threads, or Dask at a scheduler's address or on workers that are started for us."""
+    return Executor(threads) if cluster is None else DaskExecutor(threads, cluster, memory)
+
+
+class DaskExecutor(Executor):
+    """Connects at the first task, so that a command with nothing to redo submits no jobs."""
+
+    remote = True
+
+    def __init__(self, threads: int, cluster: str | ClusterSettings, memory: int | None) -> None:
+        super().__init__(threads)
+        self._address = cluster if isinstance(cluster, str) else None
+        self._jobs = None if isinstance(cluster, str) else BatchJobs(cluster)
+        self._patience = _SECONDS_FOR_A_WORKER if isinstance(cluster, str) else cluster.wait
+        self._memory = memory
+        self._open = ExitStack()
+        self._alone_since: float | None = None
+
+    def threads_each(self, n_tasks: int) -> int:
+        """Started jobs run one task on all of their cores; other workers run one on each thread."""
+        return self._jobs.cores if self._jobs else 1
+
+    def task_memory(self) -> int | None:
+        return min(self._jobs.memory, self._memory or self._jobs.memory) if self._jobs else None
+
+    def map(
+        self, function: Callable[[Task], Value], tasks: Iterable[Task], *, width: int | None = None
+    ) -> Iterator[Value]:
+        pool = self._client.get_executor(pure=False)
+        jobs, cores = (self._jobs.settings.jobs, self._jobs.cores) if self._jobs else (0, None)
+        window = 2 * max(jobs, self._worker_threads(), 1)
+
+        def submit(task: Task) -> Any:
+            # As bytes, so that Dask takes nothing in a task for a part of its own graph.
+            future = pool.submit(_run, pickle.dumps((function, task)), cores)
+            if jobs := self._jobs:
+                future.add_done_callback(lambda _: jobs.note_progress())
+            return future
+
+        return in_order(submit, tasks, window, self._result)
+
+    def close(self) -> None:
+        self._open.close()
+
+    def _result(self, future: Future[Any]) -> Any:
+        """Dask itself would wait for ever, with no worker left."""
+        from distributed import KilledWorker
+
+        while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
+            if self._jobs:
+                self._jobs.replace_ended()
+            self._require_workers()
+        self._alone_since = None
+        if future.cancelled():
+            raise HepclassError(_NO_SCHEDULER)
+        try:
+            return future.result()
+        except KilledWorker as error:
+            raise HepclassError(
+                f"{error.allowed_failures + 1} Dask workers died while they ran the same task. "
+                "Most likely it needs more memory or a longer walltime than they have."
+            ) from error
+
+    def _require_workers(self) -> None:
+        if self._worker_threads():
+            self._alone_since = None
+            return
+        self._alone_since = self._alone_since or time.monotonic()
+        if time.monotonic() - self._alone_since > self._patience:
+            advice = (
+                " The jobs are still queued, or they fail at their start. Raise `cluster.wait`, "
+                "or set `log_directory` under `cluster.options` and read the logs."
+            )
+            raise HepclassError(
+                f"no Dask worker arrived within {self._patience:g} s.{advice if self._jobs else ''}"
+            )
+
+    def _worker_threads(self) -> int:
+        try:
+            return sum(self._client.nthreads().values())
+        except (
+            OSError,
+            RuntimeError,
+            AttributeError,
+        ) as error:  # A closed client has no scheduler.
+            raise HepclassError(_NO_SCHEDULER) from error
+
+    @cached_property
+    def _client(self) -> Any:
+        connect = import_dask("distributed").Client
+        # A client that loses its scheduler logs tracebacks, where one message says it all.
+        log = logging.getLogger("distributed.client")
+        self._open.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
+        target = (
+            self._open.enter_context(closing(self._jobs)).start() if self._jobs else self._address
+        )
+        try:
+            return self._open.enter_context(connect(target, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise HepclassError(f"no Dask scheduler answers at {target}: {error}") from error
+
+
+def _run(call: bytes, cores: int | None) -> Any:
+    if cores:  # A worker that was started for us.
+        from distributed import get_worker
+
+        start_pools_with(cores)  # Dask asks OpenMP for one thread, which would cap XGBoost.
+        # With its one task done, a worker that had paused for memory would never resume.
+        get_worker().memory_manager.memory_pause_fraction = False
+    function, task = pickle.loads(call)
+    with serial_blas():
+        return function(task)

@@ -1,0 +1,39 @@
+"""What a result was made from. A result is redone exactly when its key changes."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+
+class Key(NamedTuple):
+    """A fingerprint, with the settings and inputs that a summary reports beside it."""
+
+    fingerprint: str
+    settings: dict[str, Any]
+    inputs: dict[str, Any]
+    marks: Iterable[str] = ()
+    """What tells apart other content under the same fingerprint: see `hepclass.engine.output`."""
+    require_same_inputs: Callable[[], None] = lambda: None
+    """Raises if an input file has changed since the key was made."""
+
+
+def non_default_settings(value: Any, *, without: tuple[str, ...] = ()) -> Any:
+    """Settings as plain data without their defaults, so that a later version's new options,
+    or a default that is written out, change no fingerprint."""
+    if isinstance(value, BaseModel):
+        defaults = {
+            name: field.get_default(call_default_factory=True)
+            for name, field in type(value).model_fields.items()
+            if name != "type"
+        }
+        return {
+            name: non_default_settings(item)
+            for name, item in sorted(dict(value).items())
+            if name not in without and not (name in defaults and item == defaults[name])
+        }
+    if isinstance(value, dict):
+        return {name: non_default_settings(item) for name, item in value.items()}
+    return (
+        [non_default_settings(item) for item in value] if isinstance(value, list | tuple) else value
+    )

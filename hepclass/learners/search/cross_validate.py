@@ -1,0 +1,147 @@
+"""Fitting a model many times over, side by side, and judging each fit."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from hepclass.arrays import Floats, Ints
+from hepclass.config.models import TrainedSettings
+from hepclass.config.search import Metric
+from hepclass.data.events import Events
+from hepclass.engine.executor import Executor, Lazy
+from hepclass.engine.progress import Progress
+from hepclass.learners.fit import FitOptions, fit_fold
+from hepclass.learners.search.partition import FoldRows, Partition
+from hepclass.metrics import losses
+from hepclass.metrics.roc import auc
+from hepclass.metrics.sampling import subsample
+from hepclass.metrics.weights import balanced, has_both_classes
+from hepclass.predictors.scorer import FoldScorer
+from hepclass.stats.binning import expected_z
+
+Task = TypeVar("Task")
+Value = TypeVar("Value")
+Performance: TypeAlias = dict[Metric, float]
+
+METRICS: tuple[Metric, ...] = ("auc", "log_loss", "error", "expected_z")
+# A fit's performance on its own training events is measured on at most this many of them.
+_MOST_TRAINING_EVENTS = 50_000
+
+
+@dataclass(frozen=True)
+class FitPool:
+    """One model's events, with the means to fit on them. At most `width` fits run at once."""
+
+    events: Lazy[Events]
+    options: FitOptions
+    executor: Executor
+    width: int | None = None
+    progress: Progress | None = None
+
+    def map(
+        self,
+        function: Callable[[Events, FitOptions, Task], Value],
+        tasks: Iterable[Task],
+        *,
+        count: int,
+        label: str,
+    ) -> Iterator[Value]:
+        threads = self.executor.threads_each(min(count, self.width or count))
+        work = partial(_on_events, function, self.events, replace(self.options, threads=threads))
+        results = self.executor.map(work, tasks, width=self.width)
+        return self.progress.track(results, label, count) if self.progress and label else results
+
+
+def _on_events(
+    function: Callable[[Events, FitOptions, Task], Value],
+    events: Lazy[Events],
+    options: FitOptions,
+    task: Task,
+) -> Value:
+    return function(events.get(), options, task)
+
+
+class Refit(NamedTuple):
+    """Settings to be fitted outside one fold and judged inside it."""
+
+    settings: TrainedSettings
+    partition: Partition
+    fold: int
+
+
+class FoldPerformance(NamedTuple):
+    training: Performance
+    held_out: Performance
+    coefficients: dict[str, float]
+
+
+def for_fold(options: FitOptions, fold: int) -> FitOptions:
+    """Seeds count up as in `train`, so that the split's own folds give the same fits here."""
+    return replace(options, seed=options.seed + fold)
+
+
+def evaluate_fold(events: Events, options: FitOptions, refit: Refit) -> FoldPerformance:
+    rows = refit.partition.rows(events, refit.fold)
+    return evaluate_rows(events, for_fold(options, refit.fold), refit.settings, rows)
+
+
+def evaluate_rows(
+    events: Events, options: FitOptions, settings: TrainedSettings, rows: FoldRows
+) -> FoldPerformance:
+    fit = fit_fold(settings, events, rows.train, rows.validation, options=options)
+    signal, weight = events.signal[rows.train], events.weight[rows.train]
+    random = np.random.default_rng(options.seed)
+    some = subsample([signal, ~signal], weight, size=_MOST_TRAINING_EVENTS, rng=random)
+    seen = replace(events.take(rows.train[some.rows]), weight=some.weight)
+    unseen = scaled_to_all(events, rows.test)
+    training, held_out = (
+        performance(
+            part,
+            scores(fit.scorer, settings, part, options.threads),
+            calibrated=not settings.decorrelate,
+        )
+        for part in (seen, unseen)
+    )
+    return FoldPerformance(
+        training | {"expected_z": math.nan}, held_out, dict(fit.record.coefficients)
+    )
+
+
+def scores(scorer: FoldScorer, settings: TrainedSettings, events: Events, threads: int) -> Floats:
+    spectator = events.spectators[settings.decorrelate] if settings.decorrelate else None
+    return scorer.score(events.features, spectator, threads=threads)
+
+
+def scaled_to_all(events: Events, rows: Ints) -> Events:
+    """Some events, with weights raised by the inverse of their share of all events."""
+    part = events.take(rows)
+    share = np.count_nonzero(part.trainable) / np.count_nonzero(events.trainable)
+    return replace(part, weight=part.weight / (share or 1.0))
+
+
+def performance(events: Events, score: Floats, *, calibrated: bool) -> Performance:
+    """All metrics; NaN where one has no meaning. Log-loss and error weigh the classes equally."""
+    signal, weight = events.signal, events.weight
+    if not has_both_classes(signal, weight):
+        return dict.fromkeys(METRICS, math.nan)
+    even = balanced(signal, weight)
+    labels = events.event_labels()
+    return {
+        "auc": auc(score, signal, weight),
+        "log_loss": losses.log_loss(score, signal, even) if calibrated else math.nan,
+        "error": losses.error_rate(score, signal, even) if calibrated else math.nan,
+        "expected_z": expected_z(score, signal, weight, event=labels)
+        if events.normalised
+        else math.nan,
+    }
+
+
+def mean_and_spread(folds: Iterable[Performance]) -> tuple[Performance, Performance]:
+    """The mean and the sample standard deviation of each metric."""
+    table = np.array([[fold[metric] for metric in METRICS] for fold in folds])
+    mean, spread = table.mean(axis=0).tolist(), table.std(axis=0, ddof=1).tolist()
+    return dict(zip(METRICS, mean, strict=True)), dict(zip(METRICS, spread, strict=True))

@@ -1,0 +1,109 @@
+"""Stages save their figures as data; `draw` turns them into files, once."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from hepclass.config.plots import PlotSettings
+from hepclass.config.schema import Config
+from hepclass.engine.fingerprints import non_default_settings
+from hepclass.engine.output import OutputFolder, Staging
+from hepclass.engine.workflow import Workflow
+from hepclass.files import digest
+from hepclass.render.names import file_stems
+
+if TYPE_CHECKING:
+    from hepclass.render.figure import Figure
+
+# Raise it when the same figures are drawn differently.
+_REVISION = 1
+
+
+def save_figures(staging: Staging, stage: str, figures: Iterable["Figure"]) -> None:
+    from hepclass.render.figure import dump
+
+    drawable = [figure for figure in figures if figure.panels]
+    staging.path(f"{stage}/figures.json").write_bytes(dump(drawable))
+
+
+def draw(workflow: Workflow, config: Config, stages: Sequence[str]) -> dict[str, str]:
+    """Bring these stages' plots up to date, and remove any others that show replaced results.
+
+    Returns the fingerprint of each stage's plots.
+    """
+    output, settings = workflow.output, _settings(config)
+    drawn = [unit.removeprefix(plots_unit("")) for unit in output.units(plots_unit("*"))]
+    stored = {stage: _stored_figures(output, stage) for stage in (*drawn, *stages)}
+    content = {stage: sha256(figures).hexdigest()[:32] for stage, figures in stored.items()}
+    for stage in drawn:
+        drawn_from = output.fingerprint(plots_unit(stage)) or ""
+        if output.files(plots_unit(stage)) and not drawn_from.startswith(content[stage]):
+            output.refresh(plots_unit(stage), "removed", lambda _: None)
+    look = digest([_REVISION, non_default_settings(settings)])
+    # Locks are taken in one order, so that two commands cannot wait for each other.
+    wanted = {stage: content[stage] + look for stage in sorted(stages)}
+    with ExitStack() as locks:
+        outdated = {
+            stage: locks.enter_context(output.workspace(plots_unit(stage)))
+            for stage, fingerprint in wanted.items()
+            if not output.is_current(plots_unit(stage), fingerprint)
+        }
+        if outdated:
+            _draw(workflow, settings, outdated, stored)
+        for stage, staging in outdated.items():
+            output.commit(plots_unit(stage), wanted[stage], staging)
+    return wanted
+
+
+def plots_unit(stage: str) -> str:
+    return f"plots-{stage}"
+
+
+def figures_of(output: OutputFolder, stage: str) -> dict[str, "Figure"]:
+    """A stage's figures, by the path of their files in the output folder less the suffix."""
+    return _by_stem(stage, _stored_figures(output, stage))
+
+
+def _settings(config: Config) -> PlotSettings:
+    """The label's luminosity is by default the one that normalises the samples."""
+    plots, inverse_picobarns = config.plots, config.data.luminosity
+    if plots.luminosity or not inverse_picobarns:
+        return plots
+    return plots.model_copy(update={"luminosity": inverse_picobarns / 1000})
+
+
+def _stored_figures(output: OutputFolder, stage: str) -> bytes:
+    name = f"{stage}/figures.json"
+    return (
+        output.path(name).read_bytes()
+        if name in output.files(stage) and output.path(name).exists()
+        else b"[]"
+    )
+
+
+def _by_stem(stage: str, stored: bytes) -> dict[str, "Figure"]:
+    from hepclass.render.figure import load_figures
+
+    figures = load_figures(stored)
+    stems = file_stems(figure.name for figure in figures)
+    return {f"{stage}/plots/{stem}": figure for stem, figure in zip(stems, figures, strict=True)}
+
+
+def _draw(
+    workflow: Workflow,
+    settings: PlotSettings,
+    stagings: dict[str, Staging],
+    stored: dict[str, bytes],
+) -> None:
+    from hepclass.render.drawing.batch import Job, draw_all
+
+    jobs = [
+        Job(figure, staging.path(stem))
+        for stage, staging in stagings.items()
+        for stem, figure in _by_stem(stage, stored[stage]).items()
+    ]
+    if jobs:
+        workflow.progress.note(f"Drawing {len(jobs)} plot{'s' * (len(jobs) > 1)}")
+        scratch = next(iter(stagings.values())).scratch
+        draw_all(jobs, settings, processes=workflow.executor.threads, scratch=scratch)

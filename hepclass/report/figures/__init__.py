@@ -1,1 +1,0 @@
-"""Each stage's plots, as plain data."""

@@ -1,1 +1,0 @@
-"""Each stage's summary as tables and notes."""

@@ -1,1 +1,0 @@
-"""The typed summaries that stages return and store."""

@@ -1,1 +1,0 @@
-"""One module per command: load, call the layers below, save, return a typed result."""

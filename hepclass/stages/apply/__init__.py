@@ -1,1 +1,0 @@
-"""Scoring any files with stored models."""

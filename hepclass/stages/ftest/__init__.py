@@ -1,1 +1,0 @@
-"""Choosing the order of a polynomial, for a table or for a background spectrum."""

@@ -1,1 +1,0 @@
-"""`init`: a first config from the files themselves."""

@@ -1,1 +1,0 @@
-"""The `significance` stage: counting, the binned fit, and what each rests on."""

@@ -1,1 +1,0 @@
-"""`train`: fit the folds, then join them into a model file and score the events."""

@@ -1,1 +1,0 @@
-"""`hepclass validate`: one module per check."""

@@ -1,0 +1,186 @@
+import json
+import os
+import shutil
+from html.parser import HTMLParser
+from operator import methodcaller
+
+import pytest
+import yaml
+
+from hepclass.commands.report.work import report
+from hepclass.commands.stages import open_analysis
+from hepclass.commands.train.work import train as train_models
+from hepclass.errors import InputError
+from hepclass.render.saved_plots import draw
+from tests.support import hepclass, hepclass_json, toy_analysis
+
+SAMPLE = "=<img src=x onerror=alert(1)>&amp;"
+FEATURE = "../../<b><script>alert(2)</script> $\\frac{$"
+
+cv = methodcaller("summary", "cv")
+
+
+def run(stage, config, *overrides, **options):
+    with open_analysis(config, overrides=overrides, threads=1, **options) as analysis:
+        return stage(analysis)
+
+
+def without_plots(analysis):
+    return report(analysis, plots=False)
+
+
+def page(config):
+    return (config.parent / "out/report.html").read_text(encoding="utf-8")
+
+
+def stamps(folder):
+    return {
+        path: path.stat().st_mtime_ns
+        for path in folder.rglob("*")
+        if path.is_file() and path.suffix != ".lock"
+    }
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A whole run, in which users' names try to be markup, formulae and paths."""
+    folder = tmp_path_factory.mktemp("report") / "a/b/analysis"
+    config = toy_analysis(
+        folder,
+        features=["x0", {FEATURE: "x1"}],
+        plots={"label": "<i>$x$", "dpi": 60},
+    )
+    settings = yaml.safe_load(config.read_text())
+    settings["data"]["samples"]["bkg"]["group"] = SAMPLE
+    config.write_text(yaml.safe_dump(settings, sort_keys=False))
+    hepclass("run", config, "--threads", 2)
+    return config
+
+
+@pytest.fixture
+def config(finished, tmp_path):
+    shutil.copytree(finished.parent, tmp_path / "copy")
+    return tmp_path / "copy" / finished.name
+
+
+def test_the_result_repeats_the_stages_and_is_not_written_twice(finished):
+    out = finished.parent / "out"
+    before = stamps(out)
+    result = hepclass_json("report", finished)["models"]["fisher"]
+    assert stamps(out) == before
+    stored = {
+        stage: json.loads((out / stage / "summary.json").read_text())["models"]["fisher"]
+        for stage in ("roc", "significance")
+    }
+    assert result["auc"] == stored["roc"]["auc"]
+    assert result["expected_z"] == stored["significance"]["expected_z"]
+    assert result["counting_z"] == stored["significance"]["counting"]["expected_z"]
+    assert not any("observed" in key for key in result)
+
+
+def test_names_stay_text_and_inside_the_folder(finished):
+    class Reader(HTMLParser):
+        tags, words = set(), []
+
+        def handle_starttag(self, tag, attrs):
+            self.tags.add(tag)
+            assert not any(name.startswith("on") for name, _ in attrs)
+
+        def handle_data(self, data):
+            self.words.append(data)
+
+    Reader().feed(page(finished))
+    assert not Reader.tags & {"script", "b", "i"}
+    assert {SAMPLE, FEATURE} <= set(Reader.words)
+    out = finished.parent / "out"
+    outside = {path.name for path in stamps(finished.parents[3]) if out not in path.parents}
+    assert outside == {"toy.yaml", "sig.parquet", "bkg.parquet", "obs.parquet"}
+    assert f"'{SAMPLE}" in (out / "significance/tables/yields.csv").read_text()
+
+
+def test_the_page_loads_in_a_browser_without_errors_or_requests(finished):
+    from playwright.sync_api import sync_playwright
+
+    chromium = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+    if chromium is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on the PATH")
+    out, events, requests = finished.parent / "out", [], []
+    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        tab = browser.new_page(viewport={"width": 800, "height": 600})
+        for kind in ("console", "pageerror", "dialog", "requestfailed"):
+            tab.on(kind, lambda event: events.append(str(event)))
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.goto((out / "report.html").as_uri())
+        titles = tab.locator("h2").all_inner_texts()
+        widths = tab.evaluate("[...document.images].map(image => image.naturalWidth)")
+        links = tab.evaluate("[...document.links].map(link => link.getAttribute('href'))")
+        overflow = tab.evaluate("document.documentElement.scrollWidth - innerWidth")
+        browser.close()
+    assert events == []
+    assert [url for url in requests if not url.startswith("data:")] == [
+        (out / "report.html").as_uri()
+    ]
+    assert titles[:3] + titles[-1:] == ["Result", "Model comparison", "Audit", "Provenance"]
+    assert len(widths) == len(list(out.glob("*/plots/*.pdf"))) > 10
+    assert min(widths) > 200
+    assert all((out / link).is_file() for link in links if not link.startswith("#"))
+    assert overflow <= 0
+
+
+def test_a_report_never_trains(config):
+    with pytest.raises(InputError, match="hepclass train"):
+        run(without_plots, config, "models.fisher.features=x0")
+
+
+def test_a_blind_report_leaves_nothing_of_an_unblinded_one(config):
+    out = config.parent / "out"
+    blind = json.loads((out / "significance/summary.json").read_text())["models"]
+    opened = run(without_plots, config, "plots.pdf=false", unblind=True)
+    assert opened.models["fisher"].observed_z is not None
+    assert "Observed Z" in page(config)
+    assert ">Unblinded<" in page(config)
+    run(lambda analysis: draw(analysis, ["significance"]), config, "plots.pdf=false")
+    assert list(out.glob("significance/plots/*.png"))
+    assert run(without_plots, config).models["fisher"].observed_z is None
+    assert "Observed" not in page(config)
+    assert "<img" not in page(config)
+    assert json.loads((out / "significance/summary.json").read_text())["models"] == blind
+    assert not list(out.glob("significance/plots/*"))
+    assert list(out.glob("roc/plots/*.pdf"))  # Still current, so left alone
+
+
+def test_toys_are_kept_until_something_else_changes(config):
+    def toys():
+        summary = json.loads((config.parent / "out/significance/summary.json").read_text())
+        return summary["models"]["fisher"].get("toys", {}).get("n")
+
+    run(methodcaller("summary", "significance"), config, "significance.toys=200")
+    run(without_plots, config)
+    assert toys() == 200
+    run(without_plots, config, "significance.systematics.xsec={samples: [bkg], norm: 0.1}")
+    assert toys() is None
+
+
+def test_cv_is_shown_while_it_is_current(config):
+    assert "Cross-validation" not in page(config)
+    run(cv, config, "cv.folds=3")
+    run(without_plots, config)
+    assert "3-fold cross-validation" in page(config)
+    run(train_models, config, "models.fisher.features=x0")
+    run(without_plots, config, "models.fisher.features=x0")
+    assert "Cross-validation" not in page(config)
+
+
+def test_plot_settings_redraw_the_plots_and_nothing_else(config):
+    def redraw(analysis):
+        analysis.summary("roc")
+        draw(analysis, ["roc"])
+
+    out = config.parent / "out"
+    before = stamps(out)
+    run(redraw, config, "plots.style=ATLAS")
+    changed = {path for path, time in stamps(out).items() if before[path] != time}
+    assert {path.parent for path in changed} == {out / "roc/plots", out / ".hepclass"}
+    assert changed >= set(out.glob("roc/plots/*"))
