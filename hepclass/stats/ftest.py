@@ -99,7 +99,7 @@ def fit_orders(points: DataPoints, max_order: int | None = None) -> list[Polynom
     """Weighted least-squares fits of the orders from 0 up, from one QR decomposition.
 
     >>> x = np.arange(5.0)
-    >>> fits = fit_orders(Points(x, 1 + 2 * x, np.ones(5), np.zeros(5)), 2)
+    >>> fits = fit_orders(DataPoints(x, 1 + 2 * x, np.ones(5), np.zeros(5)), 2)
     >>> [round(fit.chi2, 9) for fit in fits], fits[1].in_powers()[0].round(9).tolist()
     ([40.0, 0.0, 0.0], [1.0, 2.0])
     """

@@ -141,7 +141,11 @@ def test_a_blind_report_leaves_nothing_of_an_unblinded_one(config):
     assert opened.models["fisher"].observed_z is not None
     assert "Observed Z" in page(config)
     assert ">Unblinded<" in page(config)
-    run(lambda analysis: draw(analysis, ["significance"]), config, "plots.pdf=false")
+    run(
+        lambda analysis: draw(analysis, analysis.config, ["significance"]),
+        config,
+        "plots.pdf=false",
+    )
     assert list(out.glob("significance/plots/*.png"))
     assert run(without_plots, config).models["fisher"].observed_z is None
     assert "Observed" not in page(config)
@@ -176,7 +180,7 @@ def test_cv_is_shown_while_it_is_current(config):
 def test_plot_settings_redraw_the_plots_and_nothing_else(config):
     def redraw(analysis):
         analysis.summary("roc")
-        draw(analysis, ["roc"])
+        draw(analysis, analysis.config, ["roc"])
 
     out = config.parent / "out"
     before = stamps(out)
