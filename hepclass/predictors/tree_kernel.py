@@ -58,6 +58,7 @@ class TreeArrays(NamedTuple):
     missing_left: Bools
     value: Floats
     n_trees: int
+    n_trees: int
 
 
 class PackedTrees(NamedTuple):
