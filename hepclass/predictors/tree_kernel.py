@@ -58,7 +58,6 @@ class TreeArrays(NamedTuple):
     missing_left: Bools
     value: Floats
     n_trees: int
-    n_trees: int
 
 
 class PackedTrees(NamedTuple):
@@ -80,17 +79,17 @@ def lay_out(trees: TreeArrays) -> PackedTrees:
     nodes["threshold"], nodes["left"] = np.nan, np.arange(len(nodes))
     nodes["column"][splits] = 2 * trees.feature[splits] + ~trees.missing_left[splits]
     nodes["threshold"][splits] = trees.threshold[splits]
-    tree_of_split = np.repeat(np.arangetrees.n_trees, n_splits)
+    tree_of_split = np.repeat(np.arange(trees.n_trees), n_splits)
     nodes["left"][splits] = 2 * np.arange(len(splits)) + tree_of_split + 1
 
     starts = np.append(0, np.cumsum(n_top))
-    tree = np.repeat(np.arangetrees.n_trees, n_top)
+    tree = np.repeat(np.arange(trees.n_trees), n_top)
     rank = np.arange(len(tree)) - starts[tree]
     top = splits[split_starts[tree] + rank]
     coding, row, cut = _code_splits(trees, top)
     label = np.empty(len(top), np.uint8)
     exit_node = np.empty(len(top) + trees.n_trees, np.uint32)
-    exit_node[starts[:-1] + np.arangetrees.n_trees] = trees.starts[:-1]
+    exit_node[starts[:-1] + np.arange(trees.n_trees)] = trees.starts[:-1]
     label_of_node = np.zeros(len(nodes), np.uint8)
     for k in range(n_top.max()):  # The k-th split of all trees at once.
         at = np.flatnonzero(rank == k)
