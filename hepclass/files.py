@@ -12,7 +12,7 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any
 
-from hepclass.errors import NoRoomError
+from hepclass.errors import InputError, NoRoomError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _LARGE_BYTES = 4 * 2**20
@@ -40,6 +40,11 @@ def atomic_path(path: Path) -> Iterator[Path]:
             temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def require_folders_above(path: Path) -> None:
+    if file := next((parent for parent in path.parents if parent.is_file()), None):
+        raise InputError(f"{path} cannot be written: {file} is a file, not a folder.")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hepclass.arrays import Floats
+from hepclass.export.exported_model import ExportedModel, UnsupportedError
 from hepclass.export.splits import plain_tree, raw_splits, with_sentinels
-from hepclass.export.subject import ExportedModel, UnsupportedError
 from hepclass.predictors.base import Predictor, Step
 from hepclass.predictors.composite import Blend, LogOdds, Mixture, Pipeline
 from hepclass.predictors.scorer import FoldScorer
@@ -27,6 +27,7 @@ class Term(NamedTuple):
 
 
 def terms(predictor: Predictor, steps: tuple[Step, ...] = (), weight: float = 1) -> Iterator[Term]:
+    """A predictor as a weighted sum of terms, with blends and pipelines unpacked."""
     match predictor:
         case Pipeline():
             yield from terms(predictor.predictor, steps + predictor.steps, weight)
@@ -51,12 +52,12 @@ class Ensemble:
     """The score from `output`, the votes or class scores. None if the sigmoid is the score."""
 
     def in_rounds(self) -> Iterator[tuple[int, Tree]]:
-        """Outputs and their trees, taking turns, as both libraries store them."""
+        """(output, tree) pairs, one boosting round after another, as both libraries store them."""
         for trees in zip(*self.trees, strict=True):
             yield from enumerate(trees)
 
 
-def ensemble(subject: ExportedModel, scorer: FoldScorer, *, nan: bool) -> Ensemble:
+def ensemble(exported: ExportedModel, scorer: FoldScorer, *, nan: bool) -> Ensemble:
     if scorer.decorrelation is not None:
         raise UnsupportedError("it cannot hold the decorrelation. Use --format cpp or onnx.")
     mixture = scorer.predictor if isinstance(scorer.predictor, Mixture) else None
@@ -64,13 +65,13 @@ def ensemble(subject: ExportedModel, scorer: FoldScorer, *, nan: bool) -> Ensemb
     steps, only, weight = parts[0]
     if len(parts) == 1 and isinstance(only, LogOdds):
         votes = list(terms(only.predictor, steps))
-        trees = _plain_trees(subject, votes, np.zeros(only.n_outputs), nan=nan)
+        trees = _plain_trees(exported, votes, np.zeros(only.n_outputs), nan=nan)
         return Ensemble(trees, True, _vote_formula(scorer, only, weight))
     scale, shift = (
         (mixture.scale, mixture.offsets) if mixture else (scorer.slope, [scorer.intercept])
     )
     scaled = [part._replace(weight=part.weight * scale) for part in parts]
-    trees = _plain_trees(subject, scaled, np.array(shift), nan=nan)
+    trees = _plain_trees(exported, scaled, np.array(shift), nan=nan)
     if mixture is None:
         return Ensemble(trees, False, None)
     likelihoods = [f"{share} * output[{index}]" for index, share in enumerate(mixture.shares)]
@@ -78,9 +79,11 @@ def ensemble(subject: ExportedModel, scorer: FoldScorer, *, nan: bool) -> Ensemb
 
 
 def _plain_trees(
-    subject: ExportedModel, parts: Sequence[Term], shift: Floats, *, nan: bool
+    exported: ExportedModel, parts: Sequence[Term], shift: Floats, *, nan: bool
 ) -> list[list[Tree]]:
-    sentinels = {index: subject.finite_sentinels[index].tolist() for index in subject.incomplete}
+    sentinels = {
+        index: exported.finite_sentinels[index].tolist() for index in exported.sometimes_missing
+    }
     spare = MOST_ADDED_NODES
     outputs: list[list[Tree]] = [[] for _ in shift]
     for steps, trees, weight in parts:
@@ -111,15 +114,15 @@ def _zero_tree() -> Tree:
 
 
 def _vote_formula(scorer: FoldScorer, link: LogOdds, weight: float) -> str:
-    def held(output: str) -> str:
+    def clipped(output: str) -> str:
         return f"min(max({output}, 0.0), 1.0)"
 
     if not isinstance(mixture := scorer.predictor, Mixture):
-        odds = f"({held('output')} + {link.floor}) / ({1 + link.floor} - {held('output')})"
+        odds = f"({clipped('output')} + {link.floor}) / ({1 + link.floor} - {clipped('output')})"
         return _calibrated(replace(scorer, slope=scorer.slope * weight), odds)
     power = mixture.scale * weight
     likelihoods = [
-        f"{share * exp(offset)} * pow({held(f'output[{index}]')} + {link.floor}, {power})"
+        f"{share * exp(offset)} * pow({clipped(f'output[{index}]')} + {link.floor}, {power})"
         for index, (share, offset) in enumerate(zip(mixture.shares, mixture.offsets, strict=True))
     ]
     return _calibrated(scorer, _ratio(mixture, likelihoods))
@@ -134,5 +137,5 @@ def _ratio(mixture: Mixture, likelihoods: Sequence[str]) -> str:
 
 
 def _calibrated(scorer: FoldScorer, odds: str) -> str:
-    """Valid in C++, and in Python after `from math import *`."""
+    """The formula of the score. It is valid in C++, and in Python after `from math import *`."""
     return f"1 / (1 + exp({-scorer.intercept} - {scorer.slope} * log({odds})))"

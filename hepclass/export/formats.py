@@ -1,4 +1,4 @@
-"""The formats, and what sets them apart."""
+"""The table of export formats."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,12 +7,13 @@ from importlib.util import find_spec
 from hepclass.errors import InputError
 from hepclass.export import tmva, xgboost_json
 from hepclass.export.cpp import header
-from hepclass.export.subject import ExportContent, ExportedModel
+from hepclass.export.exported_model import ExportContent, ExportedModel
 
 
 @dataclass(frozen=True, kw_only=True)
 class Format:
-    documents: Callable[[ExportedModel], list[ExportContent]]
+    contents: Callable[[ExportedModel], list[ExportContent]]
+    """One file for the whole model, or one for each fold."""
     suffixes: tuple[str, ...]
     usage: str
     holds_fold_rule: bool = False
@@ -20,28 +21,28 @@ class Format:
     takes_nan: bool = True
 
 
-def _onnx_documents(subject: ExportedModel) -> list[ExportContent]:
+def _onnx_contents(exported: ExportedModel) -> list[ExportContent]:
     if find_spec("onnx") is None:
         raise InputError("--format onnx needs the onnx package: pip install 'hepclass[onnx]'")
-    from hepclass.export.onnx_model import documents
+    from hepclass.export.onnx_model import contents
 
-    return documents(subject)
+    return contents(exported)
 
 
 FORMATS: Mapping[str, Format] = {
     "cpp": Format(
-        documents=header.documents,
+        contents=header.contents,
         suffixes=(".h", ".hh", ".hpp", ".hxx"),
         usage="Include the header. The call below also works as a string in RDataFrame::Define.",
         holds_fold_rule=True,
     ),
     "onnx": Format(
-        documents=_onnx_documents,
+        contents=_onnx_contents,
         suffixes=(".onnx",),
         usage="The input `features` is float32, events by features. Any `spectator` is float64.",
     ),
     "tmva": Format(
-        documents=tmva.documents,
+        contents=tmva.contents,
         suffixes=(".xml",),
         usage=(
             "Add the features to TMVA::Reader by these names, in this order. Below, output is "
@@ -51,7 +52,7 @@ FORMATS: Mapping[str, Format] = {
         takes_nan=False,
     ),
     "xgboost": Format(
-        documents=xgboost_json.documents,
+        contents=xgboost_json.contents,
         suffixes=(".json",),
         usage="Below, output is what Booster.predict returns for the features in this order.",
         trees_only=True,

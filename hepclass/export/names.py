@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain, count
 
 
 def identifier(name: str) -> str:
-    """
+    """A name of ASCII letters, digits and underscores that starts with a letter.
+
     >>> identifier("m(ll) [GeV]"), identifier("2nd-jet"), identifier("Δ")
     ('m_ll_GeV', 'x2nd_jet', 'x')
     """
@@ -20,11 +22,8 @@ def identifiers(names: Iterable[str], *, taken: Iterable[str] = ()) -> list[str]
     ['el_pt', 'el_pt_2', 'score_2']
     """
     used, chosen = set(taken), []
-    for name in names:
-        candidate, number = identifier(name), 1
-        while candidate in used:
-            number += 1
-            candidate = f"{identifier(name)}_{number}"
-        used.add(candidate)
-        chosen.append(candidate)
+    for name in map(identifier, names):
+        numbered = (f"{name}_{number}" for number in count(2))
+        chosen.append(next(each for each in chain([name], numbered) if each not in used))
+        used.add(chosen[-1])
     return chosen

@@ -26,12 +26,12 @@ class Graph:
     outputs: list[Any] = field(default_factory=list)
 
     def input(self, name: str, dtype: DTypeLike, *shape: int) -> "Tensor":
-        self.inputs.append(_described(name, dtype, shape))
+        self.inputs.append(_value_info(name, dtype, shape))
         return Tensor(self, name, np.dtype(dtype))
 
     def output(self, name: str, tensor: "Tensor", *shape: int) -> None:
         self.nodes.append(helper.make_node("Identity", [tensor.name], [name]))
-        self.outputs.append(_described(name, tensor.dtype, shape))
+        self.outputs.append(_value_info(name, tensor.dtype, shape))
 
     def constant(self, value: Any, dtype: DTypeLike | None = None) -> "Tensor":
         if isinstance(value, Tensor):
@@ -60,13 +60,13 @@ class Graph:
         return bytes(model.SerializeToString())
 
 
-def _described(name: str, dtype: DTypeLike, shape: Sequence[int]) -> Any:
+def _value_info(name: str, dtype: DTypeLike, shape: Sequence[int]) -> Any:
     return helper.make_tensor_value_info(name, _element_type(dtype), ["events", *shape])
 
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
-    """A value in a graph, with events along axis 0. Numbers that meet it take its type."""
+    """A value in a graph, with events along axis 0. Constant operands are cast to its type."""
 
     graph: Graph
     name: str
@@ -76,7 +76,8 @@ class Tensor:
         inputs = [self, *(self.graph.constant(other, self.dtype) for other in others)]
         return self.graph.apply(operator, inputs, self.dtype, **attributes)
 
-    def test(self, operator: str, *others: Any) -> "Tensor":
+    def compare(self, operator: str, *others: Any) -> "Tensor":
+        """As `op`, for an operator whose result is boolean."""
         return Tensor(self.graph, self.op(operator, *others).name, np.dtype(bool))
 
     def __add__(self, other: Any) -> "Tensor":
@@ -103,15 +104,17 @@ class Tensor:
 
     def clipped(self, low: Any, high: Any) -> "Tensor":
         """NaN stays NaN, which ONNX's own Clip does not promise."""
-        return self.replaced(self.test("Less", low), low).replaced(self.test("Greater", high), high)
+        return self.replaced(self.compare("Less", low), low).replaced(
+            self.compare("Greater", high), high
+        )
 
     def is_nan(self) -> "Tensor":
-        return self.cast(np.float32).test("IsNaN")
+        return self.cast(np.float32).compare("IsNaN")
 
     def columns(self, indices: Any) -> "Tensor":
         return self.op("Gather", self.graph.constant(indices, np.int64), axis=1)
 
-    def beside(self, other: "Tensor") -> "Tensor":
+    def concatenated(self, other: "Tensor") -> "Tensor":
         return self.op("Concat", other.cast(self.dtype), axis=1)
 
     def __getitem__(self, indices: "Tensor") -> "Tensor":

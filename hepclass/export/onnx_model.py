@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepclass.arrays import Floats
+from hepclass.export.exported_model import ExportContent, ExportedModel, UnsupportedError
 from hepclass.export.onnx_graph import Graph, Tensor
-from hepclass.export.subject import ExportContent, ExportedModel, UnsupportedError
 from hepclass.predictors import steps
 from hepclass.predictors.base import Predictor, Step
 from hepclass.predictors.composite import Blend, LogOdds, Mixture, Pipeline
@@ -23,25 +23,25 @@ from hepclass.predictors.trees import Trees
 _ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "logistic": "Sigmoid", "silu": "Sigmoid"}
 
 
-def documents(subject: ExportedModel) -> list[ExportContent]:
+def contents(exported: ExportedModel) -> list[ExportContent]:
     metadata = {
-        "features": json.dumps(subject.recipe.recipe.inputs),
-        "classes": json.dumps(subject.model.classes),
+        "features": json.dumps(exported.recipe.recipe.inputs),
+        "classes": json.dumps(exported.model.classes),
     }
     return [
         ExportContent(
-            _graph(subject, scorer).serialised(subject.name, metadata | {"fold": str(index)}),
+            _graph(exported, scorer).serialised(exported.name, metadata | {"fold": str(index)}),
             "the output `score`",
         )
-        for index, scorer in enumerate(subject.model.folds)
+        for index, scorer in enumerate(exported.model.folds)
     ]
 
 
-def _graph(subject: ExportedModel, scorer: FoldScorer) -> Graph:
+def _graph(exported: ExportedModel, scorer: FoldScorer) -> Graph:
     graph = Graph()
-    x = graph.input("features", np.float32, len(subject.inputs))
-    x = _without_sentinels(x, subject.sentinel_table)
-    infinite = x.test("IsInf").cast(np.float32).op("ReduceMax", axes=[1]).test("Greater", 0)
+    x = graph.input("features", np.float32, len(exported.inputs))
+    x = _without_sentinels(x, exported.sentinel_table)
+    infinite = x.compare("IsInf").cast(np.float32).op("ReduceMax", axes=[1]).compare("Greater", 0)
     classes = None
     if isinstance(mixture := scorer.predictor, Mixture):
         z = _margins(mixture.predictor, x) * mixture.scale + mixture.offsets
@@ -54,7 +54,7 @@ def _graph(subject: ExportedModel, scorer: FoldScorer) -> Graph:
     margin = (raw * scorer.slope + scorer.intercept).replaced(infinite, np.nan).columns(0)
     if scorer.decorrelation is not None:
         spectator = graph.input("spectator", np.float64)
-        spectator = _without_sentinels(spectator, subject.spectator_sentinels)
+        spectator = _without_sentinels(spectator, exported.spectator_sentinels)
         margin = _decorrelated(scorer.decorrelation, margin, spectator)
     graph.output("score", (margin.op("Neg").op("Exp") + 1).op("Reciprocal"))
     if scorer.decorrelation is None:
@@ -66,7 +66,7 @@ def _graph(subject: ExportedModel, scorer: FoldScorer) -> Graph:
 
 def _without_sentinels(x: Tensor, sentinels: NDArray[Any]) -> Tensor:
     for sentinel in sentinels:
-        x = x.replaced(x.test("Equal", sentinel), np.nan)
+        x = x.replaced(x.compare("Equal", sentinel), np.nan)
     return x
 
 
@@ -81,8 +81,8 @@ def _margins(predictor: Predictor, x: Tensor) -> Tensor:
             return _margins(predictor.predictor, reduce(_transformed, predictor.steps, x))
         case LogOdds():
             p = _margins(predictor.predictor, x).clipped(0, 1)
-            against = p.op("Neg") + 1 + predictor.floor if predictor.n_outputs == 1 else 1
-            return ((p + predictor.floor) / against).op("Log")
+            complement = p.op("Neg") + 1 + predictor.floor if predictor.n_outputs == 1 else 1
+            return ((p + predictor.floor) / complement).op("Log")
         case Blend():
             pairs = zip(predictor.members, predictor.weights, strict=True)
             weighted = [_margins(member, x) * float(weight) for member, weight in pairs]
@@ -92,7 +92,7 @@ def _margins(predictor: Predictor, x: Tensor) -> Tensor:
         case Network():
             return _network(predictor, x)
         case KernelMachine():
-            raise UnsupportedError("it takes no kernel machines. Use --format cpp.")
+            raise UnsupportedError("support vector machines are not supported. Use --format cpp.")
     raise UnsupportedError("nearest neighbours need the training events. Use `hepclass apply`.")
 
 
@@ -137,7 +137,7 @@ def _trees(trees: Trees, x: Tensor) -> Tensor:
 
 
 def _coarse_and_fine(trees: Trees) -> Floats:
-    """Leaves as two parts, side by side, since ONNX sums trees in float32.
+    """Each leaf value as a coarse and a fine part, since ONNX sums trees in float32.
 
     Sums of the first part are exact and the second part is tiny, so together they keep about twelve
     digits. A vote near 1 and a steep decorrelation table need more than float32's seven.
@@ -159,24 +159,28 @@ def _transformed(x: Tensor, step: Step) -> Tensor:
         case steps.Impute():
             missing = x.is_nan()
             filled = x.replaced(missing, step.fill)
-            return filled.beside(missing.columns(step.flagged)) if len(step.flagged) else filled
+            return (
+                filled.concatenated(missing.columns(step.flagged)) if len(step.flagged) else filled
+            )
         case steps.OneHot():
-            indicators = x.columns(step.columns).test("Equal", step.categories)
-            return x.columns(step.passed).beside(indicators)
+            indicators = x.columns(step.columns).compare("Equal", step.categories)
+            return x.columns(step.passed).concatenated(indicators)
         case steps.Polynomial():
             factors = [x.columns(columns.clip(0)) for columns in step.terms.T]
             ones = [x.graph.constant(columns < 0) for columns in step.terms.T]
             return reduce(mul, [f.replaced(one, 1) for f, one in zip(factors, ones, strict=True)])
-    raise UnsupportedError(f"it has no counterpart of the step {type(step).__name__}.")
+    raise UnsupportedError(f"the preprocessing step {type(step).__name__} is not supported.")
 
 
-def _last_reached(edge: Callable[[Tensor], Tensor], x: Tensor, first: Tensor, count: int) -> Tensor:
+def _search_sorted(
+    edge: Callable[[Tensor], Tensor], x: Tensor, first: Tensor, count: int
+) -> Tensor:
     """By bisection, the last of `count` indices from `first` with edge ≤ x; else `first`."""
     found, last = first, first + (count - 1)
     for bit in reversed(range((count - 1).bit_length())):
         trial = found + (1 << bit)
-        trial = trial.replaced(trial.test("Greater", last), last)
-        found = found.replaced(edge(trial).test("LessOrEqual", x), trial)
+        trial = trial.replaced(trial.compare("Greater", last), last)
+        found = found.replaced(edge(trial).compare("LessOrEqual", x), trial)
     return found
 
 
@@ -185,10 +189,10 @@ def _gaussianised(step: steps.Gaussianise, x: Tensor) -> Tensor:
         x.graph.constant(table.ravel()) for table in (step.knots, step.values, step.slopes)
     )
     count = step.knots.shape[1]
-    held = x.clipped(step.knots[:, 0], step.knots[:, -1])
+    clipped = x.clipped(step.knots[:, 0], step.knots[:, -1])
     first = x.graph.constant(np.arange(step.n_inputs) * count, np.int64)
-    knot = _last_reached(knots.__getitem__, held, first, count)
-    return values[knot] + (held - knots[knot]) * slopes[knot]
+    knot = _search_sorted(knots.__getitem__, clipped, first, count)
+    return values[knot] + (clipped - knots[knot]) * slopes[knot]
 
 
 def _decorrelated(table: Decorrelation, margin: Tensor, spectator: Tensor) -> Tensor:
@@ -198,19 +202,19 @@ def _decorrelated(table: Decorrelation, margin: Tensor, spectator: Tensor) -> Te
     rises = constant(np.diff(rows, axis=0, append=rows[-1:]).ravel())
     knots, levels = constant(table.knots), constant(np.tile(table.levels, len(rows)))
 
-    missing, held = spectator.is_nan(), spectator.clipped(table.knots[0], table.knots[-1])
-    row = _last_reached(knots.__getitem__, held, constant(0, np.int64), len(table.knots))
+    missing, clipped = spectator.is_nan(), spectator.clipped(table.knots[0], table.knots[-1])
+    row = _search_sorted(knots.__getitem__, clipped, constant(0, np.int64), len(table.knots))
     widths = constant(np.append(np.diff(table.knots), 1))
-    fraction = ((held - knots[row]) / widths[row]).replaced(missing, 0)
+    fraction = ((clipped - knots[row]) / widths[row]).replaced(missing, 0)
     first = row.replaced(missing, len(table.knots)) * n_levels
 
     def quantile(index: Tensor) -> Tensor:
         return quantiles[index] + fraction * rises[index]
 
-    lower = _last_reached(quantile, margin, first, n_levels)
+    lower = _search_sorted(quantile, margin, first, n_levels)
     upper = (lower + 1).clipped(first, first + (n_levels - 1))
     start = quantile(lower)
     run = quantile(upper) - start
-    in_tail = run.test("LessOrEqual", 0).test("Or", margin.test("Less", start))
+    in_tail = run.compare("LessOrEqual", 0).compare("Or", margin.compare("Less", start))
     slope = ((levels[upper] - levels[lower]) / run).replaced(in_tail, 1)
     return levels[lower] + slope * (margin - start)

@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.export.subject import UnsupportedError
+from hepclass.export.exported_model import UnsupportedError
 from hepclass.predictors import steps
 from hepclass.predictors.base import Step
 from hepclass.predictors.trees import Tree
 
 LOWEST = float(np.finfo(np.float32).min)
-# Programs built with -ffast-math take anything smaller for zero.
+# Programs built with -ffast-math treat anything smaller as zero.
 TINY = float(np.finfo(np.float32).tiny)
 
 
 class Split(NamedTuple):
-    """A test of one feature whose answer, "left" or not, flips at each of the sorted `cuts`."""
+    """A test of one feature. The side that events go to changes at each of the sorted `cuts`."""
 
     feature: int
     cuts: tuple[float, ...]
@@ -39,7 +39,7 @@ class Split(NamedTuple):
 
 
 def _before(step: Step, split: Split) -> Split:
-    """The test of a step's input that decides as `split` does on its output."""
+    """The split on a step's input that is equivalent to `split` on its output."""
     at = split.feature
     match step:
         case steps.Select():
@@ -87,7 +87,7 @@ class _Range(NamedTuple):
 
 
 def _divide(split: Split, reach: _Range) -> bool | tuple[float, bool]:
-    """Whether all that reaches a split goes left, or else a plain threshold and NaN's side."""
+    """The next threshold and whether NaN goes left; or, if all go one way, whether it is left."""
     if reach.low >= reach.high:
         return split.missing_left
     left = split.goes_left(reach.low)

@@ -6,41 +6,45 @@ import numpy as np
 
 from hepclass import __version__
 from hepclass.export.ensembles import Ensemble, ensemble
+from hepclass.export.exported_model import ExportContent, ExportedModel, UnsupportedError
 from hepclass.export.names import identifiers
-from hepclass.export.subject import ExportContent, ExportedModel, UnsupportedError
 from hepclass.predictors.trees import Tree
 
 
-def documents(subject: ExportedModel) -> list[ExportContent]:
-    ensembles = [ensemble(subject, scorer, nan=False) for scorer in subject.model.folds]
-    if subject.model.classes and ensembles[0].votes:
-        raise UnsupportedError("it has no vote among several classes. Use another --format.")
+def contents(exported: ExportedModel) -> list[ExportContent]:
+    ensembles = [ensemble(exported, scorer, nan=False) for scorer in exported.model.folds]
+    if exported.model.classes and ensembles[0].votes:
+        raise UnsupportedError("TMVA has no vote among several classes. Use another --format.")
+    _require_missing_as(exported)
     return [
-        ExportContent("\n".join(_lines(subject, each)).encode(), each.formula or "(1 + output) / 2")
+        ExportContent(
+            "\n".join(_lines(exported, each)).encode(), each.formula or "(1 + output) / 2"
+        )
         for each in ensembles
     ]
 
 
-def require_stand_in(subject: ExportedModel) -> None:
-    """TMVA::Reader answers NaN with −999, so the caller must agree on a number to pass instead."""
-    if subject.incomplete and (subject.missing_as is None or not len(subject.finite_sentinels[0])):
-        names = list(subject.recipe.features)
+def _require_missing_as(exported: ExportedModel) -> None:
+    """TMVA::Reader returns −999 for a NaN input, so the caller must choose a number instead."""
+    has_number = exported.missing_as is not None and len(exported.finite_sentinels[0]) > 0
+    if exported.sometimes_missing and not has_number:
+        names = list(exported.recipe.features)
         raise UnsupportedError(
             "TMVA has no missing values, and training events lack "
-            f"{', '.join(names[index] for index in subject.incomplete)}. With --missing-as=-999, "
-            "or another number that no real value equals, the trees take that number as missing."
+            f"{', '.join(names[index] for index in exported.sometimes_missing)}. With --missing-as=-999, "
+            "or another number that no real value equals, the trees treat that number as missing."
         )
 
 
-def _lines(subject: ExportedModel, trees: Ensemble) -> Iterator[str]:
+def _lines(exported: ExportedModel, trees: Ensemble) -> Iterator[str]:
     """Only identifiers and numbers go into the XML, so nothing needs escaping."""
-    classes = identifiers(subject.model.classes) or ["Signal", "Background"]
-    analysis = "Multiclass" if subject.model.classes else "Classification"
+    classes = identifiers(exported.model.classes) or ["Signal", "Background"]
+    analysis = "Multiclass" if exported.model.classes else "Classification"
     ordered = [tree for _, tree in trees.in_rounds()]
     # A vote is the mean over the trees. Gradient boosting gives tanh(sum), or softmax for classes.
-    factor = len(ordered) if trees.votes else 1 if subject.model.classes else 0.5
+    factor = len(ordered) if trees.votes else 1 if exported.model.classes else 0.5
     yield f"""<?xml version="1.0"?>
-<MethodSetup Method="BDT::{subject.name}">
+<MethodSetup Method="BDT::{exported.name}">
 <GeneralInfo>
 <Info name="TMVA Release" value="4.2.1 [262657]"/>
 <Info name="Creator" value="hepclass {__version__}"/>
@@ -51,8 +55,8 @@ def _lines(subject: ExportedModel, trees: Ensemble) -> Iterator[str]:
 <Option name="BoostType" modified="Yes">{"Bagging" if trees.votes else "Grad"}</Option>
 <Option name="UseYesNoLeaf" modified="Yes">False</Option>
 </Options>
-<Variables NVar="{len(subject.inputs)}">"""
-    for index, name in enumerate(subject.inputs):
+<Variables NVar="{len(exported.inputs)}">"""
+    for index, name in enumerate(exported.inputs):
         labels = " ".join(f'{key}="{name}"' for key in ("Expression", "Label", "Title", "Internal"))
         yield f'<Variable VarIndex="{index}" {labels} Unit="" Type="F" Min="0" Max="0"/>'
     yield f'</Variables>\n<Spectators NSpec="0"/>\n<Classes NClass="{len(classes)}">'

@@ -7,34 +7,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepclass.export.ensembles import Ensemble, ensemble
-from hepclass.export.subject import ExportContent, ExportedModel
+from hepclass.export.exported_model import ExportContent, ExportedModel
 from hepclass.predictors.trees import Tree
 
 _NO_PARENT = 2**31 - 1
 
 
-def documents(subject: ExportedModel) -> list[ExportContent]:
-    ensembles = (ensemble(subject, scorer, nan=True) for scorer in subject.model.folds)
+def contents(exported: ExportedModel) -> list[ExportContent]:
+    ensembles = (ensemble(exported, scorer, nan=True) for scorer in exported.model.folds)
     return [
         ExportContent(
-            json.dumps(_model(subject, each), separators=(",", ":"), allow_nan=False).encode(),
+            json.dumps(_model(exported, each), separators=(",", ":"), allow_nan=False).encode(),
             each.formula or "output",
         )
         for each in ensembles
     ]
 
 
-def _objective(trees: Ensemble) -> dict[str, object]:
-    if len(trees.trees) > 1 and not trees.votes:
-        classes = {"num_class": str(len(trees.trees))}
-        return {"name": "multi:softprob", "softmax_multiclass_param": classes}
-    name = "reg:squarederror" if trees.votes else "binary:logistic"
-    return {"name": name, "reg_loss_param": {"scale_pos_weight": "1"}}
-
-
-def _model(subject: ExportedModel, trees: Ensemble) -> dict[str, object]:
-    ordered, width, outputs = list(trees.in_rounds()), len(subject.inputs), len(trees.trees)
+def _model(exported: ExportedModel, trees: Ensemble) -> dict[str, object]:
+    ordered, width, outputs = list(trees.in_rounds()), len(exported.inputs), len(trees.trees)
     softmax = outputs > 1 and not trees.votes
+    name = "reg:squarederror" if trees.votes else "binary:logistic"
+    objective = {"name": name, "reg_loss_param": {"scale_pos_weight": "1"}}
+    if softmax:
+        classes = {"num_class": str(outputs)}
+        objective = {"name": "multi:softprob", "softmax_multiclass_param": classes}
     forest = {
         "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(ordered))},
         "iteration_indptr": list(range(0, len(ordered) + 1, outputs)),
@@ -42,8 +39,8 @@ def _model(subject: ExportedModel, trees: Ensemble) -> dict[str, object]:
         "trees": [_tree(tree, index, width) for index, (_, tree) in enumerate(ordered)],
     }
     learner = {
-        # Not as feature_names, with which XGBoost refuses plain arrays.
-        "attributes": {"features": json.dumps(subject.recipe.recipe.inputs)},
+        # With `feature_names` set, XGBoost would refuse plain arrays.
+        "attributes": {"features": json.dumps(exported.recipe.recipe.inputs)},
         "feature_names": [],
         "feature_types": [],
         "gradient_booster": {"name": "gbtree", "model": forest},
@@ -54,7 +51,7 @@ def _model(subject: ExportedModel, trees: Ensemble) -> dict[str, object]:
             "num_feature": str(width),
             "num_target": str(1 if softmax else outputs),
         },
-        "objective": _objective(trees),
+        "objective": objective,
     }
     return {"learner": learner, "version": [2, 0, 0]}
 
@@ -82,7 +79,7 @@ def _tree(tree: Tree, index: int, width: int) -> dict[str, object]:
         "split_conditions": conditions,
         "default_left": tree.missing_left.astype(int).tolist(),
         "split_type": [0] * nodes,
-        # Training statistics are not in the model file. Zeros cannot pass for real ones.
+        # Training statistics are not in the model file. Zeros are clearly not real ones.
         **{key: [0.0] * nodes for key in ("base_weights", "loss_changes", "sum_hessian")},
         **{f"categories{suffix}": [] for suffix in ("", "_nodes", "_segments", "_sizes")},
     }

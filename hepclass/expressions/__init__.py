@@ -1,1 +1,1 @@
-"""Text as a function of columns."""
+"""Expressions in the syntax of `TTree::Draw`, parsed into functions of columns."""

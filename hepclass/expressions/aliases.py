@@ -4,24 +4,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from hepclass.expressions.misleading_forms import check
 from hepclass.expressions.nodes import (
+    BOOLEANS,
     MAX_LENGTH,
     NAME,
-    TRUTH_WORDS,
     ExpressionError,
     Kind,
     Node,
-    branch,
     check_depth,
+    make_node,
 )
-from hepclass.expressions.refusals import check
 
 
 @lru_cache(maxsize=4096)
 def _checked_tree(text: str) -> Node:
     if not text:
         raise ExpressionError("it is empty")
-    if NAME.fullmatch(text) and text not in TRUTH_WORDS:  # Most features: lark is not even loaded.
+    if NAME.fullmatch(text) and text not in BOOLEANS:  # Most features: no need to import lark.
         return Node(Kind.NAME, text)
     from hepclass.expressions.grammar import syntax_tree
 
@@ -32,10 +32,10 @@ def _checked_tree(text: str) -> Node:
 
 @dataclass
 class Resolver:
-    """Builds one expression's tree.
+    """Builds the syntax tree of one expression, with its aliases replaced.
 
-    An alias becomes one node that all its uses share, and is computed once, so aliases of aliases
-    cannot make the work grow exponentially.
+    All uses of an alias share one node, which is computed once. Nested aliases therefore cannot
+    make the work grow exponentially.
     """
 
     define: Mapping[str, str]
@@ -63,14 +63,12 @@ class Resolver:
         if node.kind is Kind.NAME:
             return self._name(node, within, depth)
         if not node.children:
-            return self._name(Node(Kind.NAME, "pi"), within, depth) if self._own_pi(node) else node
+            redefined = node.text == "pi" and "pi" in self.define
+            return self._name(Node(Kind.NAME, "pi"), within, depth) if redefined else node
         children = [self._expand(child, within, depth + 1) for child in node.children]
-        expanded = branch(node.kind, *children, text=node.text, operators=node.operators)
+        expanded = make_node(node.kind, *children, text=node.text, operators=node.operators)
         self.defaulted.update(filter(None, [expanded.defaulted_column()]))
         return expanded
-
-    def _own_pi(self, node: Node) -> bool:
-        return node.text == "pi" and "pi" in self.define
 
     def _name(self, node: Node, within: tuple[str, ...], depth: int) -> Node:
         name = node.text
@@ -83,5 +81,5 @@ class Resolver:
             raise ExpressionError(f"the aliases under define refer to each other: {circle}")
         if name not in self.aliases:
             body = self.resolve(self.define[name], (*within, name), depth + 1)
-            self.aliases[name] = branch(Kind.GROUP, body, text=name)
+            self.aliases[name] = make_node(Kind.GROUP, body, text=name)
         return self.aliases[name]

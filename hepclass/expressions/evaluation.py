@@ -15,7 +15,7 @@ from hepclass.expressions.nodes import ExpressionError, Kind, Node, quote
 from hepclass.expressions.operators import (
     BINARY,
     UNARY,
-    WholeNumberOverflowError,
+    IntegerOverflowError,
     choose,
     in_double,
 )
@@ -26,16 +26,18 @@ from hepclass.expressions.vectors import call_method, vector_class
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The columns of one chunk, and the values of the columns and aliases computed so far."""
+
     columns: Columns
     events: int
     sentinels: Sentinels
-    exact: bool = False  # Refuse to round a whole number that outgrows 64 bits.
+    exact: bool = False  # If set, an integer that overflows 64 bits is an error.
     _named: dict[tuple[Kind, str], Value] = field(default_factory=dict)
 
     def value(self, node: Node) -> Value:
         if node.kind not in {Kind.NAME, Kind.GROUP} or not node.text:
             return self._compute(node)
-        key = (node.kind, node.text)  # A column or an alias is worked out once.
+        key = (node.kind, node.text)
         if key not in self._named:
             own = self.sentinels.of_name(node.text)
             self._named[key] = without_sentinels(self._compute(node), own)
@@ -83,7 +85,7 @@ class Evaluation:
         counts = {"size": objects.size, "Length$": objects.length}
         if name in counts:
             counted = self._of_objects(owner, self._any_member) or self.value(owner)
-            return counts[name](counted.spread(self.events))
+            return counts[name](counted.broadcast(self.events))
         if result := self._of_objects(owner, partial(self._of_vectors, name)):
             return result
         raise ExpressionError(
@@ -92,7 +94,7 @@ class Evaluation:
         )
 
     def _of_objects(self, node: Node, each: Callable[[str], Value | None]) -> Value | None:
-        """`each` of the column of objects that `node` names, or picks from. None if it is none."""
+        """Apply `each` to the column of objects that `node` names or indexes, if there is one."""
         if node.kind is Kind.NAME:
             return each(node.text) if getattr(self.columns.get(node.text), "fields", None) else None
         if node.kind not in {Kind.GROUP, Kind.INDEX}:
@@ -120,25 +122,25 @@ class Evaluation:
         function = find_function(name)
         if function.per_object:
             return self._per_object(function.apply, *operands)
-        return function.apply(*(operand.spread(self.events) for operand in operands))
+        return function.apply(*(operand.broadcast(self.events) for operand in operands))
 
     def _chain(self, node: Node) -> Value:
         if node.operators in {("==",), ("!=",)}:
-            for subject, other in (node.children, node.children[::-1]):
+            for operand, other in (node.children, node.children[::-1]):
                 sentinel = other.literal_number()
-                if sentinel is not None and self.sentinels.stands_for_missing(sentinel, subject):
+                if sentinel is not None and self.sentinels.stands_for_missing(sentinel, operand):
                     test = partial(_is_sentinel, sentinel, node.operators == ("==",))
-                    return self._per_object(test, self.value(subject))
+                    return self._per_object(test, self.value(operand))
         result = self.value(node.children[0])
-        for operator, operand in zip(node.operators, node.children[1:], strict=True):
-            result = self._per_object(BINARY[operator], result, self.value(operand))
+        for operator, child in zip(node.operators, node.children[1:], strict=True):
+            result = self._per_object(BINARY[operator], result, self.value(child))
         return result
 
     def _per_object(self, function: Callable[..., Value], *operands: Value) -> Value:
         contents, levels = aligned(operands)
         try:
             result = function(*contents)
-        except WholeNumberOverflowError as overflow:
+        except IntegerOverflowError as overflow:
             if self.exact:
                 raise
             result = overflow.rounded
@@ -146,5 +148,5 @@ class Evaluation:
 
 
 def _is_sentinel(sentinel: float, expected: bool, value: Value) -> Value:
-    matches = value.absent() | (value.doubles() == sentinel)
+    matches = value.missing_mask() | (value.doubles() == sentinel)
     return Value(np.asarray(matches == expected))

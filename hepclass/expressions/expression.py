@@ -35,12 +35,12 @@ class Expression:
 
     def values(self, columns: Columns, events: int) -> Floats:
         """In float64, with NaN for missing."""
-        with _explained(self.text):
+        with _naming_in_errors(self.text):
             return self._result(columns, events).doubles()
 
     def feature(self, columns: Columns, events: int, offset: float = 0) -> Floats32:
         """In float32, with NaN for missing. `offset` is taken off before the rounding."""
-        with _explained(self.text):
+        with _naming_in_errors(self.text):
             result = self._result(columns, events)
             numbers = result.data if result.is_float else result.doubles()
             rounded = Value(numbers.astype(np.float32, copy=False))
@@ -48,20 +48,20 @@ class Expression:
             if not offset:
                 return rounded.data
             shifted = Value((result.doubles() - offset).astype(np.float32))
-            return shifted.without(rounded.missing()).data
+            return shifted.masked(rounded.missing()).data
 
     def mask(self, columns: Columns, events: int) -> Bools:
         """Which events pass: those where the result is neither zero nor missing."""
-        with _explained(self.text):
+        with _naming_in_errors(self.text):
             return self._result(columns, events).passes()
 
     def exact(self, columns: Columns, events: int) -> NDArray[Any]:
-        """For ids: whole numbers as int64 or uint64, text as text, anything else as float64.
+        """For ids: integers as int64 or uint64, text as text, anything else as float64.
 
-        A whole number must not turn into a float in some chunks, so it cannot be missing: a column
-        keeps its sentinels, and any other gap is an error.
+        An integer cannot be missing, since NaN would make it a float in some chunks only. So an
+        integer column keeps its sentinels, and any other missing integer is an error.
         """
-        with _explained(self.text):
+        with _naming_in_errors(self.text):
             result = self._result(columns, events, exact=True)
             if result.is_float:
                 return result.doubles()
@@ -70,29 +70,26 @@ class Expression:
                 return result.data if gaps is None else np.where(gaps, np.array(None), result.data)
             if result.missing() is not None and self.tree.ungrouped().kind is not Kind.NAME:
                 raise ExpressionError(
-                    "it is a whole number that some events lack. Give them one with Alt$(..., 0)"
+                    "it is an integer that some events lack. Give a default with Alt$(..., 0)"
                 )
             return result.data if result.data.dtype == np.uint64 else result.data.astype(np.int64)
 
     def _result(self, columns: Columns, events: int, *, exact: bool = False) -> Value:
         result = Evaluation(columns, events, self.missing, exact).value(self.tree)
         if result.levels:
-            raise ExpressionError(
-                f"it has a value per object, not per event. {self._advice(result)}"
-            )
+            advice = self._advice(result)
+            raise ExpressionError(f"it has a value per object, not per event. {advice}")
         is_column = self.tree.ungrouped().kind is Kind.NAME
-        if not is_column and not (exact and result.is_whole):
+        if not is_column and not (exact and result.is_integer):
             result = without_sentinels(result, self.missing.everywhere)
-        return without_sentinels(result, self.missing.in_result).spread(events)
+        return without_sentinels(result, self.missing.in_result).broadcast(events)
 
     def _advice(self, result: Value) -> str:
         text = _shortened(self.text)
-        if result.is_truth:
+        if result.is_bool:
             return f"For at least one object, write Sum$({text}) > 0; or pick one with [0]"
-        indexable = (
-            text if self.tree.kind not in {Kind.CHAIN, Kind.UNARY, Kind.CHOICE} else f"({text})"
-        )
-        first = indexable + "[0]" * len(result.levels)
+        needs_brackets = self.tree.kind in {Kind.CHAIN, Kind.UNARY, Kind.CHOICE}
+        first = (f"({text})" if needs_brackets else text) + "[0]" * len(result.levels)
         return f"Write {first}, Sum$({text}), Max$({text}) or Length$({text})"
 
 
@@ -114,7 +111,7 @@ def parse(
     array([ True, False])
     """
     resolver = Resolver(define)
-    with _explained(text):
+    with _naming_in_errors(text):
         tree = resolver.resolve(text)
     sentinels = Sentinels.of(missing, {*resolver.columns, *resolver.aliases}, variable)
     return Expression(
@@ -131,7 +128,7 @@ def _shortened(text: str) -> str:
 
 
 @contextmanager
-def _explained(text: str) -> Iterator[None]:
+def _naming_in_errors(text: str) -> Iterator[None]:
     """Name the expression in errors. NaN and infinity are results here, not warnings."""
     try:
         with np.errstate(all="ignore"):

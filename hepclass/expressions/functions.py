@@ -20,8 +20,10 @@ _MANY = 1000
 
 @dataclass(frozen=True)
 class Function:
+    """A function, the numbers of arguments that it takes, and advice for a wrong number."""
+
     apply: Callable[..., Value]
-    arguments: range
+    arguments: range = range(1, 2)
     usage: str = ""
     per_object: bool = True  # False if it looks at all the objects of an event together.
 
@@ -44,18 +46,18 @@ def _special(name: str, *arguments: Floats) -> Any:
     return getattr(scipy.special, name)(*arguments)
 
 
-def _keeping_whole(function: Callable[..., Any]) -> Function:
-    """For rounding, which leaves an integer as it is, with all its digits."""
-    return Function(lambda x: x if x.is_whole else in_double(function, x), range(1, 2))
+def _rounding(function: Callable[..., Any]) -> Function:
+    """A rounding function. Integers skip it, since a double would lose their last digits."""
+    return Function(lambda x: x if x.is_integer else in_double(function, x))
 
 
 def _absolute(value: Value) -> Value:
     if value.data.dtype.kind == "i":
         return Value(np.asarray(np.abs(value.data.astype(np.int64))).view(np.uint64), value.gaps)
-    return value if value.is_whole else Value(np.asarray(np.abs(value.doubles())))
+    return value if value.is_integer else Value(np.asarray(np.abs(value.doubles())))
 
 
-def _outermost(function: np.ufunc, reduction: str) -> Function:
+def _min_or_max(function: np.ufunc, reduction: str) -> Function:
     def apply(*values: Value) -> Value:
         return Value(np.asarray(reduce(function, (value.doubles() for value in values))))
 
@@ -72,15 +74,15 @@ def _chi2_probability(chi2: Floats, ndf: Floats) -> Any:
     return np.where((chi2 < 0) | (ndf < 1), 0, _special("chdtrc", np.trunc(ndf), chi2))
 
 
-def _truth(value: Value) -> Value:
-    return Value(np.asarray(value.passes())).without(value.missing())
+def _to_bool(value: Value) -> Value:
+    return Value(np.asarray(value.passes())).masked(value.missing())
 
 
 def _contains(text: Value, part: Value) -> Value:
     if not (text.is_text and part.is_text):
         raise ExpressionError("strstr needs text, as in strstr(process, 'tt')")
     found = np.asarray(np.strings.find(text.data.astype(str), part.data.astype(str)) >= 0)
-    return Value(found).without(any_missing([text, part]))
+    return Value(found).masked(any_missing([text, part]))
 
 
 _NUMPY = {
@@ -91,31 +93,29 @@ _NUMPY = {
     "double": "positive",
     "float": "positive",
 }
+_FINITE = Function(lambda x: Value(np.asarray(np.isfinite(x.doubles()))))
 _ANGLES = "eta1, phi1, eta2, phi2"
 
 FUNCTIONS: Mapping[str, Function] = {
     **{name: _maths(getattr(np, numpy_name)) for name, numpy_name in _NUMPY.items()},
     **{name: _maths(partial(_special, name)) for name in ["erf", "erfc"]},
-    **dict.fromkeys(["abs", "fabs"], Function(_absolute, range(1, 2))),
+    **dict.fromkeys(["abs", "fabs"], Function(_absolute)),
     **dict.fromkeys(["pow", "TMath::Power"], _maths(np.power, 2)),
-    **dict.fromkeys(["int", "trunc"], _keeping_whole(np.trunc)),
-    **dict.fromkeys(["is_missing", "isnan"], Function(is_missing, range(1, 2))),
-    **dict.fromkeys(
-        ["isfinite", "TMath::Finite"],
-        Function(lambda x: Value(np.asarray(np.isfinite(x.doubles()))), range(1, 2)),
-    ),
-    "bool": Function(_truth, range(1, 2)),
-    "floor": _keeping_whole(np.floor),
-    "ceil": _keeping_whole(np.ceil),
-    "round": _keeping_whole(lambda x: np.trunc(x) + np.trunc(2 * (x - np.trunc(x)))),
+    **dict.fromkeys(["int", "trunc"], _rounding(np.trunc)),
+    **dict.fromkeys(["is_missing", "isnan"], Function(is_missing)),
+    **dict.fromkeys(["isfinite", "TMath::Finite"], _FINITE),
+    "bool": Function(_to_bool),
+    "floor": _rounding(np.floor),
+    "ceil": _rounding(np.ceil),
+    "round": _rounding(lambda x: np.trunc(x) + np.trunc(2 * (x - np.trunc(x)))),
     "sign": _maths(lambda x: np.where(x < 0, -1, 1)),
     "atan2": _maths(np.arctan2, 2),
     "hypot": _maths(np.hypot, 2),
     "fmod": _maths(np.fmod, 2),
-    "min": _outermost(np.minimum, "Min$"),
-    "max": _outermost(np.maximum, "Max$"),
+    "min": _min_or_max(np.minimum, "Min$"),
+    "max": _min_or_max(np.maximum, "Max$"),
     "strstr": Function(_contains, range(2, 3)),
-    "TMath::Nint": _keeping_whole(np.rint),
+    "TMath::Nint": _rounding(np.rint),
     "TMath::Sign": _maths(np.copysign, 2),
     "TMath::Gamma": _maths(partial(_special, "gamma")),
     "TMath::LnGamma": _maths(partial(_special, "gammaln")),
@@ -143,7 +143,7 @@ FUNCTIONS: Mapping[str, Function] = {
         "Give pt, eta, phi and mass for each particle in turn.",
         per_object=False,
     ),
-    "Alt$": Function(lambda value, other: pick(value.absent(), other, value), range(2, 3)),
+    "Alt$": Function(lambda value, other: pick(value.missing_mask(), other, value), range(2, 3)),
     "Length$": _reduction(objects.length),
     "Sum$": _reduction(objects.total),
     "Max$": _reduction(partial(objects.extreme, np.fmax)),
@@ -152,20 +152,20 @@ FUNCTIONS: Mapping[str, Function] = {
     "MinIf$": _reduction(partial(objects.extreme, np.fmin), 2, "Write MinIf$(value, cut)."),
 }
 
-_WHOLE_TYPES = (
+_INTEGER_TYPES = (
     "int unsigned signed long short char size_t int8_t int16_t int32_t int64_t uint8_t uint16_t "
     "uint32_t uint64_t Char_t UChar_t Short_t UShort_t Int_t UInt_t Long_t ULong_t Long64_t "
     "ULong64_t"
 )
 # The function that a cast to each type stands for.
 TYPES = {
-    **dict.fromkeys(_WHOLE_TYPES.split(), "int"),
+    **dict.fromkeys(_INTEGER_TYPES.split(), "int"),
     **dict.fromkeys(["float", "Float_t", "Float16_t"], "float"),
     **dict.fromkeys(["double", "Double_t", "Double32_t"], "double"),
     **dict.fromkeys(["bool", "Bool_t"], "bool"),
 }
-# What RDataFrame, NumPy and awkward users will try, and how it is spelt here.
-_ELSEWHERE = {
+# Functions of RDataFrame, NumPy and Awkward, with what to write instead.
+_SPELLING_HERE = {
     "any": "Sum$(cut) > 0",
     "all": "Sum$(!(cut)) == 0",
     "sum": "Sum$(x)",
@@ -187,6 +187,6 @@ def find_function(name: str) -> Function:
     plain = short.lower() if namespace in {"TMath", "std"} else name
     if function := FUNCTIONS.get(name) or FUNCTIONS.get(TYPES.get(name, plain)):
         return function
-    if spelling := _ELSEWHERE.get(short.rpartition(".")[2].lower()):
+    if spelling := _SPELLING_HERE.get(short.rpartition(".")[2].lower()):
         raise ExpressionError(f"there is no function {name!r}. Write {spelling}")
     raise ExpressionError(f"there is no function {name!r}.{nearest(name, FUNCTIONS)}")

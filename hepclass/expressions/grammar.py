@@ -9,7 +9,7 @@ from typing import Any, cast
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
 from hepclass.expressions.functions import TYPES
-from hepclass.expressions.nodes import NAME, TRUTH_WORDS, ExpressionError, Kind, Node, branch
+from hepclass.expressions.nodes import BOOLEANS, NAME, ExpressionError, Kind, Node, make_node
 from hepclass.expressions.vectors import check_method
 
 # A type's words, as in `unsigned long int`.
@@ -85,7 +85,7 @@ _NAME_HINT = "A column name with spaces or symbols goes in back-quotes, as in `m
 
 
 def _number(text: str) -> int | float:
-    """Whole numbers, `1e10` included, stay exact as far as 64 bits reach."""
+    """The value of a literal. An integer below 2^64 stays exact, even if written as `1e10`."""
     if text[:2].lower() in {"0x", "0b"}:
         if (mask := int(text, 0)) >= 2**64:
             raise ExpressionError("a bit mask has more than 64 bits")
@@ -104,15 +104,15 @@ def _member(owner: Node, member: str) -> Node:
     if owner.kind is Kind.NAME:
         return Node(Kind.NAME, f"{owner.text}.{member}")
     if owner.kind is not Kind.INDEX:
-        raise ExpressionError(f"{owner} has no members. Only a column or an item of one has")
-    return branch(Kind.INDEX, _member(owner.children[0], member), *owner.children[1:])
+        raise ExpressionError(f"{owner} has no members: only columns and their items have members")
+    return make_node(Kind.INDEX, _member(owner.children[0], member), *owner.children[1:])
 
 
 def _method(owner: Node, name: str, arguments: tuple[Node, ...]) -> Node:
     if name == "at" and len(arguments) == 1:
-        return branch(Kind.INDEX, owner, *arguments)
+        return make_node(Kind.INDEX, owner, *arguments)
     check_method(name, len(arguments))
-    return branch(Kind.METHOD, owner, text=name)
+    return make_node(Kind.METHOD, owner, text=name)
 
 
 @v_args(inline=True)
@@ -124,8 +124,8 @@ class _Builder(Transformer[Token, Node]):
         return Node(Kind.CONSTANT, str(token), constant=token[1:-1])
 
     def name(self, token: Token) -> Node:
-        if token in TRUTH_WORDS or token == "pi":
-            return Node(Kind.CONSTANT, str(token), constant=TRUTH_WORDS.get(token, math.pi))
+        if token in BOOLEANS or token == "pi":
+            return Node(Kind.CONSTANT, str(token), constant=BOOLEANS.get(token, math.pi))
         if token.endswith("$"):
             raise ExpressionError(
                 f"{token} on its own is not supported. Count objects with Length$(Jet_pt), pick "
@@ -138,13 +138,13 @@ class _Builder(Transformer[Token, Node]):
 
     def size(self, token: Token) -> Node:
         column = Node(Kind.NAME, token.removesuffix(".size()").strip("@"))
-        return branch(Kind.METHOD, column, text="size")
+        return make_node(Kind.METHOD, column, text="size")
 
     def call(self, function: Token, *arguments: Node) -> Node:
         owner, _, method = function.rpartition(".")
         if owner and owner not in _MODULES:
             return _method(Node(Kind.NAME, owner), method, arguments)
-        return branch(Kind.CALL, *arguments, text=str(function))
+        return make_node(Kind.CALL, *arguments, text=str(function))
 
     def member(self, owner: Node, token: Token) -> Node:
         return _member(owner, token.lstrip(".->"))
@@ -155,23 +155,23 @@ class _Builder(Transformer[Token, Node]):
 
     def cast(self, token: Token, operand: Node) -> Node:
         last_word = re.findall(r"\w+", token)[-1]
-        return branch(Kind.CALL, operand, text=TYPES[last_word])
+        return make_node(Kind.CALL, operand, text=TYPES[last_word])
 
     def group(self, inner: Node) -> Node:
-        return branch(Kind.GROUP, inner)
+        return make_node(Kind.GROUP, inner)
 
     def index(self, *parts: Node) -> Node:
-        return branch(Kind.INDEX, *parts)
+        return make_node(Kind.INDEX, *parts)
 
     def unary(self, operator: Token, operand: Node) -> Node:
-        return branch(Kind.UNARY, operand, text=str(operator))
+        return make_node(Kind.UNARY, operand, text=str(operator))
 
     def choice(self, *parts: Node) -> Node:
-        return branch(Kind.CHOICE, *parts)
+        return make_node(Kind.CHOICE, *parts)
 
     def chain(self, *parts: Any) -> Node:
         operators = tuple(_SYNONYMS.get(token, str(token)) for token in parts[1::2])
-        return branch(Kind.CHAIN, *parts[::2], operators=operators)
+        return make_node(Kind.CHAIN, *parts[::2], operators=operators)
 
     either = both = bit_or = bit_and = comparison = shift = sum = product = power = chain
 

@@ -24,16 +24,16 @@ def delta_r(eta1: Floats, phi1: Floats, eta2: Floats, phi2: Floats) -> Floats:
     return np.sqrt((eta1 - eta2) ** 2 + delta_phi(phi1, phi2) ** 2)
 
 
-def _paired(eta: Value, phi: Value) -> tuple[Value, Floats]:
+def _aligned_angles(eta: Value, phi: Value) -> tuple[Value, Floats]:
     """η, missing where either angle is, and φ."""
     (eta, phi), levels = aligned([eta, phi])
-    return Value(eta.doubles(), levels=levels).without(phi.missing()), phi.doubles()
+    return Value(eta.doubles(), levels=levels).masked(phi.missing()), phi.doubles()
 
 
 def min_delta_r(eta1: Value, phi1: Value, eta2: Value, phi2: Value) -> Value:
     """ΔR from each object to the nearest of the others; infinite if there are none."""
-    eta, phi = _paired(eta1, phi1)
-    other_eta, other_phi = _paired(eta2, phi2)
+    eta, phi = _aligned_angles(eta1, phi1)
+    other_eta, other_phi = _aligned_angles(eta2, phi2)
     starts = _offsets(other_eta)
     event = np.repeat(np.arange(len(starts) - 1), np.diff(_offsets(eta)))
     nearest = np.full(len(event), np.inf)
@@ -44,7 +44,7 @@ def min_delta_r(eta1: Value, phi1: Value, eta2: Value, phi2: Value) -> Value:
         distance = delta_r(eta.data[rows], phi[rows], other_eta.data[partner], other_phi[partner])
         nearest[rows] = np.fmin(nearest[rows], distance)
         partner += 1
-    return Value(nearest, levels=eta.levels).without(eta.missing())
+    return Value(nearest, levels=eta.levels).masked(eta.missing())
 
 
 def _offsets(value: Value) -> Ints:
@@ -69,4 +69,4 @@ def invariant_mass(*arguments: Value) -> Value:
         empty, levels = np.diff(offsets) == 0, ()
     energy, px, py, pz = summed
     squared = np.maximum(energy**2 - px**2 - py**2 - pz**2, 0)  # Rounding can take it below zero.
-    return Value(np.sqrt(squared), levels=levels).without(empty)
+    return Value(np.sqrt(squared), levels=levels).masked(empty)

@@ -1,4 +1,4 @@
-"""Keeping `data.missing` from changing which events count, and advice on how to declare it."""
+"""Checking that `data.missing` does not change a cut or weight, and writing it as YAML."""
 
 import json
 import re
@@ -15,14 +15,14 @@ from hepclass.expressions.nodes import Kind, Node
 from hepclass.expressions.sentinels import Declared, by_key
 from hepclass.expressions.values import from_column, without_sentinels
 
-_ASKING_FUNCTIONS = {"is_missing", "isnan", "isfinite", "TMath::Finite", "Alt$"}
+_TESTS_FOR_MISSING = {"is_missing", "isnan", "isfinite", "TMath::Finite", "Alt$"}
 _NEGATIVE_NINES = re.compile(r"-9{2,}(\.9*)?")
 
 
-def is_unmistakable(sentinel: float) -> bool:
-    """Whether no charge, count or particle id is likely to have this value.
+def is_typical_sentinel(sentinel: float) -> bool:
+    """Whether the value is like −999 or 1e30, which is no likely charge, count or particle id.
 
-    >>> [is_unmistakable(value) for value in (-999, -99.9, 9999, 1e30, -1, -211, 99)]
+    >>> [is_typical_sentinel(value) for value in (-999, -99.9, 9999, 1e30, -1, -211, 99)]
     [True, True, True, True, False, False, False]
     """
     text = f"{-abs(sentinel) if sentinel >= 999 else sentinel:.7g}"
@@ -32,10 +32,10 @@ def is_unmistakable(sentinel: float) -> bool:
 def swayed_columns(
     cuts: Sequence[Expression], columns: Columns, n: int, weights: Sequence[Expression] = ()
 ) -> frozenset[str]:
-    """The columns in which a sentinel that was declared for all of them changes a cut or weight.
+    """The columns in which a sentinel that is declared for all columns changes a cut or weight.
 
-    That is an error unless the sentinel is unmistakable: −1 may have been meant for a b-tag, and
-    is also a charge. A column that the expressions test for missing values is left alone.
+    That is an error unless it is a typical sentinel, such as −999: a −1 that was meant for a b-tag
+    is also a valid charge. Columns that the expressions test for missing values are not checked.
     """
     expressions = [*cuts, *weights]
     suspects = {
@@ -44,11 +44,11 @@ def swayed_columns(
         for value in each.missing.everywhere
         for name in each.columns
     }
-    asked = {name for each in expressions if suspects for name in _asked_about(each.tree)}
+    tested = {name for each in expressions if suspects for name in _tested_for_missing(each.tree)}
     present = sorted(
         (name, value)
         for name, value in suspects
-        if name not in asked and _holds(name, columns, value)
+        if name not in tested and _contains(name, columns, value)
     )
     if not present:
         return frozenset()
@@ -68,12 +68,12 @@ def swayed_columns(
         pairs = zip(declared, outcome(ignored), strict=True)
         return not all(np.array_equal(one, other, equal_nan=True) for one, other in pairs)
 
-    doubtful = [each for each in present if not is_unmistakable(each[1])]
+    doubtful = [each for each in present if not is_typical_sentinel(each[1])]
     if doubtful and matters(doubtful):
         name, value = next((each for each in doubtful if matters([each])), doubtful[0])
         raise InputError(
             f"{_number(value)} is declared missing in every column, so also in {name!r}, and "
-            "that changes which events are selected or what they weigh. Under `missing`, "
+            "that changes which events are selected or their weights. Under `missing`, "
             f"name the columns that you mean, as {{COLUMN: [{_number(value)}]}}.",
             at=("data", "missing"),
         )
@@ -82,7 +82,7 @@ def swayed_columns(
     return frozenset(name for name, _ in [each for each in present if matters([each])] or present)
 
 
-def _holds(name: str, columns: Columns, sentinel: float) -> bool:
+def _contains(name: str, columns: Columns, sentinel: float) -> bool:
     column = columns[name]
     members = [column[member] for member in getattr(column, "fields", ())] or [column]
     values = [from_column(name, member) for member in members]
@@ -90,7 +90,7 @@ def _holds(name: str, columns: Columns, sentinel: float) -> bool:
 
 
 def _ignoring(expression: Expression, ignored: Sequence[tuple[str, float]]) -> Expression:
-    """The same, with each (column, sentinel) in `ignored` as an ordinary value."""
+    """The expression, with each (column, sentinel) in `ignored` as an ordinary value."""
     old = expression.missing
     touched = {value for name, value in ignored if name in expression.columns}
     kept = [
@@ -100,25 +100,24 @@ def _ignoring(expression: Expression, ignored: Sequence[tuple[str, float]]) -> E
         if value in touched and (name, value) not in ignored
     ]
     everywhere = tuple(value for value in old.everywhere if value not in touched)
-    return replace(
-        expression, missing=replace(old, everywhere=everywhere, named=(*old.named, *kept))
-    )
+    sentinels = replace(old, everywhere=everywhere, named=(*old.named, *kept))
+    return replace(expression, missing=sentinels)
 
 
-def _asked_about(tree: Node) -> frozenset[str]:
+def _tested_for_missing(tree: Node) -> frozenset[str]:
     @cache  # Aliases are shared nodes.
-    def visit(node: Node, asked: bool) -> frozenset[str]:
+    def visit(node: Node, tested: bool) -> frozenset[str]:
         if node.kind is Kind.NAME:
-            return frozenset([node.text] if asked else [])
-        asks = node.kind is Kind.CALL and node.text in _ASKING_FUNCTIONS
-        below = (visit(each, asked or (asks and not i)) for i, each in enumerate(node.children))
+            return frozenset([node.text] if tested else [])
+        is_test = node.kind is Kind.CALL and node.text in _TESTS_FOR_MISSING
+        below = (visit(each, tested or (is_test and not i)) for i, each in enumerate(node.children))
         return frozenset().union(*below)
 
     return visit(tree, False)
 
 
 def for_weights(declared: Declared) -> dict[str, list[float]]:
-    """−1, 0 and 1 are ordinary weights, unless they were declared for that very column."""
+    """The sentinels for weights: −1, 0 and 1 count only if declared for a named column."""
     lists = by_key(declared)
     return lists | {"*": [value for value in lists.get("*", ()) if abs(value) > 1]}
 

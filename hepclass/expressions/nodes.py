@@ -10,15 +10,15 @@ MAX_LENGTH = 50_000
 MAX_DEPTH = 100
 
 NAME = re.compile(r"[^\W\d]\w*(?:\.\w+)*")
-TRUTH_WORDS = {
+BOOLEANS = {
     **dict.fromkeys(["true", "True", "kTRUE"], True),
     **dict.fromkeys(["false", "False", "kFALSE"], False),
 }
-RESERVED = frozenset({"and", "or", "not", "pi", *TRUTH_WORDS})
+RESERVED = frozenset({"and", "or", "not", "pi", *BOOLEANS})
 
 
 class ExpressionError(InputError):
-    """A fault whose message does not yet say which expression it is in."""
+    """An error in an expression. `expression.py` adds the expression's text to the message."""
 
 
 class Kind(Enum):
@@ -81,7 +81,7 @@ class Node:
         return first.text if first.kind is Kind.NAME else None
 
     def literal_number(self) -> float | None:
-        """The value of a number typed as such, with its sign; None for anything else."""
+        """The value of a numeric literal, with its sign. None for any other node."""
         node = self.ungrouped()
         if node.kind is Kind.UNARY and node.text in "+-":
             number = node.children[0].literal_number()
@@ -89,8 +89,8 @@ class Node:
         return None if node.constant is None or isinstance(node.constant, str) else node.constant
 
 
-def branch(kind: Kind, *children: Node, text: str = "", operators: tuple[str, ...] = ()) -> Node:
-    """A node above others, refused if the tree gets too deep."""
+def make_node(kind: Kind, *children: Node, text: str = "", operators: tuple[str, ...] = ()) -> Node:
+    """A node with children. It is an error if the tree gets too deep."""
     depth = 1 + max((child.depth for child in children), default=0)
     check_depth(depth)
     return Node(kind, text, children, operators, depth=depth)
@@ -101,14 +101,11 @@ def check_depth(depth: int) -> None:
         raise ExpressionError(f"it is nested more than {MAX_DEPTH} levels deep, which is the limit")
 
 
-def is_plain_name(text: str) -> bool:
-    return text not in RESERVED and NAME.fullmatch(text) is not None
-
-
 def quote(column: str) -> str:
     """The expression that reads one column, whatever its name.
 
     >>> quote("el.pt"), quote("mass (GeV)"), quote("pi")
     ('el.pt', '`mass (GeV)`', '`pi`')
     """
-    return column if is_plain_name(column) else "`{}`".format(column.replace("`", "``"))
+    is_plain = column not in RESERVED and NAME.fullmatch(column)
+    return column if is_plain else "`{}`".format(column.replace("`", "``"))

@@ -15,7 +15,7 @@ def index(collection: Value, key: Value) -> Value:
         raise ExpressionError("it indexes something that has one value per event. Remove the [ ]")
     if len(key.levels) > 1:
         raise ExpressionError("an index cannot be a list of lists")
-    if not key.is_truth:
+    if not key.is_bool:
         return _at_positions(collection, key)
     if not key.levels:
         raise ExpressionError(
@@ -28,9 +28,8 @@ def index(collection: Value, key: Value) -> Value:
 
 def _selected(collection: Value, keep: Bools) -> Value:
     kept = _items(collection, np.flatnonzero(keep))
-    return replace(
-        kept, levels=(offsets_of(keep.view(np.uint8))[collection.levels[0]], *kept.levels)
-    )
+    offsets = offsets_of(keep.view(np.uint8))[collection.levels[0]]
+    return replace(kept, levels=(offsets, *kept.levels))
 
 
 def _at_positions(collection: Value, key: Value) -> Value:
@@ -56,13 +55,13 @@ def _items(collection: Value, rows: Ints, found: Bools | None = None) -> Value:
         return replace(content, levels=(offsets, *content.levels))
     if len(collection.data) == 0:
         collection = Value(np.zeros(1, collection.data.dtype))
-    return collection.take(rows).without(None if found is None else ~found)
+    return collection.take(rows).masked(None if found is None else ~found)
 
 
 def per_event(value: Value) -> tuple[Value, Ints]:
-    """All the objects, and each event's offsets. A lone value is one object, or none if missing."""
+    """The flat objects, and each event's offsets. A scalar is one object, or none if missing."""
     if not value.levels:
-        present = ~value.absent()
+        present = ~value.missing_mask()
         return value.take(present), offsets_of(present.view(np.uint8))
     offsets = value.levels[0]
     for inner in value.levels[1:]:
@@ -94,14 +93,14 @@ def size(value: Value) -> Value:
 def total(value: Value) -> Value:
     """The number of objects that pass a cut, or the sum over those that have a value."""
     content, offsets = per_event(value)
-    if content.is_truth:
+    if content.is_bool:
         return Value(_count(content.passes(), offsets))
     gaps = content.missing()
     if gaps is None:
         return Value(reduced(np.add, content.doubles(), offsets))
     sums = Value(reduced(np.add, np.where(gaps, 0, content.doubles()), offsets))
     unknown = _count(gaps, offsets)
-    return sums.without((unknown > 0) & (unknown == np.diff(offsets)))
+    return sums.masked((unknown > 0) & (unknown == np.diff(offsets)))
 
 
 def extreme(function: np.ufunc, value: Value, condition: Value | None = None) -> Value:
@@ -111,6 +110,6 @@ def extreme(function: np.ufunc, value: Value, condition: Value | None = None) ->
         return Value(reduced(function, content.doubles(), offsets))
     (content, cut), levels = aligned([value, condition])
     if not levels:
-        return extreme(function, content.without(~cut.passes()))
+        return extreme(function, content.masked(~cut.passes()))
     _, offsets = per_event(replace(content, levels=levels))
     return extreme(function, _selected(replace(content, levels=(offsets,)), cut.passes()))

@@ -1,4 +1,4 @@
-"""The numbers that stand for a missing value, and where each of them counts."""
+"""Sentinels: numbers such as −999 that stand for a missing value, and where each applies."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ VARIABLE_PREFIXES = ("feature:", "spectator:")
 
 
 def by_key(declared: Declared) -> dict[str, list[float]]:
-    """The declaration in its second form. A plain list is that of the key "*"."""
+    """The declaration as lists by key. A plain list gets the key "*"."""
     lists = declared if isinstance(declared, Mapping) else {EVERYWHERE: declared}
     return {key: list(values) for key, values in lists.items() if values}
 
@@ -29,10 +29,11 @@ class Sentinels:
     """The sentinels of one expression."""
 
     everywhere: tuple[float, ...] = ()
-    """Those of every column, and of the result."""
+    """Sentinels of every column, and of the result."""
     named: tuple[tuple[str, float], ...] = ()
-    """Those of single columns and aliases."""
+    """(name, sentinel) for single columns and aliases."""
     in_result: tuple[float, ...] = ()
+    """Sentinels of the result only."""
 
     @classmethod
     def of(cls, declared: Declared, names: Iterable[str], variable: str | None = None) -> Self:
@@ -53,19 +54,19 @@ class Sentinels:
     def of_name(self, name: str) -> list[float]:
         return [value for owner, value in self.named if owner == name]
 
-    def stands_for_missing(self, value: float, subject: Node) -> bool:
-        """Whether `subject == value` asks if the subject is missing."""
-        return value in self.everywhere or value in self.copied_by(subject)
+    def stands_for_missing(self, value: float, operand: Node) -> bool:
+        """Whether `operand == value` is_test if the operand is missing."""
+        return value in self.everywhere or value in self.copied_by(operand)
 
     def copied_by(self, node: Node) -> list[float]:
         """The named sentinels of the column or alias that `node` is, or is an item of."""
         return [value for name in copied_names(node) for value in self.of_name(name)]
 
     def after_rounding(self, tree: Node) -> list[float]:
-        """Those that a feature is compared with once more, in float32.
+        """The sentinels that a feature is compared with again, after rounding to float32.
 
-        A value too large for float32 is then infinite, and the audit knows only float32 values.
-        Small whole numbers are exact anyway, and a cosine just above −1 is not −1.
+        Rounding can give infinity, and the audit suggests sentinels as float32 values. Small
+        integers are left out: they are exact anyway, and a cosine that rounds to −1 is not −1.
         """
         own = (*self.in_result, *self.copied_by(tree))
         infinite = [value for value in self.everywhere if math.isinf(value)]
@@ -73,7 +74,7 @@ class Sentinels:
 
 
 def copied_names(node: Node) -> Iterator[str]:
-    """The aliases and the column that a node only repeats, or picks an item of."""
+    """The aliases and the column whose value a node passes on unchanged, whole or indexed."""
     if node.kind in {Kind.NAME, Kind.GROUP} and node.text:
         yield node.text
     if node.kind in {Kind.GROUP, Kind.INDEX}:

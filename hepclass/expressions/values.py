@@ -21,7 +21,7 @@ class Value:
     """A constant (0-d), a value per event, or a value per object.
 
     `levels` holds the offsets of each level of lists, outermost first. Floats mark a missing value
-    with NaN. Integers, truth values and text cannot, and use `gaps`.
+    with NaN. Integers, booleans and text cannot, and use the mask `gaps`.
     """
 
     data: NDArray[Any]
@@ -33,11 +33,11 @@ class Value:
         return self.data.dtype.kind == "f"
 
     @property
-    def is_truth(self) -> bool:
+    def is_bool(self) -> bool:
         return self.data.dtype.kind == "b"
 
     @property
-    def is_whole(self) -> bool:
+    def is_integer(self) -> bool:
         return self.data.dtype.kind in "biu"
 
     @property
@@ -45,11 +45,11 @@ class Value:
         return self.data.dtype.kind in "OUT"
 
     def missing(self) -> Bools | None:
-        """Where the value is missing; None if nowhere, which spares most work on masks."""
+        """Where the value is missing; None if nowhere, so that callers can skip the mask."""
         gaps = np.isnan(self.data) if self.is_float else self.gaps
         return gaps if gaps is not None and gaps.any() else None
 
-    def absent(self) -> Bools:
+    def missing_mask(self) -> Bools:
         gaps = self.missing()
         return np.broadcast_to(False if gaps is None else gaps, self.data.shape)
 
@@ -76,8 +76,8 @@ class Value:
         zero: Bools = np.logical_not(self.numeric())
         return zero if self.gaps is None else zero & ~self.gaps
 
-    def without(self, gaps: Bools | None) -> "Value":
-        """The same, but missing at `gaps` too."""
+    def masked(self, gaps: Bools | None) -> "Value":
+        """A copy that is also missing where `gaps` is true."""
         if gaps is None or not gaps.any():
             return self
         if self.is_float:
@@ -89,11 +89,11 @@ class Value:
         """Some of the flat content."""
         return Value(self.data[rows], None if self.gaps is None else self.gaps[rows])
 
-    def spread(self, events: int) -> "Value":
+    def broadcast(self, events: int) -> "Value":
         """A constant as one value per event; anything else as it is."""
         if self.data.ndim:
             return self
-        return Value(np.full(events, self.data)).without(self.gaps)
+        return Value(np.full(events, self.data)).masked(self.gaps)
 
 
 def any_missing(values: Iterable[Value]) -> Bools | None:
@@ -133,7 +133,7 @@ def aligned(values: Sequence[Value]) -> tuple[list[Value], tuple[Ints, ...]]:
 
 def from_column(name: str, column: Any) -> Value:
     value = _from_numpy(column) if isinstance(column, np.ndarray) else _from_awkward(name, column)
-    if not (value.is_float or value.is_whole or value.is_text):
+    if not (value.is_float or value.is_integer or value.is_text):
         raise ExpressionError(f"column {name!r} holds {value.data.dtype}, not numbers or text")
     return value
 
@@ -145,10 +145,10 @@ def _from_numpy(array: NDArray[Any]) -> Value:
         lists *= width
     value = Value(np.asarray(array).reshape(-1), levels=tuple(levels))
     if isinstance(array, np.ma.MaskedArray):
-        value = value.without(np.ma.getmaskarray(array).reshape(-1))
+        value = value.masked(np.ma.getmaskarray(array).reshape(-1))
     if array.dtype == object:  # A null among text is None, or NaN if it came from pandas.
         nulls = np.equal(value.data, np.array(None)) | (value.data != value.data)
-        value = value.without(nulls)
+        value = value.masked(nulls)
     return value
 
 
@@ -172,10 +172,10 @@ def _from_awkward(name: str, array: Any) -> Value:
 
 
 def without_sentinels(value: Value, sentinels: Sequence[float]) -> Value:
-    """Turn placeholders into missing values. −99.9 is matched as the column's type stores it."""
-    if value.is_text or value.is_truth:
+    """Turn sentinels into missing values. −99.9 is matched as the column's type stores it."""
+    if value.is_text or value.is_bool:
         return value
     for sentinel in sentinels:
         stored = value.data.dtype.type(sentinel) if value.is_float else sentinel
-        value = value.without(value.data == stored)
+        value = value.masked(value.data == stored)
     return value

@@ -61,7 +61,7 @@ def _ratio(top: Floats, bottom: Floats, otherwise: float) -> Floats:
 
 @dataclass
 class _Vector:
-    """Every coordinate from the stored ones. Those that are stored hide their formulae."""
+    """All coordinates of a vector. Stored ones are used as they are, and the rest are computed."""
 
     is_generic: bool
     stored: Mapping[str, Floats]
@@ -174,7 +174,7 @@ _LORENTZ = _SPACE | _named(
 )
 METHODS = list(_LORENTZ)
 _BY_DIMENSION = {2: _PLANE, 3: _SPACE, 4: _LORENTZ}
-# Where an old class means something else by a name.
+# Methods that have another meaning in ROOT's older classes.
 _EXCEPTIONS: dict[str, _Methods] = {
     "TLorentzVector": {"Rho": lambda v: v.p},
     "TVector2": {"Phi": lambda v: np.pi + np.where(v.pt == 0, 0, np.arctan2(-v.y, -v.x))},
@@ -194,7 +194,8 @@ def check_method(name: str, arguments: int) -> None:
 
 
 def call_method(name: str, kind: VectorClass, members: Mapping[str, Floats]) -> Floats:
-    """
+    """The result of a method, from a vector's stored members.
+
     >>> call_method("Mag", CLASSES[2], {"fX": np.array([3.0]), "fY": np.array([4.0])})
     array([5.])
     """

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from hepclass.data.sources import FORMAT_OF_SUFFIX, Source, format_of_name
 from hepclass.data.writers import FORMATS, read_mark
 from hepclass.errors import InputError
-from hepclass.files import digest
+from hepclass.files import digest, require_folders_above
 from hepclass.urls import is_url
 
 
@@ -79,8 +79,7 @@ def require_writable(
     read = {_file_id(path) for path in (*models, *local)}
     for target in targets:
         path = target.path
-        if blocking := next((up for up in path.parents if up.is_file()), None):
-            raise InputError(f"{path} cannot be written: {blocking} is a file, not a folder.")
+        require_folders_above(path)
         if path.exists() and _file_id(path) in read:
             raise InputError(f"the output {path} is also an input. Choose another with -o.")
         require_replaceable(target)

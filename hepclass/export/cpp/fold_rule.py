@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hepclass.export.cpp.literals import number
-from hepclass.export.subject import ExportedModel
+from hepclass.export.exported_model import ExportedModel
 from hepclass.expressions.nodes import Kind, Node
 from hepclass.expressions.operators import COMPARISONS
 from hepclass.folds import FoldRule
@@ -28,12 +28,12 @@ _UNARY = {
 }
 
 
-def fold_statements(subject: ExportedModel) -> list[str] | None:
-    """None if the rule is an expression that goes beyond arithmetic on plain numbers."""
-    rule, expression = subject.recipe.recipe.rule, subject.recipe.fold_expression
+def fold_statements(exported: ExportedModel) -> list[str] | None:
+    """The statements, or None if the rule is an expression that cannot be translated."""
+    rule, expression = exported.recipe.recipe.rule, exported.recipe.fold_expression
     if expression is None:
-        return _hashed(rule, len(subject.fold_inputs))
-    translation = _Translation(subject.fold_inputs)
+        return _hashed(rule, len(exported.fold_inputs))
+    translation = _Translation(exported.fold_inputs)
     try:
         result = translation.variable(expression.tree)
     except _UntranslatableError:
@@ -63,7 +63,7 @@ def _hashed(rule: FoldRule, n_ids: int) -> list[str]:
 
 
 class _UntranslatableError(Exception):
-    pass
+    """The expression uses more than arithmetic on plain numbers."""
 
 
 @dataclass
@@ -76,9 +76,8 @@ class _Translation:
 
     def variable(self, node: Node) -> str:
         if node not in self._done:
-            self._done[node] = self._translate(
-                node, [self.variable(each) for each in node.children]
-            )
+            operands = [self.variable(child) for child in node.children]
+            self._done[node] = self._translate(node, operands)
         return self._done[node]
 
     def _assign(self, template: str | None, *operands: str) -> str:

@@ -1,6 +1,5 @@
 """Numbers and text as C++ source."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -29,11 +28,6 @@ def array(name: str, values: NDArray[Any]) -> str:
     lines = [", ".join(items[at : at + _PER_LINE]) for at in range(0, len(items), _PER_LINE)]
     body = lines[0] if len(lines) == 1 else "\n    " + ",\n    ".join(lines)
     return f"static const {kind} {name}[] = {{{body}}};"
-
-
-def comment(text: str) -> str:
-    """Text that cannot end or continue a `//` comment."""
-    return json.dumps(text)
 
 
 def string(text: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hepclass.export.cpp.literals import array, number
-from hepclass.export.subject import UnsupportedError
+from hepclass.export.exported_model import UnsupportedError
 from hepclass.predictors import steps
 from hepclass.predictors.base import Predictor, Step
 from hepclass.predictors.composite import Blend, LogOdds, Mixture, Pipeline
@@ -27,8 +27,8 @@ class _Body:
         return name
 
     def call(self, routine: str, *arguments: object, result: str = "") -> None:
-        spelt = ", ".join(map(self._argument, arguments))
-        self.lines.append(f"{result}{routine}({spelt});")
+        listed = ", ".join(map(self._argument, arguments))
+        self.lines.append(f"{result}{routine}({listed});")
 
     def _argument(self, value: object) -> str:
         if isinstance(value, np.ndarray):
@@ -124,7 +124,7 @@ def _step_call(step: Step) -> tuple[object, ...]:
             return "one_hot", *passed, len(step.columns), step.columns, step.categories
         case steps.Polynomial():
             return "polynomial", *step.terms.shape, step.terms
-    raise UnsupportedError(f"it has no counterpart of the step {type(step).__name__}.")
+    raise UnsupportedError(f"the preprocessing step {type(step).__name__} is not supported.")
 
 
 def fold_function(scorer: FoldScorer, index: int) -> str:

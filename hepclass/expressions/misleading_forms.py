@@ -1,9 +1,9 @@
-"""Forms that parse, but would silently mean something other than what was intended."""
+"""Refusing expressions that are valid, but would not mean what their author intended."""
 
 from itertools import pairwise
 
 from hepclass.expressions.functions import find_function
-from hepclass.expressions.nodes import ExpressionError, Kind, Node, branch
+from hepclass.expressions.nodes import ExpressionError, Kind, Node, make_node
 from hepclass.expressions.operators import COMPARISONS
 
 
@@ -35,12 +35,12 @@ def _is_shift(node: Node) -> bool:
 
 
 def _bracketed(node: Node) -> Node:
-    """The same, with brackets that show how C would read it."""
-    operands = [branch(Kind.GROUP, part) if part.operators else part for part in node.children]
+    """The node, with brackets that show how C would read it."""
+    operands = [make_node(Kind.GROUP, part) if part.operators else part for part in node.children]
     if len(operands) > 2:
-        head = branch(Kind.CHAIN, *operands[:-1], operators=node.operators[:-1])
-        operands = [branch(Kind.GROUP, head), operands[-1]]
-    return branch(node.kind, *operands, text=node.text, operators=node.operators[-1:])
+        head = make_node(Kind.CHAIN, *operands[:-1], operators=node.operators[:-1])
+        operands = [make_node(Kind.GROUP, head), operands[-1]]
+    return make_node(node.kind, *operands, text=node.text, operators=node.operators[-1:])
 
 
 def _check_grouping(node: Node) -> None:
@@ -65,7 +65,7 @@ def _check_bit_operator(node: Node) -> None:
     if not any(map(_is_comparison, node.children)):
         return
     symbol = node.operators[0]
-    logical = branch(Kind.CHAIN, *node.children, operators=(symbol * 2,) * len(node.operators))
+    logical = make_node(Kind.CHAIN, *node.children, operators=(symbol * 2,) * len(node.operators))
     advice = f"Join cuts with {symbol * 2}: {logical}"
     flags, test = node.children[:2]
     if _is_comparison(test) and test.children[0].literal_number() is not None:
@@ -88,7 +88,9 @@ def _check_comparison(node: Node) -> None:
             f"Write !({left.children[0]} {node.operators[0]} {right})"
         )
     if all(isinstance(side.ungrouped().constant, str) for side in node.children):
-        raise ExpressionError("it compares two fixed texts. Column names go bare or in back-quotes")
+        raise ExpressionError(
+            "it compares two fixed texts. Column names take back-quotes or no quotes"
+        )
 
 
 def _check_index(collection: Node, key: Node | None = None) -> None:

@@ -1,4 +1,4 @@
-"""What every format is given, and what it gives back."""
+"""The model that every format is given, and the file content that a format returns."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +19,7 @@ class UnsupportedError(InputError):
 
 
 class ExportContent(NamedTuple):
-    """One exported model file, and how what it computes becomes the score."""
+    """The bytes of one exported file, and the formula that turns its output into the score."""
 
     content: bytes
     score: str
@@ -27,7 +27,7 @@ class ExportContent(NamedTuple):
 
 @dataclass(frozen=True)
 class ExportedModel:
-    """A model to export, under the identifier `name`."""
+    """A model to export. `name` is the identifier that it gets in the exported code."""
 
     model: Model
     recipe: CompiledRecipe
@@ -39,21 +39,19 @@ class ExportedModel:
 
     @cached_property
     def inputs(self) -> list[str]:
-        """What the features are called in the export. A shifted one cannot pass for its column."""
-        names = (
-            f"{n}_shifted" if n in self.recipe.recipe.offsets else n for n in self.recipe.features
-        )
+        """The features' names in the export. One with an offset ends in `_shifted`."""
+        shifted = self.recipe.recipe.offsets
+        names = (f"{name}_shifted" if name in shifted else name for name in self.recipe.features)
         return identifiers(names, taken=["fold", "score"])
 
     @cached_property
     def offsets(self) -> Floats:
-        return np.array(
-            [self.recipe.recipe.offsets.get(name, 0.0) for name in self.recipe.features]
-        )
+        offsets = self.recipe.recipe.offsets
+        return np.array([offsets.get(name, 0.0) for name in self.recipe.features])
 
     @cached_property
-    def incomplete(self) -> list[int]:
-        """The features that some training events lack: the probes hold an example of each."""
+    def sometimes_missing(self) -> list[int]:
+        """Indices of the features that were missing in training. The probes include each case."""
         return [int(index) for index in np.flatnonzero(np.isnan(self.probe_features).any(axis=0))]
 
     def _sentinels(self, variable: Expression) -> Floats:
@@ -70,7 +68,7 @@ class ExportedModel:
         sentinels = []
         for feature, offset in zip(self.recipe.features.values(), self.offsets, strict=True):
             own = self._sentinels(feature)
-            # A column's sentinel arrives shifted. The caller's stand-in may also come as it is.
+            # Callers subtract the offset from a sentinel too, but may not from `missing_as`.
             both = [*(own if self.missing_as is not None else ()), *(own - offset)]
             with np.errstate(over="ignore"):
                 sentinels.append(np.array(list(dict.fromkeys(both)), np.float32))
@@ -78,12 +76,12 @@ class ExportedModel:
 
     @cached_property
     def finite_sentinels(self) -> list[Floats32]:
-        """Those that a tree can tell apart."""
+        """The sentinels without the infinite ones, which a tree cannot cut on."""
         return [own[np.isfinite(own)] for own in self.sentinels]
 
     @cached_property
     def sentinel_table(self) -> Floats32:
-        """The same as rows of one value for each feature, filled up with NaN."""
+        """The sentinels with one column for each feature, padded with NaN."""
         table = np.full((max(map(len, self.sentinels), default=0), len(self.sentinels)), np.nan)
         for column, own in zip(table.T, self.sentinels, strict=True):
             column[: len(own)] = own
@@ -94,7 +92,7 @@ class ExportedModel:
 
     @property
     def spectator_sentinels(self) -> Floats:
-        """A spectator is a double, which may have been stored as a float."""
+        """Each as a double and as a float, since a file may store the spectator either way."""
         name = self.model.spectator
         own = self._sentinels(self.recipe.spectators[name]) if name else np.empty(0)
         with np.errstate(over="ignore"):
