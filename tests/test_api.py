@@ -11,8 +11,8 @@ import hepclass
 from hepclass.errors import InputError
 from hepclass.predictors.model_file import save_model
 from tests import support
-from tests.commands.test_apply import events, expected, folds
 from tests.predictors import builders
+from tests.scored_events import events, expected, folds
 
 FRAMES = {
     "dict": dict,

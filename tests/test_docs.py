@@ -12,7 +12,7 @@ import yaml
 
 from docs import make_config_reference
 from hepclass.config.loader import load_config
-from tests.support import REPOSITORY, SCRIPT, hepclass, toy_analysis
+from tests.support import REPOSITORY, SCRIPT, invoke, toy_analysis
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 ENVIRONMENT = os.environ | {"PATH": f"{SCRIPT.parent}{os.pathsep}{os.environ['PATH']}"}
@@ -50,7 +50,7 @@ def test_commands_run(demo, tmp_path, page):
 
 @pytest.fixture(scope="module")
 def schema():
-    return jsonschema.Draft202012Validator(json.loads(hepclass("schema").stdout))
+    return jsonschema.Draft202012Validator(json.loads(invoke("schema").stdout))
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "yaml")], ids=lambda p: p.name)
@@ -89,7 +89,7 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("command", COMMANDS.split())
 def test_help_has_an_example(command):
-    assert f"    hepclass {command} " in hepclass(command, "--help").stdout
+    assert f"    hepclass {command} " in invoke(command, "--help").stdout
 
 
 def test_the_parallel_makefile(tmp_path):

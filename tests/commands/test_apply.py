@@ -23,34 +23,8 @@ from hepclass.folds import FoldRule, identity
 from hepclass.predictors.model_file import save_model
 from tests.predictors import builders
 from tests.predictors.builders import RECIPE
-from tests.support import REPOSITORY, hepclass
-
-N = 900
-
-
-def events(n=N, seed=0):
-    rng = np.random.default_rng(seed)
-    columns = dict(zip("abcd", builders.features(rng, n).T.copy(), strict=True))
-    columns["b"][::7] = -999
-    return columns | {
-        "m": rng.normal(size=n),
-        "a_up": columns["a"] + np.float32(0.5),
-        "run": rng.integers(1, 4, n, np.int32),
-        "event": np.arange(n, dtype=np.uint64) + np.uint64(2**63 + seed * n),
-    }
-
-
-def expected(kind, columns, *, fold=None):
-    """Each event's score from the scorer of its fold, without `Model` or the recipe."""
-    x = np.column_stack([columns[name] for name in "abcd"])
-    x[x == -999] = np.nan
-    fold = folds(columns) if fold is None else fold
-    scores = [scorer.score(x, columns["m"]) for scorer in builders.model(kind).folds]
-    return np.choose(fold, scores)
-
-
-def folds(columns):
-    return RECIPE.rule.fold_of(identity([columns["run"], columns["event"]]))
+from tests.scored_events import N, events, expected, folds
+from tests.support import REPOSITORY, hepclass, invoke
 
 
 def write(path, columns, *, tree="Events", step=250):
@@ -373,14 +347,14 @@ def test_features_may_come_from_friends_which_are_never_replaced(tmp_path):
     write(source, {"a": columns["m"], "c": columns["c"]}, tree="near")
     write(tmp_path / "far.parquet", {"a": columns["m"], "d": columns["d"]})
     command = "apply", model, "in.root:Events", "--friend", ":near", "--friend", "far=far.parquet"
-    hepclass(*command, "-o", "out.root", cwd=tmp_path)
+    invoke(*command, "-o", "out.root", cwd=tmp_path)
     assert read(tmp_path / "out.root").trees.to_list() == expected("trees", columns).tolist()
-    assert "also an input" in hepclass(*command, "-o", "far.parquet", cwd=tmp_path, expect=2).stderr
+    assert "also an input" in invoke(*command, "-o", "far.parquet", cwd=tmp_path, expect=2).stderr
 
 
 def test_the_command_refuses_a_damaged_model(model, source, tmp_path):
     model.write_bytes(model.read_bytes()[:-100])
-    done = hepclass("apply", model, source, "-o", tmp_path / "out.root", expect=2)
+    done = invoke("apply", model, source, "-o", tmp_path / "out.root", expect=2)
     assert "is damaged" in done.stderr
 
 

@@ -3,7 +3,6 @@ import math
 import signal
 import subprocess
 import time
-from operator import methodcaller
 
 import numpy as np
 import pandas as pd
@@ -12,28 +11,21 @@ import yaml
 from scipy.special import ndtr
 from sklearn.metrics import log_loss, roc_auc_score
 
-from hepclass.commands.stages import open_analysis
 from hepclass.commands.train.work import train
 from hepclass.errors import InputError
 from hepclass.render.figure import load_figures
 from tests.support import (
     SCRIPT,
+    THREE_WAY,
     gaussian_columns,
-    hepclass,
-    hepclass_json,
+    invoke,
+    invoke_json,
+    run,
     toy_analysis,
     write_parquet,
 )
 
 LEAVES = {"type": "tree", "search": {"min_samples_leaf": [1, 10, 100]}}
-THREE_WAY = {"train": 0.6, "validation": 0.2, "test": 0.2}
-
-cv = methodcaller("summary", "cv")
-
-
-def run(stage, config, *overrides, threads=1, output=None):
-    with open_analysis(config, overrides=overrides, threads=threads, output=output) as analysis:
-        return stage(analysis)
 
 
 def panels(config, name):
@@ -53,7 +45,7 @@ def spoil(config, model, fold):
 def test_the_command_gives_the_metrics_of_the_folds_that_train_makes(tmp_path):
     models = {"fisher": {"type": "fisher"}, "old": {"type": "column", "score": "x0"}}
     config = toy_analysis(tmp_path, models=models)
-    found = hepclass_json("cv", config, "--no-plots")["models"]
+    found = invoke_json("cv", config, "--no-plots")["models"]
     assert not (tmp_path / "out/models").exists()
     run(train, config)
     for name in models:
@@ -78,7 +70,7 @@ def test_expected_z_is_for_the_full_yields_whatever_the_number_of_folds(tmp_path
     config = toy_analysis(tmp_path, n=30_000, shift=0.5)
     ideal = 20 / math.sqrt(500) * math.exp(0.5**2 / 2)  # √∫ s²/b for two unit Gaussians
     for folds in (2, 4):
-        result = run(cv, config, f"cv.folds={folds}").models["fisher"]
+        result = run("cv", config, f"cv.folds={folds}").models["fisher"]
         assert len(result.folds) == folds
         assert result.expected_z_mean == pytest.approx(ideal, rel=0.07)
 
@@ -87,10 +79,10 @@ def test_the_test_part_of_a_three_way_split_is_never_touched(tmp_path):
     config = toy_analysis(tmp_path, n=600, split=THREE_WAY, models={"tree": LEAVES})
     config.write_text(config.read_text().replace("yield:", "scale:"))
     asked = ("cv.folds=3", "cv.learning_curve=true", "cv.bias_variance=true", "cv.bootstraps=2")
-    before = run(cv, config, *asked)
+    before = run("cv", config, *asked)
     run(train, config)
     spoil(config, "tree", fold=2)
-    after = run(cv, config, *asked)
+    after = run("cv", config, *asked)
     assert after.provenance.fingerprint != before.provenance.fingerprint
     assert after.models["tree"].model_dump_json() == before.models["tree"].model_dump_json()
     assert after.events == 1200 - len(pd.read_parquet(tmp_path / "out/scores/tree.parquet"))
@@ -102,7 +94,7 @@ def test_leave_one_out_hides_each_event_from_its_own_model(tmp_path):
         "tree": {"type": "tree", "min_samples_leaf": 1, "features": "x1"},
     }
     config = toy_analysis(tmp_path, n=50, models=models | {"x0": {"type": "column", "score": "x0"}})
-    summary = run(cv, config, "cv.folds=loo")
+    summary = run("cv", config, "cv.folds=loo")
     assert (summary.leave_one_out, summary.n_folds) == (True, 100)
     fisher, memoriser, truth = summary.models.values()
     assert fisher.auc_mean == pytest.approx(truth.auc_mean, abs=0.06)
@@ -116,13 +108,13 @@ def test_leave_one_out_hides_each_event_from_its_own_model(tmp_path):
 )
 def test_impossible_folds_are_refused(tmp_path, n, folds, complaint):
     with pytest.raises(InputError, match=complaint):
-        run(cv, toy_analysis(tmp_path, n=n), f"cv.folds={folds}")
+        run("cv", toy_analysis(tmp_path, n=n), f"cv.folds={folds}")
 
 
 @pytest.fixture(scope="module")
 def searched(tmp_path_factory):
     config = toy_analysis(tmp_path_factory.mktemp("search"), n=1000, models={"tree": LEAVES})
-    return config, run(cv, config).models["tree"]
+    return config, run("cv", config).models["tree"]
 
 
 def test_a_search_ranks_the_trials_and_draws_the_complexity_curve(searched):
@@ -150,7 +142,7 @@ def test_pasted_settings_warn_on_the_same_events_only(searched, tmp_path):
     best = yaml.safe_load((config.parent / "out" / result.search.best_file).read_text())
     assert best["models"]["tree"]["min_samples_leaf"] == result.search.best["min_samples_leaf"]
     pasted = toy_analysis(tmp_path, n=1000, data={"selection": "x2 > 0"}, **best)
-    for stage in (train, cv):
+    for stage in (train, "cv"):
         assert "optimistic" in " ".join(run(stage, pasted).warnings)
     for name, seed in (("sig", 1), ("bkg", 2)):  # Another production, numbered alike
         ids = gaussian_columns(1000, shift=0, seed=seed)["event"]
@@ -161,7 +153,7 @@ def test_pasted_settings_warn_on_the_same_events_only(searched, tmp_path):
 
 def test_settings_chosen_outside_the_test_part_may_be_quoted_on_it(tmp_path):
     config = toy_analysis(tmp_path, n=400, split=THREE_WAY, models={"tree": LEAVES})
-    run(cv, config, "cv.folds=2")
+    run("cv", config, "cv.folds=2")
     best = yaml.safe_load((tmp_path / "out/cv/tree.best.yaml").read_text())
     assert run(train, toy_analysis(tmp_path, n=400, split=THREE_WAY, **best)).warnings == []
 
@@ -189,7 +181,7 @@ def test_no_fold_s_search_sees_its_own_test_events(tmp_path):
 def test_the_lasso_path_drops_the_noise_first_and_reports_failed_trials(tmp_path):
     lasso = {"type": "logistic", "penalty": "l1", "search": {"C": [1e-6, 0.01, 100.0], "folds": 2}}
     config = toy_analysis(tmp_path, n=500, split={"folds": 2}, models={"lasso": lasso})
-    summary = run(cv, config)
+    summary = run("cv", config)
     assert "constant" in summary.models["lasso"].search.trials[-1].failure
     assert "1 of the trials" in summary.warnings[0]
     path = {layer.label: layer.y for layer in panels(config, "lasso_coefficients")[0].layers[1:-1]}
@@ -211,9 +203,9 @@ def test_a_killed_tpe_search_resumes_to_the_result_of_any_thread_count(tmp_path)
         process.kill()
     assert process.returncode == -signal.SIGKILL
     finished = {path: path.stat().st_mtime_ns for path in trials.glob("*/[!.]*")}
-    resumed = run(cv, config, threads=3)
+    resumed = run("cv", config, threads=3)
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
-    afresh = run(cv, config, output=tmp_path / "afresh")
+    afresh = run("cv", config, output=tmp_path / "afresh")
     assert resumed.model_dump_json() == afresh.model_dump_json()
 
 
@@ -229,7 +221,7 @@ def test_more_simulation_helps_only_the_model_that_is_short_of_it(tmp_path):
             gaussian_columns(500, shift=2.0 - seed, seed=seed) | columns,
         )
     config.write_text(config.read_text().replace("obs.parquet", "bkg.parquet"))
-    found = run(cv, config, "models.one={type: fisher, features: x0}").models
+    found = run("cv", config, "models.one={type: fisher, features: x0}").models
     many, one = found["fisher"].learning_curve, found["one"].learning_curve
     assert many.more_simulation_helps
     assert one.more_simulation_helps is False
@@ -246,7 +238,7 @@ def test_the_options_draw_their_plots_and_a_deep_tree_has_the_variance(tmp_path)
     deep = {"type": "tree", "min_samples_leaf": 5}
     config = toy_analysis(tmp_path, n=1500, models={"fisher": {"type": "fisher"}, "deep": deep})
     asked = ("--folds=3", "--learning-curve", "--bias-variance", "--set=cv.bootstraps=6")
-    printed = hepclass("cv", config, *asked, "--threads=1").stdout
+    printed = invoke("cv", config, *asked, "--threads=1").stdout
     assert "3-fold" in printed
     assert "More simulation" in printed
     models = json.loads((tmp_path / "out/cv/summary.json").read_text())["models"]

@@ -7,11 +7,17 @@ import pytest
 from hepclass.commands.ftest.points import TableColumns, ftest_table
 from hepclass.commands.ftest.selection import OrderRule
 from hepclass.commands.ftest.spectrum import Spectrum, ftest_spectrum
-from hepclass.commands.stages import open_analysis
 from hepclass.commands.train.work import train as train_models
 from hepclass.data.sources import find_sources
 from hepclass.errors import InputError
-from tests.support import gaussian_columns, hepclass, hepclass_json, toy_analysis, write_parquet
+from tests.support import (
+    gaussian_columns,
+    invoke,
+    invoke_json,
+    opened,
+    toy_analysis,
+    write_parquet,
+)
 
 X = np.linspace(0, 5, 30)
 CUBIC = {"x": X, "y": 2 - X + 0.3 * X**3 + 0.2 * (-1) ** np.arange(30), "sigma": np.full(30, 0.2)}
@@ -25,14 +31,14 @@ def on_table(folder, table, *columns, **rule):
 
 def test_the_command_picks_the_order_of_a_table_and_plots_it(tmp_path):
     pd.DataFrame(CUBIC).to_csv(tmp_path / "points.csv", index=False)
-    result = hepclass_json("ftest", "points.csv", cwd=tmp_path)
+    result = invoke_json("ftest", "points.csv", cwd=tmp_path)
     assert (result["order"], result["warnings"]) == (3, [])
     expected = np.polyfit(X, CUBIC["y"], 3)[::-1]
     np.testing.assert_allclose(result["fits"][3]["coefficients"], expected)
     folder = tmp_path / "results/points/ftest"
     assert json.loads((folder / "summary.json").read_text()) == result
     assert (folder / "plots/fits.png").read_bytes().startswith(b"\x89PNG")
-    assert "config" in hepclass("ftest", "points.csv", "--bins", 9, cwd=tmp_path, expect=2).stderr
+    assert "config" in invoke("ftest", "points.csv", "--bins", 9, cwd=tmp_path, expect=2).stderr
 
 
 def test_columns_may_be_odd_names_or_expressions(tmp_path):
@@ -73,13 +79,13 @@ def config(tmp_path_factory):
 
 
 def on_spectrum(config, **spectrum):
-    with open_analysis(config, threads=1) as analysis:
+    with opened(config) as analysis:
         return ftest_spectrum(analysis, Spectrum(**spectrum), OrderRule(alpha=0.01))
 
 
 def test_the_spectrum_is_the_weighted_background_alone_whatever_the_collision_data(config):
     options = "--range 100 150 --bins 40 --alpha 0.01 --no-plots"
-    result = hepclass_json("ftest", config, *options.split())
+    result = invoke_json("ftest", config, *options.split())
     line = result["fits"][1]
     assert (result["order"], result["points"] < 40) == (1, True)
     assert abs(line["coefficients"][1] - 2 * 500 / 50**2) < 3 * line["errors"][1]
@@ -91,7 +97,7 @@ def test_the_spectrum_is_the_weighted_background_alone_whatever_the_collision_da
 def test_a_cut_uses_the_out_of_fold_scores(config):
     with pytest.raises(InputError, match="hepclass train"):
         on_spectrum(config, cut=0.5)
-    with open_analysis(config, threads=1) as analysis:
+    with opened(config) as analysis:
         train_models(analysis)
     scores = pd.read_parquet(config.parent / "out/scores/fisher.parquet")
     passing = scores.weight[(scores["sample"] == "bkg") & (scores.score >= 0.5)].sum()

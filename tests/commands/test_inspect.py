@@ -7,7 +7,7 @@ from hepclass.data.sources import find_sources
 from hepclass.engine.executor import Executor
 from hepclass.errors import InputError
 from tests.data.tables import ROOT_MADE
-from tests.support import hepclass, hepclass_json, write_parquet
+from tests.support import invoke, invoke_json, write_parquet
 
 
 def inspected(path, *, only=("*",), everything=False):
@@ -15,7 +15,7 @@ def inspected(path, *, only=("*",), everything=False):
 
 
 def test_trees_columns_types_and_ranges():
-    summary = hepclass_json("inspect", ROOT_MADE / "layouts.root")
+    summary = invoke_json("inspect", ROOT_MADE / "layouts.root")
     (table,) = summary["tables"]
     assert (table["tree"], table["entries"]) == ("analysis/events", 100)
     columns = table["columns"]
@@ -27,7 +27,7 @@ def test_trees_columns_types_and_ranges():
 
 def test_text_options_and_the_printed_table(tmp_path):
     (tmp_path / "a.csv").write_text("1,5;a\n;a\ninf;b\n-2,5;a\n")
-    done = hepclass("inspect", tmp_path / "a.csv", "--decimal", ",", "--columns", "[red]x,y")
+    done = invoke("inspect", tmp_path / "a.csv", "--decimal", ",", "--columns", "[red]x,y")
     assert "[red]x double -2.5 1.5 1 missing, 1 infinite" in " ".join(done.stdout.split())
 
 

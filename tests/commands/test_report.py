@@ -2,27 +2,18 @@ import json
 import os
 import shutil
 from html.parser import HTMLParser
-from operator import methodcaller
 
 import pytest
 import yaml
 
 from hepclass.commands.report.work import report
-from hepclass.commands.stages import open_analysis
 from hepclass.commands.train.work import train as train_models
 from hepclass.errors import InputError
 from hepclass.render.saved_plots import draw
-from tests.support import hepclass, hepclass_json, toy_analysis
+from tests.support import hepclass, invoke_json, run, toy_analysis
 
 SAMPLE = "=<img src=x onerror=alert(1)>&amp;"
 FEATURE = "../../<b><script>alert(2)</script> $\\frac{$"
-
-cv = methodcaller("summary", "cv")
-
-
-def run(stage, config, *overrides, **options):
-    with open_analysis(config, overrides=overrides, threads=1, **options) as analysis:
-        return stage(analysis)
 
 
 def without_plots(analysis):
@@ -66,7 +57,7 @@ def config(finished, tmp_path):
 def test_the_result_repeats_the_stages_and_is_not_written_twice(finished):
     out = finished.parent / "out"
     before = stamps(out)
-    result = hepclass_json("report", finished)["models"]["fisher"]
+    result = invoke_json("report", finished)["models"]["fisher"]
     assert stamps(out) == before
     stored = {
         stage: json.loads((out / stage / "summary.json").read_text())["models"]["fisher"]
@@ -160,7 +151,7 @@ def test_toys_are_kept_until_something_else_changes(config):
         summary = json.loads((config.parent / "out/significance/summary.json").read_text())
         return summary["models"]["fisher"].get("toys", {}).get("n")
 
-    run(methodcaller("summary", "significance"), config, "significance.toys=200")
+    run("significance", config, "significance.toys=200")
     run(without_plots, config)
     assert toys() == 200
     run(without_plots, config, "significance.systematics.xsec={samples: [bkg], norm: 0.1}")
@@ -169,7 +160,7 @@ def test_toys_are_kept_until_something_else_changes(config):
 
 def test_cv_is_shown_while_it_is_current(config):
     assert "Cross-validation" not in page(config)
-    run(cv, config, "cv.folds=3")
+    run("cv", config, "cv.folds=3")
     run(without_plots, config)
     assert "3-fold cross-validation" in page(config)
     run(train_models, config, "models.fisher.features=x0")

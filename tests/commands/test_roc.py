@@ -4,17 +4,16 @@ import pytest
 from scipy.special import ndtr, ndtri
 from sklearn.metrics import roc_auc_score
 
-from hepclass.commands.stages import open_analysis
-from hepclass.commands.train.work import train as train_models
-from tests.support import gaussian_columns, hepclass, hepclass_json, toy_analysis, write_parquet
+from tests.support import (
+    after_training,
+    gaussian_columns,
+    invoke,
+    invoke_json,
+    toy_analysis,
+    write_parquet,
+)
 
 COLUMN = {"x0": {"type": "column", "score": "x0"}}
-
-
-def roc_of(config):
-    with open_analysis(config, threads=1) as analysis:
-        train_models(analysis)
-        return analysis.summary("roc")
 
 
 @pytest.fixture(scope="module")
@@ -35,13 +34,13 @@ def folder(tmp_path_factory):
     config = toy_analysis(folder, n=4000, data={"samples": samples}, models=models)
     for seed in (4, 5):
         write_parquet(folder / f"far{seed}.parquet", gaussian_columns(2000, shift=-1, seed=seed))
-    roc_of(config)
+    after_training("roc", config)
     return folder
 
 
 @pytest.fixture(scope="module")
 def summary(folder):
-    return hepclass_json("roc", folder / "toy.yaml", "--no-plots")
+    return invoke_json("roc", folder / "toy.yaml", "--no-plots")
 
 
 @pytest.mark.parametrize("name", ["fisher", "wide", "coarse"])
@@ -88,7 +87,7 @@ def test_a_real_difference_is_told_from_none(summary):
 
 
 def test_the_terminal_shows_the_comparison_and_plots_are_drawn(folder):
-    shown = hepclass("roc", folder / "toy.yaml").stdout
+    shown = invoke("roc", folder / "toy.yaml").stdout
     assert "yes (above 3σ)" in shown
     assert "reaches" in shown  # The coarse score cannot hit the targets.
     for name in ("roc", "rejection", "backgrounds"):
@@ -97,19 +96,21 @@ def test_the_terminal_shows_the_comparison_and_plots_are_drawn(folder):
 
 def test_candidates_share_an_event_but_equal_ids_in_two_samples_do_not(tmp_path):
     config = toy_analysis(tmp_path, n=500, models=COLUMN)
-    plain = roc_of(config).models["x0"]
+    plain = after_training("roc", config).models["x0"]
     for name, shift, seed in (("sig", 1.5, 1), ("bkg", 0, 2)):
         columns = gaussian_columns(500, shift=shift, seed=seed) | {"event": np.arange(500)}
         write_parquet(tmp_path / f"{name}.parquet", {k: np.tile(v, 4) for k, v in columns.items()})
-    repeated = roc_of(config)
+    repeated = after_training("roc", config)
     assert repeated.events == 4000
     assert repeated.models["x0"].auc_error == pytest.approx(plain.auc_error, rel=1e-5)
 
 
 def test_without_ids_events_with_equal_features_are_still_separate(tmp_path):
     coarse = {"n": 500, "models": COLUMN, "features": [{"sign": "x1 > 0"}]}
-    with_ids = roc_of(toy_analysis(tmp_path / "with", **coarse))
-    without = roc_of(toy_analysis(tmp_path / "without", data={"event_id": []}, **coarse))
+    with_ids = after_training("roc", toy_analysis(tmp_path / "with", **coarse))
+    without = after_training(
+        "roc", toy_analysis(tmp_path / "without", data={"event_id": []}, **coarse)
+    )
     weight = gaussian_columns(500, shift=1.5, seed=1)["w"]
     assert without.effective_signal == pytest.approx(weight.sum() ** 2 / (weight**2).sum())
     assert without.models["x0"].auc_error == pytest.approx(with_ids.models["x0"].auc_error)
@@ -117,7 +118,9 @@ def test_without_ids_events_with_equal_features_are_still_separate(tmp_path):
 
 def test_a_three_way_split_uses_the_test_part_at_the_full_yields(tmp_path):
     split = {"train": 0.6, "validation": 0.2, "test": 0.2}
-    assert roc_of(toy_analysis(tmp_path, split=split)).events == pytest.approx(800, abs=80)
+    assert after_training("roc", toy_analysis(tmp_path, split=split)).events == pytest.approx(
+        800, abs=80
+    )
     last = pd.read_csv(tmp_path / "out/roc/fisher.csv").iloc[-1]
     assert (last.signal_yield, last.background_yield) == pytest.approx((20, 500))
 
@@ -125,7 +128,7 @@ def test_a_three_way_split_uses_the_test_part_at_the_full_yields(tmp_path):
 def test_inverted_and_perfect_scores(tmp_path):
     scores = {"inverted": "-x0", "perfect": "event < 15000000000"}
     models = {name: {"type": "column", "score": text} for name, text in scores.items()}
-    summary = roc_of(toy_analysis(tmp_path, n=300, models=models))
+    summary = after_training("roc", toy_analysis(tmp_path, n=300, models=models))
     (inverted,) = summary.warnings
     assert "inverted" in inverted
     assert "negate it" in inverted
@@ -135,4 +138,4 @@ def test_inverted_and_perfect_scores(tmp_path):
 
 
 def test_an_untrained_model_names_the_command(tmp_path):
-    assert "hepclass train" in hepclass("roc", toy_analysis(tmp_path, n=100), expect=2).stderr
+    assert "hepclass train" in invoke("roc", toy_analysis(tmp_path, n=100), expect=2).stderr

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import REPOSITORY, hepclass, hepclass_json, toy_analysis
+from tests.support import REPOSITORY, invoke, invoke_json, toy_analysis
 
 
 def summary(folder, stage):
@@ -15,7 +15,7 @@ def summary(folder, stage):
 def run_public(shared, name, out, *options):
     where = f"data.dir={shared / 'data' / name}"
     config = REPOSITORY / f"configs/{name}.yaml"
-    hepclass("run", config, "-o", out, "--no-plots", "--set", where, *options)
+    invoke("run", config, "-o", out, "--no-plots", "--set", where, *options)
     return summary(out, "split")["samples"], summary(out, "roc")["models"]
 
 
@@ -31,7 +31,7 @@ def test_the_demo_gives_every_fixed_name(demo):
         assert all(names <= model.keys() for model in stored["models"].values())
         assert stored["provenance"]["versions"]["xgboost"]
         assert stored["provenance"]["inputs"]["top"][0][0] == "top.parquet"
-        assert hepclass_json(stage, demo / "demo.yaml") == stored
+        assert invoke_json(stage, demo / "demo.yaml") == stored
     assert summary(out, "validate")["models"]["auto"]["overtrained"] is False
     auto = summary(out, "significance")["models"]["auto"]
     assert auto.get("observed_z") is None
@@ -83,7 +83,7 @@ def test_auto_is_as_good_as_tuned_xgboost(shared, tmp_path, name, tuned_xgboost)
 )
 def test_a_mistake_in_a_later_stage_costs_no_training(tmp_path, setting, words):
     config = toy_analysis(tmp_path, n=200)
-    assert words in hepclass("run", config, "--set", setting, expect=2).stderr
+    assert words in invoke("run", config, "--set", setting, expect=2).stderr
     assert not (tmp_path / "out/models").exists()
 
 
@@ -91,8 +91,8 @@ def test_a_missing_file_is_named_with_its_line_and_only_debug_shows_a_traceback(
     config = toy_analysis(tmp_path, n=10)
     shutil.move(tmp_path / "bkg.parquet", tmp_path / "bkg2.parquet")
     line = config.read_text().splitlines().index("      files: bkg.parquet") + 1
-    failed = hepclass("run", config, expect=2)
+    failed = invoke("run", config, expect=2)
     assert failed.stdout == ""
     assert failed.stderr.startswith(f"error: {config}:{line}: ")
     assert "'bkg2.parquet'" in failed.stderr
-    assert "Traceback" in hepclass("run", config, "--debug", expect=2).stderr
+    assert "Traceback" in invoke("run", config, "--debug", expect=2).stderr

@@ -6,20 +6,22 @@ import pytest
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
-from hepclass.commands.stages import open_analysis
 from hepclass.commands.train.work import train as train_models
-from hepclass.engine.progress import Progress
 from hepclass.errors import InputError
-from tests.support import gaussian_columns, hepclass, toy_analysis, write_parquet
+from tests.support import (
+    THREE_WAY,
+    gaussian_columns,
+    invoke,
+    opened,
+    toy_analysis,
+    write_parquet,
+)
 
 BDT = {"type": "xgboost", "n_estimators": 60, "max_depth": 3}
 
 
 def trained(config, *overrides, model="fisher", **options):
-    quiet = Progress(quiet=True)
-    with open_analysis(
-        config, overrides=overrides, threads=1, progress=quiet, **options
-    ) as analysis:
+    with opened(config, *overrides, **options) as analysis:
         train_models(analysis)
         return pd.read_parquet(analysis.output.path(f"scores/{model}.parquet"))
 
@@ -40,7 +42,7 @@ def test_scores_hold_each_simulated_event_with_its_physics_weight(tmp_path):
 
 
 def test_a_three_way_split_scores_the_test_part_scaled_to_the_full_samples(tmp_path):
-    scores = trained(toy_analysis(tmp_path, split={"train": 0.6, "validation": 0.2, "test": 0.2}))
+    scores = trained(toy_analysis(tmp_path, split=THREE_WAY))
     assert len(scores) == pytest.approx(800, abs=80)
     assert scores.groupby("sample").weight.sum().to_dict() == pytest.approx({"sig": 20, "bkg": 500})
 
@@ -100,7 +102,7 @@ def test_a_column_model_keeps_its_values(tmp_path):
 
 def test_when_memory_is_short_xgboost_trains_from_disk_and_others_refuse(tmp_path):
     config = toy_analysis(tmp_path, models={"bdt": BDT, "net": {"type": "mlp"}})
-    refused = hepclass("train", config, "--memory", "100MB", expect=2)
+    refused = invoke("train", config, "--memory", "100MB", expect=2)
     assert "models.net" in refused.stderr
     assert "needs about" in refused.stderr
     assert not (tmp_path / "out/models").exists()

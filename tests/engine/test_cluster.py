@@ -14,8 +14,7 @@ from hepclass.commands.train.work import train as train_models
 from hepclass.config.cluster import ClusterSettings
 from hepclass.engine.cluster import make_executor
 from hepclass.errors import HepclassError, InputError
-from tests.engine.analyses import opened
-from tests.support import hepclass
+from tests.support import hepclass, opened
 
 SBATCH = """\
 import os, subprocess, sys

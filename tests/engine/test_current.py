@@ -13,9 +13,9 @@ import hepclass
 from hepclass import files
 from hepclass.commands.significance import work as significance_stage
 from hepclass.errors import HepclassError, InputError
-from tests.engine.analyses import EVERYTHING, FOLDS, opened, redone
+from tests.engine.analyses import EVERYTHING, FOLDS, redone
 from tests.servers import serving
-from tests.support import gaussian_columns, results_in, toy_analysis, write_parquet
+from tests.support import gaussian_columns, opened, results_in, toy_analysis, write_parquet
 
 
 def auc(config, *overrides, model="a"):

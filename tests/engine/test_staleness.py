@@ -5,8 +5,8 @@ import os
 import pytest
 
 from hepclass.errors import InputError
-from tests.engine.analyses import EVERYTHING, RESULTS, opened, redone
-from tests.support import results_in
+from tests.engine.analyses import EVERYTHING, RESULTS, redone
+from tests.support import opened, results_in
 
 MODEL_A, MODEL_B = {"fold-0-a", "model-a"}, {"fold-0-b", "model-b"}
 AROUND_THE_MODELS = {"split", "validate", "significance", "report"}

@@ -1,7 +1,5 @@
 """Exports and the output of `apply`, in real ROOT."""
 
-import subprocess
-
 import awkward as ak
 import numpy as np
 import pytest
@@ -10,18 +8,10 @@ import uproot
 from hepclass.commands.export.work import export
 from hepclass.folds import FoldRule
 from tests.export.runtimes import RECIPE, TOLERANCE, TREE_KINDS, applied, saved
+from tests.root_macros import run_macro
 from tests.support import hepclass
 
 pytestmark = pytest.mark.root
-
-
-def run_macro(folder, body, *headers):
-    """The numbers that the macro writes to `out`, by line."""
-    includes = "".join(f'#include "{header}"\n' for header in headers)
-    opening = 'void check() {\nstd::ofstream out("out.txt"); out.precision(17);\n'
-    (folder / "check.C").write_text(f"{includes}{opening}{body}\n}}\n")
-    subprocess.run(["root", "-l", "-b", "-q", "check.C"], cwd=folder, check=True)
-    return np.loadtxt(folder / "out.txt")
 
 
 @pytest.mark.parametrize("kind", [kind for kind in TREE_KINDS if kind != "class_forest"])

@@ -9,7 +9,13 @@ from hepclass.commands.export.work import export
 from hepclass.metrics.roc import auc
 from tests.export import runtimes
 from tests.export.runtimes import TOLERANCE
-from tests.support import gaussian_columns, hepclass, hepclass_json, toy_analysis, write_parquet
+from tests.support import (
+    gaussian_columns,
+    invoke,
+    invoke_json,
+    toy_analysis,
+    write_parquet,
+)
 
 FEW_TREES = {"n_estimators": 30, "max_depth": 3}
 TREE_MODELS = {
@@ -47,10 +53,10 @@ def trained(folder, models, units=(1, 1)):
         columns["x0"] *= units[0]
         columns["x2"][columns["x2"] != -999] *= units[1]
         write_parquet(folder / f"{name}.parquet", columns)
-    hepclass("train", config, "--threads", 1, "--no-plots")
+    invoke("train", config, "--threads", 1, "--no-plots")
     paths = [folder / f"out/models/{name}.hepclass" for name in models]
     inputs, kept = [folder / "sig.parquet", folder / "bkg.parquet"], "x?,jets,mass,event"
-    hepclass("apply", *paths, *inputs, "-o", folder / "scores.parquet", "--keep", kept)
+    invoke("apply", *paths, *inputs, "-o", folder / "scores.parquet", "--keep", kept)
     return pd.read_parquet(folder / "scores.parquet")
 
 
@@ -64,13 +70,13 @@ def test_train_export_and_apply_agree(tmp_path):
     events = trained(tmp_path, {"bdt": TREE_MODELS["bdt"], **others}, units=(1e-10, 1e10))
     model, out = tmp_path / "out/models/bdt.hepclass", tmp_path / "exported"
 
-    summary = ExportSummary(**hepclass_json("export", model, "--format", "cpp", "-o", out))
+    summary = ExportSummary(**invoke_json("export", model, "--format", "cpp", "-o", out))
     (found,) = runtimes.in_cpp(tmp_path, [cpp_case(summary, events)])
     np.testing.assert_allclose(found, events.bdt, **TOLERANCE)
 
-    refusal = hepclass("export", model, "--format", "tmva", "-o", out, expect=2)
+    refusal = invoke("export", model, "--format", "tmva", "-o", out, expect=2)
     assert "training events lack x1, x2" in refusal.stderr
-    printed = hepclass("export", model, "--format", "tmva", "-o", out, "--missing-as", -999).stdout
+    printed = invoke("export", model, "--format", "tmva", "-o", out, "--missing-as", -999).stdout
     for words in [
         "bdt_fold2.xml",
         "(1 + output) / 2",

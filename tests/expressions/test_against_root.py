@@ -1,7 +1,6 @@
 """Whatever is accepted has its value in TTreeFormula, apart from the documented differences."""
 
 import re
-import subprocess
 from itertools import product
 
 import awkward as ak
@@ -11,25 +10,10 @@ import uproot
 
 from hepclass.errors import InputError
 from hepclass.expressions.expression import parse
+from tests.root_macros import formula_values
 
 pytestmark = pytest.mark.root
 
-MACRO = """
-void formulas(const char *path, const char *name) {
-  TFile file(path);
-  auto tree = file.Get<TTree>(name);
-  std::ifstream in("formulas.txt");
-  std::ofstream out("values.txt");
-  out.precision(17);
-  for (std::string text; std::getline(in, text); out << "\\n") {
-    TTreeFormula formula("f", text.c_str(), tree);
-    for (Long64_t entry = 0; formula.GetNdim() && entry < tree->GetEntries(); ++entry) {
-      tree->LoadTree(entry);
-      out << (formula.GetNdata() ? formula.EvalInstance(0) : NAN) << " ";
-    }
-  }
-}
-"""
 COLUMNS = {
     "a": np.array([23.0, 47, 14, 5, 1, 30]),
     "b": np.array([5, 4, 3, 5, 1, 7], np.int32),
@@ -65,16 +49,6 @@ def in_root(folder, formulas):
     with uproot.recreate(folder / "events.root") as file:
         file.mktree("t", COLUMNS)
     return formula_values(folder, formulas, "events.root", "t")
-
-
-def formula_values(folder, formulas, path, tree):
-    """No values for a formula that ROOT refuses."""
-    (folder / "formulas.txt").write_text("\n".join(formulas) + "\n")
-    (folder / "formulas.C").write_text(MACRO)
-    call = f'formulas.C("{path}", "{tree}")'
-    subprocess.run(["root", "-l", "-b", "-q", call], cwd=folder, check=True)
-    lines = (folder / "values.txt").read_text().splitlines()
-    return {text: np.array(line.split(), float) for text, line in zip(formulas, lines, strict=True)}
 
 
 def disagreements(folder, formulas):

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from hepclass.analysis.models.status import outdated_models
-from hepclass.commands.stages import open_analysis
 from hepclass.engine.output import FORMAT
-from tests.support import hepclass, hepclass_json, results_in
+from tests.support import hepclass, hepclass_json, opened, results_in
 
 STAGES = ("split", "validate", "roc", "significance", "cv", "report")
 
@@ -55,7 +54,7 @@ def test_a_stored_folder_keeps_its_models_and_redoes_the_rest(tmp_path, version)
     ],
 )
 def test_a_released_model_scores_further_samples_without_training(tmp_path, change):
-    with open_analysis(extracted(tmp_path, 1), overrides=[change], threads=1) as analysis:
+    with opened(extracted(tmp_path, 1), change) as analysis:
         assert analysis.summary("roc").models["bdt"].auc > 0.6
 
 
@@ -65,5 +64,5 @@ def test_a_released_model_is_outdated_if_its_files_now_give_other_events(tmp_pat
         path.read_bytes().replace(b"x0", b"y0").replace(b"x1", b"x0").replace(b"y0", b"x1")
     )
     os.utime(path, (10**9, 10**9))
-    with open_analysis(config, threads=1) as analysis:
+    with opened(config) as analysis:
         assert outdated_models(analysis) == ["bdt"]

@@ -9,9 +9,8 @@ from importlib import import_module
 
 import pytest
 
-from hepclass.commands.stages import open_analysis
 from hepclass.commands.train.work import train as train_models
-from tests.support import toy_analysis
+from tests.support import opened, toy_analysis
 
 KERNEL = """\
 from hepclass.jit import kernel
@@ -34,25 +33,25 @@ def step(x):
 @pytest.fixture
 def trained(tmp_path):
     config = toy_analysis(tmp_path, n=300)
-    with open_analysis(config, threads=1) as analysis:
+    with opened(config) as analysis:
         train_models(analysis)
     return config
 
 
 @pytest.mark.parametrize("stage", ["split", "roc"])
 def test_a_new_revision_redoes_the_result_and_keeps_the_model(trained, monkeypatch, stage):
-    with open_analysis(trained, threads=1) as analysis:
+    with opened(trained) as analysis:
         before = analysis.summary("roc")
     declared = import_module(f"hepclass.commands.{stage}.stage")
     monkeypatch.setattr(declared, "STAGE", replace(declared.STAGE, revision=1000))
-    with open_analysis(trained, threads=1) as analysis:
+    with opened(trained) as analysis:
         after = analysis.summary("roc")
     assert after.provenance.fingerprint != before.provenance.fingerprint
     assert after.models["fisher"].auc == before.models["fisher"].auc
 
 
 def test_a_summary_in_another_form_is_redone(trained):
-    with open_analysis(trained, threads=1) as analysis:
+    with opened(trained) as analysis:
         key = analysis.key(analysis.stage("roc"))
         analysis.refresh("roc", key, lambda out: out.write_text("roc/summary.json", "{}"))
         assert analysis.stored(analysis.stage("roc")) is None

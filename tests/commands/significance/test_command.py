@@ -7,21 +7,21 @@ import yaml
 
 from hepclass.commands.significance.calculator import work as calculator
 from hepclass.errors import InputError
-from tests.support import REPOSITORY, hepclass, hepclass_json, toy_analysis
+from tests.support import REPOSITORY, invoke, invoke_json, toy_analysis
 
 
 def test_calculator():
     counts = ("--signal", 5, "--background", 0.5, "--background-error", 0.25)
-    answer = hepclass_json("significance", *counts)
+    answer = invoke_json("significance", *counts)
     assert (answer["z_asimov"], answer["z_bi"]) == pytest.approx(
         (3.489953347, 3.227309983), abs=1e-6
     )
     assert "p" not in answer
     assert "s_over_sqrt_b" in answer["misleading"]
-    far = hepclass("significance", "--background", 100, "--observed", 700).stdout
+    far = invoke("significance", "--background", 100, "--observed", 700).stdout
     assert "39.028" in far
     assert "1.79142e-333" in far
-    assert hepclass_json("significance", "--p", 2.8665157e-7)["z"] == pytest.approx(5, abs=1e-6)
+    assert invoke_json("significance", "--p", 2.8665157e-7)["z"] == pytest.approx(5, abs=1e-6)
 
 
 def test_calculator_edges():
@@ -44,21 +44,21 @@ def test_calculator_edges():
     [("--signal", 3), ("--p", 0.1, "--z", 2), ("x.yaml", "--signal", 1), ("--z", 1, "--unblind")],
 )
 def test_options_that_cannot_apply_are_refused(arguments):
-    assert hepclass("significance", *arguments, expect=2).stderr.startswith("error: ")
+    assert invoke("significance", *arguments, expect=2).stderr.startswith("error: ")
 
 
 def test_toys_plots_and_blinding_after_an_unblinded_run(tmp_path):
     config = toy_analysis(tmp_path, significance={"systematics": {"k": {"norm": 0.1}}})
-    assert "hepclass train" in hepclass("significance", config, expect=2).stderr
-    hepclass("train", config)
-    opened = hepclass("significance", config, "--unblind", "--toys", 500)
+    assert "hepclass train" in invoke("significance", config, expect=2).stderr
+    invoke("train", config)
+    opened = invoke("significance", config, "--unblind", "--toys", 500)
     assert "Observed Z" in opened.stdout
     assert "Background-only toys" in opened.stdout
     assert "Warning" not in opened.stderr
     plots = tmp_path / "out/significance/plots"
     drawn = {path.stem for path in plots.glob("*.png")}
     assert {"prefit_fisher", "postfit_fisher", "toys", "cut_scan", "power", "limits"} <= drawn
-    blind = hepclass_json("significance", config, "--no-plots")
+    blind = invoke_json("significance", config, "--no-plots")
     assert "observed" not in str(blind)
     assert not list(plots.glob("*"))
 
@@ -74,8 +74,8 @@ def test_the_higgs_window_in_cms_open_data(shared, tmp_path):
     path.write_text(
         yaml.safe_dump(config | {"significance": {"cut": 121, "mc_statistics": "none"}})
     )
-    hepclass("train", path)
-    result = hepclass_json("significance", path, "--unblind", "--no-plots")["models"]["mass"]
+    invoke("train", path)
+    result = invoke_json("significance", path, "--unblind", "--no-plots")["models"]["mass"]
     count = result["counting"]
     assert (count["signal"], count["background"]) == pytest.approx((2.47, 1.75), abs=0.005)
     assert (count["observed_events"], count["method"], result["method"]) == (5, "exact", "toys")

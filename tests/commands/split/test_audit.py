@@ -4,8 +4,7 @@ import pytest
 
 from hepclass.data import duplicates
 from hepclass.data.formats import base
-from tests.data.tables import split, stored
-from tests.support import REPOSITORY, gaussian_columns, toy_analysis, write_parquet
+from tests.support import REPOSITORY, gaussian_columns, split, stored, toy_analysis, write_parquet
 
 
 @pytest.fixture

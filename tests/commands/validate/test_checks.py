@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -6,30 +7,25 @@ import pytest
 from scipy.special import ndtr
 from scipy.stats import ks_2samp
 
-from hepclass.commands.stages import open_analysis
-from hepclass.commands.train.work import train as train_models
 from hepclass.errors import InputError
 from hepclass.predictors.model_file import load_model
-from tests.support import gaussian_columns, hepclass, hepclass_json, toy_analysis, write_parquet
+from tests.support import (
+    THREE_WAY,
+    after_training,
+    invoke,
+    invoke_json,
+    opened,
+    rewrite,
+    toy_analysis,
+)
+
+validated = partial(after_training, "validate")
 
 UNPRUNED = {"type": "tree", "ccp_alpha": 0, "min_samples_leaf": 1}
-THREE_WAY = {"train": 0.6, "validation": 0.2, "test": 0.2}
-
-
-def validated(config, *overrides, threads=1):
-    with open_analysis(config, overrides=overrides, threads=threads) as analysis:
-        train_models(analysis)
-        return analysis.summary("validate")
 
 
 def statuses(model):
     return {name: check.status for name, check in model.checks.items()}
-
-
-def rewrite(folder, name, n, *, shift, seed, **changes):
-    """Replace a toy file; each change is a function of its columns."""
-    columns = gaussian_columns(n, shift=shift, seed=seed)
-    write_parquet(folder / f"{name}.parquet", columns | {k: f(columns) for k, f in changes.items()})
 
 
 @pytest.fixture(scope="module")
@@ -117,19 +113,17 @@ def test_inputs_importance_and_confusion_are_the_analytic_ones(config, summary):
 
 
 def test_strict_exits_3_only_on_a_failure(config, summary):
-    assert hepclass_json("validate", config, "--no-plots")["passed"] is False
-    failed = hepclass("validate", config, "--strict", "--no-plots", expect=3)
+    assert invoke_json("validate", config, "--no-plots")["passed"] is False
+    failed = invoke("validate", config, "--strict", "--no-plots", expect=3)
     assert "Overtrained" in failed.stdout
     assert "unpruned" in failed.stderr
-    hepclass("validate", config, "--strict", "--model", "bdt")
+    invoke("validate", config, "--strict", "--model", "bdt")
     drawn = {path.stem for path in (config.parent / "out/validate/plots").glob("*.png")}
     assert drawn >= {"overtraining", "loss", "calibration", "inputs", "importance", "sculpting"}
 
 
 def test_a_check_that_is_not_required_only_warns(config, summary):
-    with open_analysis(
-        config, models=["unpruned"], overrides=["validation.required=[]"]
-    ) as analysis:
+    with opened(config, "validation.required=[]", models=["unpruned"]) as analysis:
         lenient = analysis.summary("validate")
     assert lenient.passed
     assert lenient.models["unpruned"].overtrained
@@ -161,14 +155,18 @@ def test_ks_compares_each_folds_own_trainable_events(tmp_path, split):
 def test_a_large_gap_is_harmless_unless_a_coarser_model_tests_better(tmp_path):
     forest = {"type": "random_forest", "n_estimators": 40}
     models = {f"leaf{size}": forest | {"min_samples_leaf": size} for size in (1, 15)}
-    result = validated(toy_analysis(tmp_path, n=4000, split={"folds": 2}, models=models)).models
+    result = after_training(
+        "validate", toy_analysis(tmp_path, n=4000, split={"folds": 2}, models=models)
+    ).models
     assert all(model.overtraining.gap > 0.03 for model in result.values())
     assert [model.overtrained for model in result.values()] == [True, False]
     assert "harmless" in result["leaf15"].checks["overtraining"].verdict
 
 
 def test_memorised_noise_is_overtraining(tmp_path):
-    result = validated(toy_analysis(tmp_path, n=500, shift=0, models={"tree": UNPRUNED}))
+    result = after_training(
+        "validate", toy_analysis(tmp_path, n=500, shift=0, models={"tree": UNPRUNED})
+    )
     assert "only noise" in result.models["tree"].checks["overtraining"].verdict
 
 
@@ -247,7 +245,11 @@ def test_subsamples_are_unbiased_and_do_not_depend_on_threads(tmp_path):
 
 def test_many_inputs_are_plotted_nine_to_a_page(tmp_path):
     features = [{f"f{i}": f"x{i % 3} ** {1 + i // 3}"} for i in range(12)]
-    validated(toy_analysis(tmp_path, n=300, features=features), "validation.plotted_variables=11")
+    after_training(
+        "validate",
+        toy_analysis(tmp_path, n=300, features=features),
+        "validation.plotted_variables=11",
+    )
     figures = json.loads((tmp_path / "out/validate/figures.json").read_text())
     assert [len(each["panels"]) for each in figures if each["name"].startswith("inputs")] == [9, 2]
 

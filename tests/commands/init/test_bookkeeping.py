@@ -8,9 +8,9 @@ import pytest
 
 from hepclass.data.bookkeeping import bookkeeping, by_name, by_values
 from hepclass.errors import InputError
-from tests.commands.test_init import initialised
-from tests.data.tables import reader, split
-from tests.support import gaussian_columns, toy_analysis, write_parquet
+from tests.commands.init.configs import initialised
+from tests.data.tables import reader
+from tests.support import gaussian_columns, split, toy_analysis, write_parquet
 
 N = 400
 

@@ -8,8 +8,17 @@ import uproot
 
 from hepclass.data.formats import base
 from hepclass.errors import InputError
-from tests.data.tables import ROOT_MADE, WRITERS, split, stored, write_root, write_tree
-from tests.support import gaussian_columns, hepclass, hepclass_json, toy_analysis, write_parquet
+from tests.data.tables import ROOT_MADE, WRITERS, write_root, write_tree
+from tests.support import (
+    gaussian_columns,
+    hepclass,
+    invoke,
+    invoke_json,
+    split,
+    stored,
+    toy_analysis,
+    write_parquet,
+)
 
 N = 2000
 BACKGROUND = gaussian_columns(N, shift=0, seed=2)
@@ -224,12 +233,12 @@ def test_bad_input(config, columns, settings, message):
 
 
 def test_the_command_and_that_a_failure_leaves_earlier_results_whole(config):
-    summary = hepclass_json("split", config, "--set", f"{BKG}.group=EWK")
+    summary = invoke_json("split", config, "--set", f"{BKG}.group=EWK")
     assert summary["samples"]["bkg"]["sum_weights"] == 500
     folder = config.parent / "out/split"
     assert "EWK" in (folder / "tables/processes.csv").read_text()
     before = {path: path.read_bytes() for path in folder.rglob("*.*")}
-    done = hepclass("split", with_background(config, **changed("w", 7, np.nan)), "-q", expect=2)
+    done = invoke("split", with_background(config, **changed("w", 7, np.nan)), "-q", expect=2)
     assert len(done.stderr.splitlines()) == 1
     assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
 

@@ -13,9 +13,8 @@ from hepclass.data import offsets
 from hepclass.data.formats import base
 from hepclass.metrics.roc import auc
 from hepclass.render.figure import load_figures
-from tests.data.tables import opened, split, stored
 from tests.export import runtimes
-from tests.support import gaussian_columns, toy_analysis, write_parquet
+from tests.support import gaussian_columns, opened, split, stored, toy_analysis, write_parquet
 
 N = 1500
 MODELS = {"tree": {"type": "tree", "max_depth": 4}}

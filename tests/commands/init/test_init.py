@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
 
-from hepclass.commands.init.request import Request
-from hepclass.commands.init.work import init
 from hepclass.data.sources import TextLayout
-from hepclass.engine.executor import Executor
 from hepclass.errors import InputError
-from tests.data.tables import split, write_text
-from tests.support import gaussian_columns, hepclass, hepclass_json, write_parquet
+from tests.commands.init.configs import initialised
+from tests.data.tables import write_text
+from tests.support import (
+    gaussian_columns,
+    invoke,
+    invoke_json,
+    split,
+    write_parquet,
+)
 
 N = 600
 ODD_NAME = "p_T: 'lead' # [GeV]"
@@ -31,16 +35,11 @@ def ntuple(seed, shift):
     }
 
 
-def initialised(folder, **request):
-    summary = init(Request(**request), folder / "a.yaml", Executor(1))
-    return summary, split(folder / "a.yaml", output=folder / "out", unblind=True)
-
-
 def test_the_config_runs_as_it_is_and_says_what_it_left_out(tmp_path):
     for seed, name in enumerate(("sig", "zz", "tt"), 1):
         write_parquet(tmp_path / f"{name}.parquet", ntuple(seed, float(name == "sig")))
     files = ["--signal", "sig.parquet", "--background", "zz.parquet", "tt.parquet"]
-    summary = hepclass_json("init", *files, "-o", "configs/a.yaml", cwd=tmp_path)
+    summary = invoke_json("init", *files, "-o", "configs/a.yaml", cwd=tmp_path)
     assert (summary["weight"], summary["event_id"]) == ("w", ["event"])
     assert summary["left_out"] == {
         "event": "an id",
@@ -68,7 +67,7 @@ def test_the_config_runs_as_it_is_and_says_what_it_left_out(tmp_path):
         ODD_NAME,
     ]
     assert result.warnings == []
-    assert "exists already" in hepclass("init", *files, "-o", config, expect=2).stderr
+    assert "exists already" in invoke("init", *files, "-o", config, expect=2).stderr
 
 
 @pytest.mark.parametrize(

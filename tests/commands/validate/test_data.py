@@ -1,10 +1,13 @@
 """Data against simulation: right in control categories, and blind everywhere else."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
-from tests.commands.test_validate import THREE_WAY, rewrite, validated
-from tests.support import toy_analysis
+from tests.support import THREE_WAY, after_training, rewrite, toy_analysis
+
+validated = partial(after_training, "validate")
 
 # `x2` is no feature here, so the categories need a raw column. They overlap from 130 to 135.
 CATEGORIES = {

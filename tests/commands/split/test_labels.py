@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from hepclass.errors import InputError
-from tests.data.tables import split
-from tests.support import gaussian_columns, toy_analysis, write_parquet
+from tests.support import gaussian_columns, split, toy_analysis, write_parquet
 
 
 def mixed(folder, stray, signal, background):

@@ -12,8 +12,7 @@ from hepclass.commands.train.work import train
 from hepclass.config.significance import Category
 from hepclass.errors import InputError
 from hepclass.recipe import Recipe
-from tests.data.tables import opened, split, stored
-from tests.support import gaussian_columns, toy_analysis, write_parquet
+from tests.support import gaussian_columns, opened, split, stored, toy_analysis, write_parquet
 
 N = 600
 FLT_MAX = float(np.finfo(np.float32).max)
