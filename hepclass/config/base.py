@@ -7,6 +7,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     GetJsonSchemaHandler,
     model_validator,
 )
@@ -17,9 +18,9 @@ from hepclass.errors import nearest
 Item = TypeVar("Item")
 
 
-def misfit(message: str, *at: str | int) -> PydanticCustomError:
-    """An error for a validator to raise about a key below the section that it checks."""
-    return PydanticCustomError("misfit", "{message}", {"message": message, "at": at})
+def invalid_setting(message: str, *at: str | int) -> PydanticCustomError:
+    """An error for a validator to raise. `at` is the wrong key, relative to its section."""
+    return PydanticCustomError("invalid_setting", "{message}", {"message": message, "at": at})
 
 
 class Settings(BaseModel):
@@ -39,20 +40,19 @@ class Settings(BaseModel):
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         if isinstance(given, dict) and cls.model_config.get("extra") == "forbid":
             keys = [field.alias or name for name, field in cls.model_fields.items()]
-            by_name = cls.model_fields if cls.model_config.get("populate_by_name") else ()
             for key in given:
-                if key not in keys and key not in by_name:
-                    context = {"key": key, "nearest": nearest(str(key), keys)}
-                    raise PydanticCustomError(
-                        "unknown_key", "unknown key '{key}'.{nearest}", context
-                    )
+                if key not in keys:
+                    context = {"key": key, "hint": nearest(str(key), keys)}
+                    raise PydanticCustomError("unknown_key", "unknown key '{key}'.{hint}", context)
         return given
 
 
-def written_fields(section: BaseModel) -> dict[str, Any]:
-    """A section's values under the keys that a config writes."""
-    fields = type(section).model_fields
-    return {(fields[key].alias or key if key in fields else key): value for key, value in section}
+def text_stands_for(key: str, section: type[Settings]) -> BeforeValidator:
+    """Lets a plain text stand for the section `{key: text}`."""
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str) else value,
+        json_schema_input_type=section | str,
+    )
 
 
 def _as_list(value: Any) -> Any:
@@ -82,9 +82,11 @@ class _OrOneItem:
         return {"anyOf": [listed, listed["items"]]}
 
 
+Fraction = Annotated[float, Field(gt=0, lt=1)]
+FractionUpToOne = Annotated[float, Field(gt=0, le=1)]
 # A list, for which a single item may stand.
 OneOrMore = Annotated[list[Item], BeforeValidator(_as_list), _OrOneItem()]
-# The text of an expression, which YAML reads as a number when it is just one.
+# The text of an expression, which YAML may have read as a number or a boolean.
 ExpressionText = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float)]
 # A name that is safe as a part of a path.
 FileName = Annotated[str, AfterValidator(_file_name)]

@@ -8,16 +8,16 @@ from hepclass.config.base import Settings
 
 
 class ClusterSettings(Settings):
-    """Workers that dask-jobqueue starts for the length of a command."""
+    """Workers that dask-jobqueue starts for the duration of a command."""
 
     type: Literal["htcondor", "slurm", "pbs", "sge", "lsf", "local"]
     """The batch system. `local` starts the same jobs on this machine."""
     jobs: PositiveInt = 4
     """How many jobs to submit."""
     cores: PositiveInt = 1
-    """Cores for each job. The site's Dask settings come before this default."""
-    memory: StrictStr = "4GB"  # A bare number would pass for bytes.
-    """Memory for each job. The site's Dask settings come before this default."""
+    """Cores for each job. The site's Dask settings replace this default."""
+    memory: StrictStr = "4GB"  # Dask would read a plain number as bytes.
+    """Memory for each job. The site's Dask settings replace this default."""
     wait: PositiveFloat = 3600
     """Seconds to wait while there is no worker."""
     options: dict[str, JsonValue] = {}

@@ -1,18 +1,17 @@
-"""The `data` section: which events there are, and what they weigh."""
+"""The `data` section: the samples, their files, selection and weights."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    field_validator,
-    model_validator,
+from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
+
+from hepclass.config.base import (
+    ExpressionText,
+    OneOrMore,
+    Settings,
+    invalid_setting,
+    text_stands_for,
 )
-
-from hepclass.config.base import ExpressionText, OneOrMore, Settings, misfit
 
 Role = Literal["signal", "background", "data"]
 _Sentinels = OneOrMore[Annotated[float, Field(allow_inf_nan=True)]]
@@ -37,19 +36,13 @@ class FriendSettings(Settings):
     """Its columns can also be called `ALIAS.column`. By default, the name of its tree."""
 
     @model_validator(mode="after")
-    def _says_where(self) -> Self:
+    def _has_files_or_tree(self) -> Self:
         if not self.files and self.tree is None:
-            raise misfit("a friend needs `files`, `tree` or both.")
+            raise invalid_setting("a friend needs `files`, `tree` or both.")
         return self
 
 
-def _tree_alone(value: Any) -> Any:
-    return {"tree": value} if isinstance(value, str) else value
-
-
-_FriendOrTree = Annotated[
-    FriendSettings, BeforeValidator(_tree_alone, json_schema_input_type=FriendSettings | str)
-]
+_FriendOrTree = Annotated[FriendSettings, text_stands_for("tree", FriendSettings)]
 
 
 class SumOfWeightsSettings(Settings):
@@ -65,10 +58,10 @@ class SumOfWeightsSettings(Settings):
     """Its bin: a label, or a number as in ROOT, where the first bin is 1."""
 
     @model_validator(mode="after")
-    def _is_one_place(self) -> Self:
+    def _is_tree_or_histogram(self) -> Self:
         given = {name for name, value in self if value is not None}
         if given not in ({"tree", "branch"}, {"histogram", "bin"}):
-            raise misfit("give either `tree` and `branch`, or `histogram` and `bin`.")
+            raise invalid_setting("give either `tree` and `branch`, or `histogram` and `bin`.")
         return self
 
 
@@ -80,7 +73,7 @@ class FileSettings(Settings):
     friends: OneOrMore[_FriendOrTree] | None = None
     """Friend trees: the name of a tree in the same files, or `files`, `tree` and `alias`."""
     delimiter: str | None = None
-    """Text files: one character, `tab` or `whitespace`. By default it is read off the table."""
+    """Text files: one character, `tab` or `whitespace`. By default it is found from the table."""
     columns: list[str] | None = None
     """Text files without a header row: the names of the columns."""
     skip_rows: NonNegativeInt | None = None
@@ -139,27 +132,26 @@ class SampleSettings(FileSettings):
         ways = {"scale": self.scale, "yield": self.total_yield, "cross_section": self.cross_section}
         given = [name for name, value in ways.items() if value is not None]
         if len(given) > 1:
-            raise misfit(f"give only one of `{given[0]}` and `{given[1]}`.", given[1])
+            raise invalid_setting(f"give only one of `{given[0]}` and `{given[1]}`.", given[1])
         if given and self.role == "data":
-            raise misfit(f"collision data are counted as they are: remove `{given[0]}`.", given[0])
+            raise invalid_setting(
+                f"collision data are counted as they are: remove `{given[0]}`.", given[0]
+            )
         if self.from_data and self.cross_section is not None:
-            raise misfit("a `from_data` sample has no cross section.", "cross_section")
+            raise invalid_setting("a `from_data` sample has no cross section.", "cross_section")
         for name in ("luminosity", "sum_of_weights"):
             if getattr(self, name) is not None and self.cross_section is None:
-                raise misfit(f"`{name}` has no effect without `cross_section`.", name)
+                raise invalid_setting(f"`{name}` has no effect without `cross_section`.", name)
         return self
 
     @model_validator(mode="after")
-    def _fits_its_role(self) -> Self:
-        if self.role != "data":
-            return self
-        for name, value in (
-            ("from_data", self.from_data),
-            ("class", self.class_name),
-            ("train_selection", self.train_selection),
-        ):
-            if value:
-                raise misfit(f"`{name}` is for a sample whose role is signal or background.", name)
+    def _data_are_not_trained_on(self) -> Self:
+        values = self.from_data, self.class_name, self.train_selection
+        for name, value in zip(("from_data", "class", "train_selection"), values, strict=True):
+            if value and self.role == "data":
+                raise invalid_setting(
+                    f"`{name}` is for a sample whose role is signal or background.", name
+                )
         return self
 
 
@@ -220,11 +212,11 @@ class DataSettings(FileSettings):
         for name, sample in self.samples.items():
             if sample.deduplicate and not self.event_id:
                 message = "`deduplicate` needs `data.event_id` to know which rows are one event."
-                raise misfit(message, "samples", name, "deduplicate")
+                raise invalid_setting(message, "samples", name, "deduplicate")
             for key in ("luminosity", "sum_of_weights"):
                 if sample.cross_section and not (getattr(sample, key) or getattr(self, key)):
                     message = f"`cross_section` needs `{key}`, in this sample or under `data`."
-                    raise misfit(message, "samples", name, "cross_section")
+                    raise invalid_setting(message, "samples", name, "cross_section")
         return self
 
     @model_validator(mode="after")
@@ -234,16 +226,16 @@ class DataSettings(FileSettings):
             other = members.setdefault(sample.group or name, name)
             if self.samples[other].role != sample.role:
                 message = f"{name!r} and {other!r} are in one group, but have different roles."
-                raise misfit(message, "samples", name)
-            namesake = self.samples.get(sample.group or name, sample)
-            if sample.group and namesake.group not in (None, sample.group):
+                raise invalid_setting(message, "samples", name)
+            same_name = self.samples.get(sample.group or name, sample)
+            if sample.group and same_name.group not in (None, sample.group):
                 message = f"{sample.group!r} is also the name of a sample in another group."
-                raise misfit(message, "samples", name, "group")
+                raise invalid_setting(message, "samples", name, "group")
         return self
 
     @model_validator(mode="after")
     def _has_both_classes(self) -> Self:
         for role in ("signal", "background"):
             if not any(s.role == role and s.train for s in self.samples.values()):
-                raise misfit(f"no sample to train on has the role {role!r}.", "samples")
+                raise invalid_setting(f"no sample to train on has the role {role!r}.", "samples")
         return self

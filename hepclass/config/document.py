@@ -1,7 +1,8 @@
-"""YAML as plain values that remember their lines, without PyYAML's silent surprises.
+"""Parsing YAML into plain values, with the line number of each key.
 
-Values are built from the parser's events by YAML 1.2's rules: `1e-3` is a number, while `no`
-and `00410470` stay text. Keys are always text.
+PyYAML's own loader follows YAML 1.1 and silently changes some values. So they are built here from
+its parser's events, by the rules of YAML 1.2: `1e-3` is a number, while `no` and `00410470` stay
+text. Keys are always text.
 """
 
 import re
@@ -22,7 +23,7 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|nan)", re.IGNORECASE)
 _QUOTE_IT = 'Put expressions and globs in quotes, as in "Jet_pt[0] > 30" or "*.root".'
-_TELLTALES = {
+_HINTS = {
     b"\t": "Indent with spaces, not tabs.",
     "\N{NO-BREAK SPACE}".encode(): "There are no-break spaces here: retype them as plain spaces.",
     b"```": "Remove the Markdown fence.",
@@ -37,7 +38,7 @@ class Document:
     places: dict[KeyPath, str] = field(default_factory=dict)
 
     def place(self, path: KeyPath) -> str:
-        """The "file:line" of a key, or of its nearest parent that was written down."""
+        """The "file:line" of a key, or of its nearest parent that is in a file."""
         return next(
             self.places[path[:depth]]
             for depth in range(len(path), -1, -1)
@@ -64,7 +65,7 @@ def parse_document(text: bytes, source: str) -> Document:
 def _hint(text: bytes, start: int, line: int) -> str:
     """The likely cause of a syntax error at `line`, in a construct that began at `start`."""
     nearby = b"".join(text.splitlines()[max(line - 2, 0) : line])
-    if cause := next((hint for mark, hint in _TELLTALES.items() if mark in nearby), None):
+    if cause := next((hint for mark, hint in _HINTS.items() if mark in nearby), None):
         return cause
     if start != line:
         return f"Check the indentation, quotes and brackets from line {start} on."
@@ -101,12 +102,12 @@ class _DocumentBuilder:
             if event.anchor not in self.anchors:
                 self.fail(event, f"*{event.anchor} refers to no anchor. {_QUOTE_IT}")
             value, size = self.anchors[event.anchor]
-            self.grow(event, size)
+            self.count(event, size)
             return value
         if event.tag is not None:
             self.fail(event, f"YAML would drop the '!' that this value starts with. {_QUOTE_IT}")
         size_before = self.size
-        self.grow(event, 1)
+        self.count(event, 1)
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style else _resolve(self.plain_text(event, inline=inline))
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -117,7 +118,7 @@ class _DocumentBuilder:
             self.anchors[event.anchor] = value, self.size - size_before
         return value
 
-    def grow(self, event: Any, values: int) -> None:
+    def count(self, event: Any, values: int) -> None:
         self.size += values
         if self.size > MAX_VALUES:
             self.fail(event, f"the config holds more than {MAX_VALUES:,} values, aliases included.")
@@ -154,7 +155,7 @@ class _DocumentBuilder:
 
 
 class _Decimal(float):
-    """A number that keeps its spelling where it serves as a name: 0.10 is not called 0.1."""
+    """A float that remembers its text, so that a sample named 0.10 is not renamed to 0.1."""
 
     def __init__(self, text: str) -> None:
         self._text = text

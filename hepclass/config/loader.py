@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from hepclass.config.document import Document, parse_document
-from hepclass.config.messages import explain, misplaced_boolean
-from hepclass.config.nulls import filled_keys, idle_null, without_nulls
+from hepclass.config.messages import explain, overlooked_errors
+from hepclass.config.model_base import CommonSettings
 from hepclass.config.schema import Config
 from hepclass.errors import InputError, KeyPath, nearest
 
@@ -32,7 +32,7 @@ class LoadedConfig:
         return self.config.output or Path("results", self.path.stem).absolute()
 
     def located(self, error: InputError) -> InputError:
-        """The error, prefixed by the file, line and key that it blames."""
+        """The error, prefixed by the file, line and key that caused it."""
         return _located(self.document, error)
 
 
@@ -42,15 +42,41 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> LoadedConfig:
     document = _read(path, [], [], filled)
     for override in overrides:
         _override(document, override)
-        filled.update(filled_keys(document.value))
-    given = without_nulls(document.value)
+        filled.update(_filled_keys(document.value))
+    given = _without_nulls(document.value)
     try:
         config = Config.model_validate(given)
     except ValidationError as error:
         raise _located(document, explain(error, given)) from error
-    if problem := misplaced_boolean(given, config) or idle_null(document.value, config, filled):
+    if problem := next(overlooked_errors(document.value, config, filled), None):
         raise _located(document, problem)
     return LoadedConfig(config, path, document)
+
+
+def _without_nulls(value: Any, path: KeyPath = ()) -> Any:
+    """An empty key counts as absent, except in a model, where null can mean "no limit"."""
+    if not isinstance(value, dict):
+        return value
+    in_model = len(path) == 2 and path[0] == "models"
+    kept = {}
+    for key, item in value.items():
+        if in_model and key not in CommonSettings.model_fields:
+            kept[key] = item
+        elif item is not None:
+            kept[key] = _without_nulls(item, (*path, key))
+    return kept
+
+
+def _filled_keys(value: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
+    """Every key that has a value.
+
+    >>> list(_filled_keys({"a": {"b": 1, "c": None}}))
+    [('a',), ('a', 'b')]
+    """
+    for key, item in value.items() if isinstance(value, dict) else ():
+        if item is not None:
+            yield (*path, key)
+            yield from _filled_keys(item, (*path, key))
 
 
 def _located(document: Document, error: InputError) -> InputError:
@@ -67,21 +93,21 @@ def _read(path: Path, children: list[Path], visited: list[Path], filled: set[Key
         raise InputError(f"{path}: {error.strerror}.{nearest(path.name, siblings)}") from error
     if not isinstance(document.value, dict):
         raise InputError(f"{path}: a config holds sections such as 'data:' and 'features:'.")
-    _anchor_paths(document, path.absolute().parent)
+    _make_paths_absolute(document, path.absolute().parent)
     parents = document.value.pop("extends", None) or []
-    filled.update(filled_keys(document.value))
-    lineage = [*children, path.resolve()]
+    filled.update(_filled_keys(document.value))
+    chain = [*children, path.resolve()]
     inherited = Document({})
     for name in parents if isinstance(parents, list) else [parents]:
         parent = path.parent / _expanded(str(name), document, ("extends",))
         place = document.place(("extends",))
-        if parent.resolve() in lineage:
-            raise InputError(f"{place}: extends: {parent} ends up extending itself.")
+        if parent.resolve() in chain:
+            raise InputError(f"{place}: extends: {parent} would be extending itself.")
         if len(visited) >= _MAX_FILES:
             raise InputError(f"{place}: extends: more than {_MAX_FILES} files.")
         if not parent.is_file():
             raise InputError(f"{place}: extends: there is no file {parent}.")
-        inherited = _extended(inherited, _read(parent, lineage, visited, filled))
+        inherited = _extended(inherited, _read(parent, chain, visited, filled))
     inherited.value.pop("output", None)  # Two analyses would overwrite each other's results.
     document = _extended(inherited, document)
     data = document.value.get("data")
@@ -102,7 +128,7 @@ def _merged(base: Any, top: Any) -> Any:
     return base | {key: _merged(base.get(key), value) for key, value in top.items()}
 
 
-def _anchor_paths(document: Document, folder: Path) -> None:
+def _make_paths_absolute(document: Document, folder: Path) -> None:
     for *sections, key in _PATH_KEYS:
         section = document.value.get(sections[0]) if sections else document.value
         if isinstance(section, dict) and isinstance(section.get(key), str | int):
@@ -133,7 +159,7 @@ def _override(document: Document, override: str) -> None:
     }
     for depth in range(1, len(path) + 1):
         document.places.setdefault(path[:depth], source)
-    _anchor_paths(document, Path.cwd())
+    _make_paths_absolute(document, Path.cwd())
 
 
 def _replaced(section: Any, keys: list[str], value: Any, source: str) -> Any:

@@ -1,21 +1,20 @@
-"""Pydantic's list of errors as the one message that a user needs."""
+"""Errors in a config's values: pydantic's, rewritten for users, and those that it overlooks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from hepclass.config.base import written_fields
 from hepclass.config.schema import Config
 from hepclass.errors import InputError, KeyPath, nearest
 
-_OWN_ERRORS = ("misfit", "unknown_key", "value_error")
+_OWN_ERRORS = ("invalid_setting", "unknown_key", "value_error")
 
 
 def explain(error: ValidationError, given: Any) -> InputError:
-    """The first problem, described by whichever branch of a union got furthest."""
+    """The first error. For a union of types, that of the type which matched most deeply."""
     problems = [(_written_path(each["loc"], given), each) for each in error.errors()]
     first = problems[0][0]
     path, details = max(
@@ -26,18 +25,29 @@ def explain(error: ValidationError, given: Any) -> InputError:
     return InputError(message, at=(*path, *below))
 
 
-def misplaced_boolean(given: Any, checked: Any, path: KeyPath = ()) -> InputError | None:
-    """Find a `true` or `false` that pydantic took for the number 1 or 0."""
+def overlooked_errors(
+    given: Any, checked: Any, filled: Collection[KeyPath], path: KeyPath = ()
+) -> Iterator[InputError]:
+    """Compare the values as written with the `checked` ones, for two mistakes that pydantic allows.
+
+    One is `true` or `false` in place of a number. The other is an empty key that is no setting, and
+    was never `filled`: it is misspelt, so the cut or systematic that it should remove would stay.
+    """
     if isinstance(given, bool) and type(checked) in (int, float):
-        return InputError(f"should be a number, not {str(given).lower()}.", at=path)
-    if isinstance(checked, BaseModel):
-        checked = written_fields(checked)
+        yield InputError(f"should be a number, not {str(given).lower()}.", at=path)
+    if is_section := isinstance(checked, BaseModel):
+        aliases = {name: field.alias for name, field in type(checked).model_fields.items()}
+        checked = {aliases.get(name) or name: value for name, value in checked}
     if isinstance(given, list) and isinstance(checked, list | tuple):
         given, checked = dict(enumerate(given)), dict(enumerate(checked))
     if not (isinstance(given, dict) and isinstance(checked, dict)):
-        return None
-    found = (misplaced_boolean(item, checked.get(key), (*path, key)) for key, item in given.items())
-    return next(filter(None, found), None)
+        return
+    for key, item in given.items():
+        at = (*path, key)
+        if item is None and key not in checked and at not in filled:
+            problem = f"unknown key {key!r}" if is_section else f"there is no {key!r} to remove"
+            yield InputError(f"{problem}.{nearest(key, checked)}", at=at)
+        yield from overlooked_errors(item, checked.get(key), filled, at)
 
 
 def _written_path(location: KeyPath, given: Any) -> KeyPath:
@@ -54,12 +64,12 @@ def _written_path(location: KeyPath, given: Any) -> KeyPath:
 def _describe(details: ErrorDetails) -> tuple[KeyPath, str]:
     context, value = details.get("ctx", {}), details["input"]
     match details["type"]:
-        case "misfit":
+        case "invalid_setting":
             return context["at"], context["message"]
         case "unknown_key":
             key = context["key"]
             hint = _where_it_belongs(key, in_model=details["loc"][:1] == ("models",))
-            return (key,), f"unknown key {key!r}.{hint}{context['nearest']}"
+            return (key,), f"unknown key {key!r}.{hint}{context['hint']}"
         case "value_error":
             return (), _sentence(str(context["error"]))
         case "missing":
@@ -81,12 +91,12 @@ def _describe(details: ErrorDetails) -> tuple[KeyPath, str]:
 
 
 def _where_it_belongs(key: str, *, in_model: bool) -> str:
-    """A sentence for a valid key in the wrong section, as a slip of indentation gives."""
-    homes = dict.fromkeys(_sections_with(key, Config, ()))
+    """A hint for a valid key in the wrong section, which wrong indentation often causes."""
+    sections = dict.fromkeys(_sections_with(key, Config, ()))
     places = [
-        f"under {'.'.join(home)!r}" if home else "at the top level"
-        for home in sorted(homes, key=len)
-        if not (in_model and home[:1] == ("models",))
+        f"under {'.'.join(section)!r}" if section else "at the top level"
+        for section in sorted(sections, key=len)
+        if not (in_model and section[:1] == ("models",))
     ]
     return f" It belongs {' or '.join(places[:2])}." if places else ""
 

@@ -1,4 +1,4 @@
-"""The `models` section: every model type, told apart by its `type`."""
+"""The `models` section: every model type, chosen by its `type`."""
 
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -34,7 +34,7 @@ class AutoSettings(CommonSettings):
 
 
 class ColumnSettings(CommonSettings):
-    """A score that is already in the files, judged like any other."""
+    """A score that is already in the files. It is evaluated like a trained model's."""
 
     type: Literal["column"] = "column"
     score: ExpressionText
@@ -44,7 +44,7 @@ class ColumnSettings(CommonSettings):
     def _nothing_is_trained(self) -> Self:
         for name, field in CommonSettings.model_fields.items():
             if getattr(self, name) != field.default:
-                raise ValueError(f"a column model keeps its own values, so {name} has no meaning")
+                raise ValueError(f"a column model is not trained, so {name} has no meaning")
         return self
 
 
@@ -67,7 +67,7 @@ _Tagged: TypeAlias = Annotated[Member, Field(discriminator="type")]
 _GivenMembers: TypeAlias = list[str | _Tagged] | dict[str, str | _Tagged]
 
 
-def _usual_members() -> dict[str, Member]:
+def _default_members() -> dict[str, Member]:
     return {"xgboost": XGBoostSettings(), "mlp": MlpSettings()}
 
 
@@ -75,9 +75,7 @@ class BlendSettings(CommonSettings):
     """Models combined with weights fitted on validation events."""
 
     type: Literal["blend"] = "blend"
-    members: Annotated[dict[str, _Tagged], Field(min_length=2)] = Field(
-        default_factory=_usual_members
-    )
+    members: dict[str, _Tagged] = Field(default_factory=_default_members, min_length=2)
     """Named models, or a list of models or of other models' names. Default: xgboost and mlp."""
 
     @field_validator("members", mode="before", json_schema_input_type=_GivenMembers)
@@ -103,7 +101,7 @@ def _named(members: list[Any]) -> dict[str, Any]:
 
 
 def _copy_named_members(models: Any) -> Any:
-    """Replace the names in a blend's members by the settings of the models so named."""
+    """Replace the names in a blend's members by the settings of the models with those names."""
     if not isinstance(models, dict):
         return models
 
@@ -111,7 +109,7 @@ def _copy_named_members(models: Any) -> Any:
         if not isinstance(member, str | int | float):
             return member
         if (name := str(member)) not in models:
-            raise ValueError(f"a blend's member {name!r} is no model.{nearest(name, models)}")
+            raise ValueError(f"a blend's member {name!r} is not a model.{nearest(name, models)}")
         return models[name]
 
     def filled(model: Any) -> Any:

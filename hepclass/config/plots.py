@@ -1,10 +1,10 @@
-"""How plots look. Changing these redraws the plots and redoes nothing else."""
+"""How plots look. Changing these only redraws the plots."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from hepclass.config.base import Settings
+from hepclass.config.base import Settings, text_stands_for
 
 
 class AxisSettings(Settings):
@@ -14,15 +14,6 @@ class AxisSettings(Settings):
     """The axis title. Matplotlib's math goes between dollar signs: `$m_{4\\ell}$`."""
     unit: str | None = None
     """Shown in square brackets after the title."""
-
-
-def _title_alone(value: Any) -> Any:
-    return {"title": value} if isinstance(value, str) else value
-
-
-_AxisOrTitle = Annotated[
-    AxisSettings, BeforeValidator(_title_alone, json_schema_input_type=AxisSettings | str)
-]
 
 
 class PlotSettings(Settings):
@@ -36,7 +27,7 @@ class PlotSettings(Settings):
     """In fb⁻¹, for the label only: it scales no weight. Default: `data.luminosity`."""
     energy: float | None = Field(default=None, gt=0)
     """Centre-of-mass energy in TeV."""
-    axes: dict[str, _AxisOrTitle] = Field(default_factory=dict)
+    axes: dict[str, Annotated[AxisSettings, text_stands_for("title", AxisSettings)]] = {}
     """Title and unit by feature or spectator name; plain text stands for the title."""
     pdf: bool = True
     """Write each plot as PDF beside its PNG."""

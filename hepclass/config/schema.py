@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from hepclass.config.base import ExpressionText, OneOrMore, Settings, misfit
+from hepclass.config.base import ExpressionText, OneOrMore, Settings, invalid_setting
 from hepclass.config.cluster import ClusterSettings
 from hepclass.config.data import DataSettings
 from hepclass.config.models import AutoSettings, ColumnSettings, Models
@@ -48,7 +48,7 @@ class Config(Settings):
     spectators: OneOrMore[Variable] = []
     """Variables that are stored and checked, but not trained on."""
     split: SplitSettings = Field(default_factory=SplitSettings)
-    """How events are shared out between training and testing."""
+    """How events are divided between training and testing."""
     models: Models = Field(default_factory=_default_models)
     """The classifiers, by name. Default: one of type `auto`."""
     validation: ValidationSettings = Field(default_factory=ValidationSettings)
@@ -72,17 +72,19 @@ class Config(Settings):
         return [*self.spectators, scores] if scores else list(self.spectators)
 
     @model_validator(mode="after")
-    def _models_fit_together(self) -> Self:
+    def _check_models(self) -> Self:
         seen: dict[str, str] = {}
         for name, model in self.models.items():
-            if (twin := seen.setdefault(name.lower(), name)) != name:
-                message = f"{name!r} and {twin!r} would be one file on some systems."
-                raise misfit(message, "models", name)
+            if (other := seen.setdefault(name.lower(), name)) != name:
+                message = (
+                    f"{name!r} and {other!r} differ only in case, so their files could collide."
+                )
+                raise invalid_setting(message, "models", name)
             try:
                 if model.search:
                     model.search.check(model)
             except ValueError as error:
-                raise misfit(str(error), "models", name, "search") from error
+                raise invalid_setting(str(error), "models", name, "search") from error
         return self
 
 
@@ -95,7 +97,7 @@ def column_score_name(model: str) -> str:
 
 
 def json_schema() -> dict[str, Any]:
-    """The schema for editors. It demands no section, since a file may inherit or lend some."""
+    """The schema for editors. It requires no section, since `extends` may provide it."""
     schema = Config.model_json_schema()
     for section in (schema, schema["$defs"]["DataSettings"], schema["$defs"]["SampleSettings"]):
         del section["required"]

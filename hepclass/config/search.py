@@ -20,7 +20,7 @@ Values: TypeAlias = dict[str, JsonValue]
 Model = TypeVar("Model", bound=Settings)
 
 HIGHER_IS_BETTER = ("auc", "expected_z")
-# These say which model it is and what it sees, rather than how it learns.
+# These define the model and its inputs, rather than how it is trained.
 _NOT_SEARCHABLE = ("type", "search", "features", "categorical", "decorrelate", "chosen_on")
 
 
@@ -75,9 +75,9 @@ class SearchSettings(Settings):
     trials: int = Field(default=20, ge=1)
     """How many combinations `random` and `tpe` try."""
     metric: Metric = "auc"
-    """What ranks the trials."""
+    """The metric that ranks the trials."""
     folds: int = Field(default=3, ge=2)
-    """Inner folds that judge a trial within each fold's training events."""
+    """Inner folds that evaluate a trial within each fold's training events."""
 
     @property
     def space(self) -> dict[str, list[JsonValue] | Range]:
@@ -106,7 +106,7 @@ class SearchSettings(Settings):
                     reason = error.errors()[0]["msg"]
                     raise ValueError(f"{name} cannot be {value!r}: {reason}") from None
                 if isinstance(dimension, Range) and not dimension.integer and type(taken) is int:
-                    raise ValueError(f"{name} takes whole numbers: write both ends so")
+                    raise ValueError(f"{name} takes whole numbers: write both ends as integers")
 
 
 def with_values(model: Model, values: Values) -> Model:
@@ -116,10 +116,10 @@ def with_values(model: Model, values: Values) -> Model:
 
 
 class ChosenOn(Settings):
-    """The events on which `hepclass cv` chose a model's settings, to recognise them by."""
+    """Identifies the events on which `hepclass cv` chose a model's settings."""
 
     events: int
-    """How many there were."""
+    """The number of events."""
     feature: str
     """The feature whose values enter the marks."""
     marks: list[Annotated[str, Field(pattern="^[0-9a-f]{16}/[0-9a-f]{8}$")]]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from hepclass.config.base import ExpressionText, FileName, OneOrMore, Settings, misfit
+from hepclass.config.base import ExpressionText, FileName, OneOrMore, Settings, invalid_setting
 
 
 def _increasing(edges: list[float]) -> list[float]:
@@ -163,7 +163,7 @@ class SignificanceSettings(Settings):
     @model_validator(mode="after")
     def _mu_is_reserved(self) -> Self:
         if "mu" in self.systematics:
-            raise misfit(
+            raise invalid_setting(
                 "'mu' names the signal strength: choose another name.", "systematics", "mu"
             )
         return self
@@ -177,5 +177,5 @@ class SignificanceSettings(Settings):
             ("score_categories", "`observable`", observable),
         ):
             if not used and getattr(self, name) != type(self).model_fields[name].default:
-                raise misfit(f"`{name}` has no effect without {needs}.", name)
+                raise invalid_setting(f"`{name}` has no effect without {needs}.", name)
         return self

@@ -2,10 +2,17 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from hepclass.config.base import OneOrMore
-from hepclass.config.model_base import CommonSettings, Count, NonNegative, Positive, Share
+from hepclass.config.model_base import CommonSettings
 
 Scaling = Literal["standard", "gaussian", "none"]
 Loss = Literal["log_loss", "squared_error", "hinge", "perceptron"]
@@ -26,7 +33,7 @@ class BasisSettings(ScaledSettings):
 class PenaltySettings(ScaledSettings):
     penalty: Literal["l2", "l1", "elasticnet", "none"] | None = None
     """The penalty on the coefficients. Default: `l2`, or `elasticnet` if `l1_ratio` is given."""
-    l1_ratio: Share | None = None
+    l1_ratio: Annotated[float, Field(ge=0, le=1)] | None = None
     """The share of L1 in the elastic net. Default: 0.5."""
 
     @model_validator(mode="after")
@@ -54,41 +61,41 @@ class LogisticSettings(BasisSettings, PenaltySettings):
     """Logistic regression."""
 
     type: Literal["logistic"] = "logistic"
-    C: Positive = 1.0
+    C: PositiveFloat = 1.0
     """The inverse of the penalty's strength."""
-    max_iter: Count = 1000
-    """The most steps of the minimiser."""
-    tol: Positive = 1e-4
+    max_iter: PositiveInt = 1000
+    """The maximum number of steps of the minimiser."""
+    tol: PositiveFloat = 1e-4
     """The gradient at which the minimiser stops."""
 
 
 class DescentSettings(PenaltySettings):
-    """What the mini-batch trainer needs."""
+    """The settings of models that are trained by gradient descent."""
 
     loss: Loss = "log_loss"
     """The loss to minimise; `log_loss` is the cross-entropy."""
-    alpha: NonNegative = 0.0
+    alpha: NonNegativeFloat = 0.0
     """The strength of the penalty, which is added to the mean loss."""
     solver: Solver = "adam"
     """The optimiser."""
     momentum: Annotated[float, Field(ge=0, lt=1)] | None = None
     """The memory of past gradients. Default: 0.9, but none for `sgd`, `adagrad` and `rmsprop`."""
-    learning_rate_init: Positive | None = None
+    learning_rate_init: PositiveFloat | None = None
     """The step size. Default: one that suits the optimiser."""
     learning_rate: Schedule = "cosine"
     """How the step size changes during training."""
-    weight_decay: NonNegative = 0.0
+    weight_decay: NonNegativeFloat = 0.0
     """Shrinks the weights at each step by this times the step size, as in AdamW."""
     average: bool | None = None
     """Use the weights' running mean over the steps. Default: only for the perceptron."""
-    batch_size: Count | Literal["auto", "full"] = "auto"
+    batch_size: PositiveInt | Literal["auto", "full"] = "auto"
     """Events per step: 1 is per-event descent, and `full` is full-batch descent."""
-    max_iter: Count | None = None
-    """The most passes over the training events. Default: suited to the sample and batch size."""
+    max_iter: PositiveInt | None = None
+    """The maximum number of epochs. Default: suited to the sample and batch size."""
     early_stopping: bool = True
-    """Keep the pass with the lowest weighted validation loss."""
-    n_iter_no_change: Count = 15
-    """Stop after this many passes with no better validation loss."""
+    """Keep the epoch with the lowest weighted validation loss."""
+    n_iter_no_change: PositiveInt = 15
+    """Stop after this many epochs with no better validation loss."""
 
     @model_validator(mode="after")
     def _momentum_is_used(self) -> Self:
@@ -111,7 +118,7 @@ class LinearSettings(BasisSettings, DescentSettings):
     """A linear model trained by gradient descent."""
 
     type: Literal["linear"] = "linear"
-    alpha: NonNegative = 1e-4
+    alpha: NonNegativeFloat = 1e-4
     """The strength of the penalty, which is added to the mean loss."""
 
 
@@ -121,15 +128,15 @@ class MlpSettings(DescentSettings):
     type: Literal["mlp"] = "mlp"
     scaling: Scaling = "gaussian"
     """Give inputs mean 0 and variance 1, map them to Gaussians, or leave them as they are."""
-    hidden_layer_sizes: Annotated[OneOrMore[Count], Field(min_length=1)] = Field(default=[128, 64])
+    hidden_layer_sizes: OneOrMore[PositiveInt] = Field(default=[128, 64], min_length=1)
     """The width of each hidden layer."""
     activation: Literal["relu", "tanh", "logistic", "silu"] = "relu"
     """The hidden layers' activation function."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The share of hidden units that each training event leaves out."""
-    alpha: NonNegative = 1e-5
+    alpha: NonNegativeFloat = 1e-5
     """The strength of the penalty, which is added to the mean loss."""
-    weight_decay: NonNegative = 0.01
+    weight_decay: NonNegativeFloat = 0.01
     """Shrinks the weights at each step by this times the step size, as in AdamW."""
 
 
@@ -137,19 +144,19 @@ class SvmSettings(ScaledSettings):
     """A soft-margin support vector machine."""
 
     type: Literal["svm"] = "svm"
-    C: Positive = 1.0
+    C: PositiveFloat = 1.0
     """The cost of entering the margin."""
     kernel: Literal["rbf", "poly", "linear"] = "rbf"
     """The kernel; `rbf` is the Gaussian one."""
-    gamma: Positive | Literal["scale", "auto"] = "scale"
+    gamma: PositiveFloat | Literal["scale", "auto"] = "scale"
     """The kernel's coefficient: `scale` is 1/(inputs × their variance), `auto` is 1/inputs."""
     degree: Annotated[int, Field(ge=1, le=10)] = 3
     """The degree of the polynomial kernel."""
-    coef0: NonNegative = 1.0
+    coef0: NonNegativeFloat = 1.0
     """The constant term of the polynomial kernel."""
-    max_exact_events: Count = 8000
+    max_exact_events: PositiveInt = 8000
     """With more training events than this, the kernel is approximated."""
-    n_components: Count = 400
+    n_components: PositiveInt = 400
     """The number of landmark events of the approximation."""
 
 
@@ -157,9 +164,9 @@ class KnnSettings(ScaledSettings):
     """A weighted vote of the nearest neighbours."""
 
     type: Literal["knn"] = "knn"
-    n_neighbors: Count | None = None
-    """The number of neighbours that vote. Default: the root of the number of events, up to 100."""
+    n_neighbors: PositiveInt | None = None
+    """The number of neighbours that vote. Default: √(number of events), up to 100."""
     weights: Literal["uniform", "distance"] = "uniform"
     """With `distance`, each neighbour's event weight is divided by its distance."""
-    max_events: Count = 20_000
-    """The most training events that the model keeps; more are sampled down by their weights."""
+    max_events: PositiveInt = 20_000
+    """The maximum number of events that the model keeps; more are sampled by their weights."""

@@ -6,13 +6,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from hepclass.config.base import ExpressionText, Settings, misfit
-
-Fraction = Annotated[float, Field(gt=0, lt=1)]
+from hepclass.config.base import ExpressionText, Fraction, Settings, invalid_setting
 
 
 class SplitSettings(Settings):
-    """How events are shared out between training and testing."""
+    """How events are divided between training and testing."""
 
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
     """The number of folds: 5, or N for an `expression` that ends in `% N`."""
@@ -25,7 +23,7 @@ class SplitSettings(Settings):
     expression: ExpressionText | None = None
     """A collaboration's own rule, giving each event's fold from 0."""
     seed: Annotated[NonNegativeInt, Field(lt=2**32)] = 0
-    """Another value deals the events into other folds."""
+    """Another value assigns the events to other folds."""
 
     @property
     def fractions(self) -> tuple[float, float, float] | None:
@@ -45,14 +43,20 @@ class SplitSettings(Settings):
         return int(match[1]) if match else None
 
     @model_validator(mode="after")
-    def _is_one_mode(self) -> Self:
+    def _is_folds_or_three_way(self) -> Self:
         if self.train is None and self.test is None:
             if self.expression is not None and self.folds is None and (self._modulus or 0) < 2:
-                raise misfit("say with `folds` how many folds the expression gives.", "expression")
+                raise invalid_setting(
+                    "say with `folds` how many folds the expression gives.", "expression"
+                )
         elif self.folds is not None:
-            raise misfit("give either `folds`, or `train`, `validation` and `test`.", "folds")
+            raise invalid_setting(
+                "give either `folds`, or `train`, `validation` and `test`.", "folds"
+            )
         elif self.fractions is None:
-            raise misfit("a three-way split needs all of `train`, `validation` and `test`.")
+            raise invalid_setting(
+                "a three-way split needs all of `train`, `validation` and `test`."
+            )
         elif not math.isclose(total := sum(self.fractions), 1, abs_tol=1e-6):
-            raise misfit(f"`train`, `validation` and `test` add up to {total:g}, not 1.")
+            raise invalid_setting(f"`train`, `validation` and `test` add up to {total:g}, not 1.")
         return self

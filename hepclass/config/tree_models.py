@@ -2,11 +2,19 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from hepclass.config.model_base import CommonSettings, Count, Fraction, NonNegative, Positive
+from hepclass.config.base import FractionUpToOne
+from hepclass.config.model_base import CommonSettings
 
-FeaturesPerSplit = Count | Fraction | Literal["sqrt", "log2"] | None
+FeaturesPerSplit = PositiveInt | FractionUpToOne | Literal["sqrt", "log2"] | None
 
 _XGBOOST_ALIASES = {
     "eta": "learning_rate",
@@ -30,17 +38,17 @@ _SET_ELSEWHERE = {
 class GrowthSettings(CommonSettings):
     """The limits on one of scikit-learn's trees."""
 
-    max_depth: Count | None = None
-    """The most cuts between the root and a leaf."""
+    max_depth: PositiveInt | None = None
+    """The maximum number of cuts between the root and a leaf."""
     max_leaf_nodes: Annotated[int, Field(ge=2)] | None = None
-    """The most leaves."""
-    min_samples_leaf: Count | Annotated[float, Field(gt=0, le=0.5)] | None = None
-    """The fewest events in a leaf, or their share. Default: suited to the sample's size."""
+    """The maximum number of leaves."""
+    min_samples_leaf: PositiveInt | Annotated[float, Field(gt=0, le=0.5)] | None = None
+    """The minimum number or share of events in a leaf. Default: suited to the sample's size."""
     min_samples_split: Annotated[int, Field(ge=2)] = 2
-    """The fewest events in a node that is split."""
+    """The minimum number of events in a node that is split."""
     min_weight_fraction_leaf: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     """The smallest share of the total weight in a leaf."""
-    min_impurity_decrease: NonNegative = 0.0
+    min_impurity_decrease: NonNegativeFloat = 0.0
     """The smallest gain for which a node is split."""
     max_features: FeaturesPerSplit = None
     """The number, share or rule for the features tried at each split. Default: all."""
@@ -55,17 +63,17 @@ class TreeSettings(ImpuritySettings):
     """One decision tree."""
 
     type: Literal["tree"] = "tree"
-    ccp_alpha: NonNegative | Literal["auto"] | None = None
+    ccp_alpha: NonNegativeFloat | Literal["auto"] | None = None
     """The cost of a leaf in pruning; `auto` chooses it on validation events.
     Default: `auto`, or 0 if `max_depth`, `max_leaf_nodes` or `min_samples_leaf` is given."""
 
 
 class ForestSettings(ImpuritySettings):
-    n_estimators: Count = 100
+    n_estimators: PositiveInt = 100
     """The number of trees."""
     bootstrap: bool = True
     """Grow each tree on events drawn with replacement."""
-    max_samples: Count | Fraction | None = None
+    max_samples: PositiveInt | FractionUpToOne | None = None
     """The number or share of events drawn for each tree. Default: all, up to 50,000."""
     vote: Literal["average", "majority"] = "average"
     """Average the leaves' purities, or count the trees that favour each class."""
@@ -92,13 +100,13 @@ class RandomForestSettings(ForestSettings):
 
 
 class BoostingSettings(GrowthSettings):
-    n_estimators: Count = 200
-    """The most trees."""
-    max_depth: Count | None = 3
-    """The most cuts between the root and a leaf."""
-    subsample: Fraction | None = None
+    n_estimators: PositiveInt = 200
+    """The maximum number of trees."""
+    max_depth: PositiveInt | None = 3
+    """The maximum number of cuts between the root and a leaf."""
+    subsample: FractionUpToOne | None = None
     """The share of events that each tree sees. Default: all, up to 20,000 events."""
-    n_iter_no_change: Count | None = 30
+    n_iter_no_change: PositiveInt | None = 30
     """Stop after this many trees with no better validation loss; null never stops early."""
 
 
@@ -106,54 +114,54 @@ class AdaBoostSettings(BoostingSettings, ImpuritySettings):
     """Discrete AdaBoost (SAMME)."""
 
     type: Literal["adaboost"] = "adaboost"
-    learning_rate: Positive = 0.5
-    """Shrinks each tree's say; TMVA calls it AdaBoostBeta."""
+    learning_rate: PositiveFloat = 0.5
+    """Shrinks each tree's weight; TMVA calls it AdaBoostBeta."""
 
 
 class GradientBoostingSettings(BoostingSettings):
     """Friedman's gradient boosting, from scikit-learn."""
 
     type: Literal["gradient_boosting"] = "gradient_boosting"
-    learning_rate: Positive = 0.1
+    learning_rate: PositiveFloat = 0.1
     """Shrinks each tree's step."""
 
 
 class XGBoostParameters(CommonSettings):
     """The settings that go to XGBoost as they are."""
 
-    learning_rate: Fraction = 0.1
+    learning_rate: FractionUpToOne = 0.1
     """Shrinks each tree's step."""
-    max_depth: Annotated[int, Field(ge=0)] = 6
-    """The most cuts between the root and a leaf; 0 is no limit."""
-    max_leaves: Annotated[int, Field(ge=0)] = 0
-    """The most leaves; 0 is no limit."""
+    max_depth: NonNegativeInt = 6
+    """The maximum number of cuts between the root and a leaf; 0 is no limit."""
+    max_leaves: NonNegativeInt = 0
+    """The maximum number of leaves; 0 is no limit."""
     grow_policy: Literal["depthwise", "lossguide"] = "depthwise"
     """Split level by level, or where the gain is highest."""
-    min_child_weight: NonNegative | None = None
+    min_child_weight: NonNegativeFloat | None = None
     """The smallest sum of hessians in a leaf. Default: 1, and more with negative weights."""
-    gamma: NonNegative = 0.0
+    gamma: NonNegativeFloat = 0.0
     """The smallest gain for which a node is split."""
-    max_delta_step: NonNegative = 0.0
+    max_delta_step: NonNegativeFloat = 0.0
     """The largest step of a leaf; 0 is no limit."""
-    subsample: Fraction = 1.0
+    subsample: FractionUpToOne = 1.0
     """The share of events that each tree sees."""
     sampling_method: Literal["uniform", "gradient_based"] = "uniform"
     """How those events are drawn."""
-    colsample_bytree: Fraction = 1.0
+    colsample_bytree: FractionUpToOne = 1.0
     """The share of features that each tree sees."""
-    colsample_bylevel: Fraction = 1.0
+    colsample_bylevel: FractionUpToOne = 1.0
     """The share of those that each level sees."""
-    colsample_bynode: Fraction = 1.0
+    colsample_bynode: FractionUpToOne = 1.0
     """The share of those that each split sees."""
-    reg_lambda: NonNegative = 1.0
+    reg_lambda: NonNegativeFloat = 1.0
     """The L2 penalty on leaf values."""
-    reg_alpha: NonNegative = 0.0
+    reg_alpha: NonNegativeFloat = 0.0
     """The L1 penalty on leaf values."""
     max_bin: Annotated[int, Field(ge=2)] = 256
-    """The most candidate cuts per feature."""
+    """The maximum number of candidate cuts per feature."""
     tree_method: Literal["hist", "approx", "exact", "auto"] = "hist"
     """How cuts are found."""
-    num_parallel_tree: Count = 1
+    num_parallel_tree: PositiveInt = 1
     """Trees per boosting round."""
 
 
@@ -161,17 +169,17 @@ class XGBoostSettings(XGBoostParameters):
     """Gradient-boosted trees from XGBoost."""
 
     type: Literal["xgboost"] = "xgboost"
-    n_estimators: Count = 400
-    """The most boosting rounds."""
-    early_stopping_rounds: Count | None = 30
+    n_estimators: PositiveInt = 400
+    """The maximum number of boosting rounds."""
+    early_stopping_rounds: PositiveInt | None = 30
     """Stop after this many rounds with no better validation metric; null never stops early."""
     eval_metric: Literal["logloss", "mlogloss", "auc", "error", "merror"] = "logloss"
     """The validation metric that early stopping watches."""
-    scale_pos_weight: Positive = 1.0
+    scale_pos_weight: PositiveFloat = 1.0
     """A factor on the signal's training weights, after the classes are balanced."""
-    monotone_constraints: dict[str, Literal[-1, 0, 1]] = Field(default={})
+    monotone_constraints: dict[str, Literal[-1, 0, 1]] = {}
     """Features in which the score may only rise (1) or fall (-1)."""
-    interaction_constraints: list[list[str]] = Field(default=[])
+    interaction_constraints: list[list[str]] = []
     """Groups of features; a branch only combines features of one group."""
     objective: Literal["binary:logistic", "multi:softprob"] | None = None
     """Follows from the samples' classes; if given, it must agree with them."""

@@ -1,12 +1,11 @@
 """The `validation:` section: options of `hepclass roc` and `hepclass validate`."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from hepclass.config.base import OneOrMore, Settings
+from hepclass.config.base import Fraction, OneOrMore, Settings
 
-Fraction = Annotated[float, Field(gt=0, lt=1)]
 CheckName = Literal[
     "overtraining", "loss", "folds", "calibration", "closure", "sculpting", "data", "inputs"
 ]

@@ -25,14 +25,15 @@ def contents(exported: ExportedModel) -> list[ExportContent]:
 
 
 def _require_missing_as(exported: ExportedModel) -> None:
-    """TMVA::Reader returns −999 for a NaN input, so the caller must choose a number instead."""
+    """TMVA::Reader returns −999 for a NaN input, so the caller must choose a number."""
     has_number = exported.missing_as is not None and len(exported.finite_sentinels[0]) > 0
     if exported.sometimes_missing and not has_number:
         names = list(exported.recipe.features)
+        lacking = ", ".join(names[index] for index in exported.sometimes_missing)
         raise UnsupportedError(
-            "TMVA has no missing values, and training events lack "
-            f"{', '.join(names[index] for index in exported.sometimes_missing)}. With --missing-as=-999, "
-            "or another number that no real value equals, the trees treat that number as missing."
+            f"TMVA has no missing values, and training events lack {lacking}. With "
+            "--missing-as=-999, or another number that no real value equals, the trees treat that "
+            "number as missing."
         )
 
 

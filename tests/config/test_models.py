@@ -21,7 +21,7 @@ MODELS = TypeAdapter(Models)
         ({"type": "mlp", "solver": "adagrad", "momentum": 0.5}, "no meaning"),
         ({"type": "logistic", "penalty": "l2", "l1_ratio": 0.5}, "no meaning"),
         ({"type": "bagging", "bootstrap": False, "max_samples": 0.5}, "no meaning"),
-        ({"type": "column", "score": "x", "decorrelate": "m"}, "keeps its own values"),
+        ({"type": "column", "score": "x", "decorrelate": "m"}, "is not trained"),
         ({"type": "blend", "members": ["bdt", "fsher"]}, "Did you mean 'fisher'"),
         ({"type": "blend", "members": ["bdt", {"type": "mlp", "decorrelate": "m"}]}, "itself"),
     ],
