@@ -28,11 +28,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Classifier:
-    """A trained model. Each method gives one value per event, the same as `hepclass apply`.
+    """A trained model, from `hepclass.load`.
 
-    `events` is a pandas DataFrame, an Arrow table, an awkward array of records or a dict of arrays.
-    It holds raw columns as the files do, with those that identify an event: see `columns`.
-    `rename` maps columns to the varied ones that stand in for them; folds stay nominal.
+    Each method gives one value per event, equal to that of `hepclass apply`. It takes the raw
+    columns of the files, including the event id: see `columns`. `rename` never changes the folds.
     """
 
     model: Model
@@ -44,6 +43,7 @@ class Classifier:
 
     @property
     def name(self) -> str:
+        """The model's name in the config."""
         return self.model.name
 
     @property
@@ -57,31 +57,70 @@ class Classifier:
         return sorted(self._scoring(None, selection=False).columns)
 
     def predict(self, events: Any, *, rename: Mapping[str, str] | None = None) -> Floats:
-        """Each event's score, from the fold model that never saw it."""
+        """Each event's score in [0, 1], from the fold model that was not trained on it.
+
+        Args:
+            events: The raw columns, as a DataFrame, table, record array or dict.
+            rename: Nominal column: the varied column to read in its place.
+
+        Example:
+            up = model.predict(events, rename={"Jet_pt": "Jet_pt_up"})
+        """
         return self._evaluate(events, rename).score
 
     def log_ratio(self, events: Any, *, rename: Mapping[str, str] | None = None) -> Floats:
-        """The estimate of log p(x|S) / p(x|B), for a calibrated model."""
+        """The estimate of log p(x|S) / p(x|B). Decorrelated and `column` models have none.
+
+        Args:
+            events: The raw columns, as a DataFrame, table, record array or dict.
+            rename: Nominal column: the varied column to read in its place.
+
+        Example:
+            weight = numpy.exp(model.log_ratio(events))
+        """
         require_calibrated(self.model)
         return self._evaluate(events, rename).log_ratio
 
     def class_scores(
         self, events: Any, *, rename: Mapping[str, str] | None = None
     ) -> dict[str, Floats]:
-        """The probability of each class for equal priors, for a multiclass model."""
+        """For a multiclass model: the probability of each class by name, for equal priors.
+
+        Args:
+            events: The raw columns, as a DataFrame, table, record array or dict.
+            rename: Nominal column: the varied column to read in its place.
+
+        Example:
+            top = model.class_scores(events)["top"]
+        """
         if not self.model.classes:
             raise InputError(f"the model {self.name!r} was not trained on several classes.")
         scores = self._evaluate(events, rename, classes=True).class_scores
         return dict(zip(self.model.classes, scores.T, strict=True))
 
     def folds(self, events: Any) -> Ints:
-        """Each event's fold; in a three-way split 0 for train, 1 for validation and 2 for test."""
+        """Each event's fold; in a three-way split 0 for train, 1 for validation and 2 for test.
+
+        Args:
+            events: The raw columns, as a DataFrame, table, record array or dict.
+
+        Example:
+            first_fold = events[model.folds(events) == 0]
+        """
         recipe = self._scoring(None, selection=False).recipe
         chunk = InMemoryTable(events).read(recipe.fold_columns, recipe.defaulted)
         return recipe.assign(chunk.columns, chunk.length).fold
 
     def selected(self, events: Any, *, rename: Mapping[str, str] | None = None) -> Bools:
-        """Whether each event passes the selection of the analysis."""
+        """Whether each event passes the selection of the analysis.
+
+        Args:
+            events: The raw columns, as a DataFrame, table, record array or dict.
+            rename: Nominal column: the varied column to read in its place.
+
+        Example:
+            scores = model.predict(events)[model.selected(events)]
+        """
         return self._evaluate(events, rename, selection=True).selected
 
     def _scoring(self, rename: Mapping[str, str] | None, *, selection: bool) -> Scoring:
@@ -97,7 +136,7 @@ class Classifier:
         selection: bool = False,
     ) -> Scored:
         frame, scoring = InMemoryTable(events), self._scoring(rename, selection=selection)
-        # The selection only decides which faults are forgiven, so its columns are optional.
+        # The selection's columns are optional. With them, a bad event that fails it gets NaN.
         cuts = self.model.sample_recipes.get(self.sample or "", self.model.recipe).compile()
         selecting = replace(scoring, recipe=cuts)
         require_effect(scoring.rename, [scoring, selecting])
@@ -110,7 +149,17 @@ class Classifier:
 def load(
     path: str | PathLike[str], *, sample: str | None = None, threads: int | None = None
 ) -> Classifier:
-    """Read a `.hepclass` file. `sample` picks that sample's aliases and selection."""
+    """Read a trained model. Raises `InputError` if the file is absent or damaged.
+
+    Args:
+        path: A `.hepclass` file, from `models/` in an output folder.
+        sample: Use this sample's own aliases and selection. Default: the common ones.
+        threads: Threads for scoring. Default: what the machine or the batch job allows.
+
+    Example:
+        model = hepclass.load("results/demo/models/bdt.hepclass")
+        score = model.predict(uproot.open("sample_data/resonance.root:Events").arrays())
+    """
     _require_threads(threads)
     model = load_model(Path(path).expanduser())
     if sample is not None:
@@ -131,7 +180,24 @@ def run(
     plots: bool = True,
     quiet: bool = False,
 ) -> "ReportSummary":
-    """Do what `hepclass run` does. `overrides` are `key.path=value`, as after `--set`."""
+    """Run an analysis as `hepclass run` does, and return the summary that `--json` prints.
+
+    Args:
+        config: The analysis's YAML file. Bad settings or inputs raise `InputError`.
+        output: The output folder. Default: the config's.
+        models: The names of the models to run. Default: all.
+        overrides: Settings to change, each as "key.path=value".
+        threads: Threads to use in all. Default: what the machine or the batch job allows.
+        memory: A memory limit, such as "2GB". Default: the job's limit.
+        scheduler: The address of a Dask scheduler to spread the work through.
+        unblind: Look at collision data in the signal regions.
+        plots: Whether to draw the plots.
+        quiet: Print only warnings, and no progress.
+
+    Example:
+        result = hepclass.run("demo.yaml", models=["bdt"], overrides=["models.bdt.max_depth=3"])
+        print(result.models["bdt"].expected_z)
+    """
     from hepclass.commands.run.work import run
     from hepclass.commands.stages import open_analysis
 
@@ -148,7 +214,7 @@ def run(
         unblind=unblind,
         progress=progress,
     )
-    import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be limited too.
+    import scipy.linalg  # noqa: F401  Loads SciPy's own BLAS, so that it is limited too.
 
     with serial_blas(), opened as analysis:
         summary = run(analysis, plots=plots)

@@ -10,7 +10,7 @@ KeyPath = tuple[str | int, ...]
 
 
 class HepclassError(Exception):
-    """The work could not be done, through no fault of the input."""
+    """The work failed for a reason other than bad input, such as a full disk."""
 
     exit_code = 1
 
@@ -19,9 +19,19 @@ class HepclassError(Exception):
 
 
 class InputError(HepclassError):
-    """The config, an option or an input file is wrong.
+    """The config, an option or an input file is wrong. The command line exits with code 2.
 
-    `at` is the config key to blame, such as ("data", "weight"); its file and line are then shown.
+    Args:
+        message: What is wrong, and how to correct it.
+        at: The config key that caused it, such as ("data", "weight"). Its file and line are shown.
+
+    Example:
+        >>> import hepclass
+        >>> try:
+        ...     hepclass.load("bdt.hepclass", threads=0)
+        ... except InputError as error:
+        ...     print(error)
+        threads must be at least 1, not 0.
     """
 
     exit_code = 2
@@ -37,7 +47,7 @@ class NoRoomError(HepclassError, OSError):
 
 @contextmanager
 def blaming(*key: str | int) -> Iterator[None]:
-    """Attribute an `InputError` to a config key, unless it names one already."""
+    """Set `at` of an `InputError` in this block to a config key, unless it is set already."""
     try:
         yield
     except InputError as error:

@@ -1,8 +1,7 @@
-"""Writing files whole or not at all, and recognising them again."""
+"""Atomic writing, checksums and JSON."""
 
 import errno
 import json
-import math
 import os
 import secrets
 from collections.abc import Collection, Iterator
@@ -20,7 +19,7 @@ _LARGE_BYTES = 4 * 2**20
 
 @contextmanager
 def naming_a_full_disk(path: Path | str) -> Iterator[None]:
-    """Say where there was no room: a failed write does not name its file."""
+    """Add the path to a disk-full error, which does not name its file."""
     try:
         yield
     except OSError as error:
@@ -31,7 +30,7 @@ def naming_a_full_disk(path: Path | str) -> Iterator[None]:
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """A temporary path that replaces `path` if the block ends well."""
+    """A temporary path that replaces `path` if the block raises no error."""
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         with naming_a_full_disk(path):
@@ -53,7 +52,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def signature(path: Path) -> str:
-    """A hash of all of a file's bytes."""
+    """A checksum of all of a file's bytes."""
     try:
         status = path.stat()
         if status.st_size <= _LARGE_BYTES:
@@ -64,13 +63,13 @@ def signature(path: Path) -> str:
 
 
 def has_signature(path: Path, known: Collection[str]) -> bool:
-    """Release 0.1.0 signed a large file with its size."""
+    """Whether a file has one of these signatures. Release 0.1.0 used a large file's size."""
     return signature(path) in known or (path.is_file() and str(path.stat().st_size) in known)
 
 
 @lru_cache(maxsize=64)
 def _large_signature(path: Path, _state: tuple[int, ...]) -> str:
-    """With a hash that is faster than the disk, and once for each state of the file."""
+    """Uses a hash that is faster than the disk. It is cached until `_state` changes."""
     from xxhash import xxh3_128
 
     with path.open("rb") as file:
@@ -83,17 +82,10 @@ def to_json(value: Any) -> str:
     >>> to_json(float("nan"))
     'null'
     """
-    return json.dumps(_finite(value), indent=2, allow_nan=False)
+    finite = json.loads(json.dumps(value), parse_constant=lambda _: None)
+    return json.dumps(finite, indent=2)
 
 
 def digest(value: Any) -> str:
     """A short fingerprint of JSON-like data. The order of keys counts."""
     return sha256(json.dumps(value).encode()).hexdigest()[:32]
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

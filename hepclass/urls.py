@@ -1,16 +1,17 @@
-"""URLs as text. A user name, a password and a query may be secret: only requests carry them."""
+"""Splitting URLs, and removing their secrets: a user name, a password or a token in the query."""
 
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 _SCHEME = re.compile(r"[a-zA-Z][\w+:]+://")
 _LOGIN = re.compile(r"(?<=://)[^/?\s]*@")
-_URL_IN_TEXT = re.compile(r"""\w://\S*?(?=[.,:;'")\]}]*(?:\s|$))""")
+_URL_IN_TEXT = re.compile(r"""\w+://\S*?(?=[.,:;'")\]}]*(?:\s|$))""")
 # Outside HTTP, a question mark that no `name=` follows is a wildcard.
 _QUERY = re.compile(r"\?(?=&?[\w.-]+=)")
 _WITH_TREE = re.compile(r"(.+\.root(?:\.\d+)?):([^:]+)")
-# A token of EOS has a colon of its own.
+# An EOS token contains a colon, which does not start a tree name.
 _QUERY_WITH_TREE = re.compile(r"(.+(?<!zteos64)):([A-Za-z_/][\w/.;-]*)")
 _CREDENTIAL = re.compile(
     r"auth|token|sig|secret|pass|credential|expire|policy|api.?key|key.?(pair.?)?id"
@@ -54,14 +55,12 @@ def public_url(url: str) -> str:
     >>> public_url("https://me:word@host/get?file=a.root&k=SECRET")
     'https://host/get?file=a.root'
     """
-    address, fields = _address_and_fields(url)
-    return _joined(address, [each for each in fields if _FILE_NAME.fullmatch(_value(each))])
+    return _filtered(url, lambda _, value: _FILE_NAME.fullmatch(value))
 
 
 def without_credentials(url: str) -> str:
-    """All of a URL that may say which file is meant. It may hold secrets of an unusual kind."""
-    address, fields = _address_and_fields(url)
-    return _joined(address, [each for each in fields if not _CREDENTIAL.search(each.split("=")[0])])
+    """A URL without the usual credentials. It identifies the file, but is not safe to show."""
+    return _filtered(url, lambda name, _: not _CREDENTIAL.search(name))
 
 
 def public_text(text: str) -> str:
@@ -70,7 +69,7 @@ def public_text(text: str) -> str:
     >>> public_text("503, url='https://host/a.root?authz=T'. Try again.")
     "503, url='https://host/a.root'. Try again."
     """
-    return re.sub(rf"\w*{_URL_IN_TEXT.pattern}", lambda found: public_url(found[0]), text)
+    return _URL_IN_TEXT.sub(lambda found: public_url(found[0]), text)
 
 
 def public_settings(value: Any) -> Any:
@@ -89,14 +88,8 @@ def _names_a_url(pattern: str) -> bool:
     return is_url(os.path.expandvars(pattern))
 
 
-def _address_and_fields(url: str) -> tuple[str, list[str]]:
+def _filtered(url: str, keep: Callable[[str, str], object]) -> str:
+    """A URL without its login, and with the fields of its query for which `keep(name, value)`."""
     address, query = split_query(url)
-    return _LOGIN.sub("", address), query[1:].split("&") if query else []
-
-
-def _value(field: str) -> str:
-    return field.partition("=")[2]
-
-
-def _joined(address: str, fields: list[str]) -> str:
-    return f"{address}?{'&'.join(fields)}" if fields else address
+    fields = [each for each in query[1:].split("&") if query and keep(*each.partition("=")[::2])]
+    return _LOGIN.sub("", address) + (f"?{'&'.join(fields)}" if fields else "")

@@ -9,7 +9,7 @@ from hepclass.arrays import Bools, Columns, Floats, Ints
 from hepclass.config.significance import Category
 from hepclass.errors import InputError
 from hepclass.expressions.expression import Expression, defaulted_columns, parse
-from hepclass.expressions.missing import swayed_columns
+from hepclass.expressions.missing import check_sentinels
 from hepclass.recipe import Recipe, columns_read
 
 SCORE = "score"
@@ -125,5 +125,5 @@ def _aliases(recipe: Recipe) -> dict[str, str]:
 
 
 def _passes(cuts: list[Expression], columns: Columns, n: int) -> Bools:
-    swayed_columns(cuts, columns, n)  # It refuses a sentinel that would move events by accident.
+    check_sentinels(cuts, columns, n)  # It refuses a sentinel that would move events by accident.
     return np.asarray(np.logical_and.reduce([cut.mask(columns, n) for cut in cuts]))

@@ -32,7 +32,8 @@ class Analysis(Workflow):
     unblind: bool = False
 
     def key(self, stage: Stage[Any], *options: object) -> Key:
-        revisions = [each.revision for each in (*map(self.stage, stage.needs), stage)]
+        stages = [stage] if stage.name == "split" else [self.stage("split"), stage]
+        revisions = [each.revision for each in stages]
         key = self.key_for([revisions, stage.depends_on(self), options], *stage.sections)
         if stage.input_files == "none":
             return key

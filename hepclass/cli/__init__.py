@@ -1,1 +1,1 @@
-"""The command line: options in, one stage called, result printed."""
+"""The command line's entry point. The options are in each command's folder."""

@@ -53,7 +53,7 @@ def _hepclass(
 
 
 def main() -> None:
-    # Importing numba and pyarrow makes millions of objects, and none of them is garbage.
+    # Importing numba and pyarrow creates millions of live objects. Scanning them is wasted time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     _prepare_streams()
@@ -66,7 +66,7 @@ def main() -> None:
         if stop.code == 130:  # Ctrl-C. Outputs are safe, so do not wait for running folds.
             os._exit(130)
         raise
-    except BrokenPipeError:  # The reader has all that it wants, as `head` does.
+    except BrokenPipeError:  # The reader closed the pipe, as `head` does.
         sys.exit(1)
     except Exception as error:
         if "--debug" in sys.argv:
@@ -76,7 +76,7 @@ def main() -> None:
 
 
 def _prepare_streams() -> None:
-    """A closed stream discards what it is given, and any stream takes any character."""
+    """Replace closed streams by /dev/null, and escape characters that a stream cannot encode."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
@@ -88,7 +88,7 @@ def _flush_results() -> None:
     try:
         sys.stdout.flush()
     except OSError as error:
-        # Python would try again on leaving, and complain with a traceback.
+        # Python would flush again at exit, and print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error.__context__, OSError):  # Otherwise it is reported already.
             raise

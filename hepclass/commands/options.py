@@ -18,17 +18,23 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from hepclass.analysis.context import Analysis
-    from hepclass.engine.executor import Executor
     from hepclass.render.table import Item
 
 Shown = TypeVar("Shown", bound="BaseModel")
 
 ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="The analysis's YAML file.")]
+TreeOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The tree to read, where a file has several.")
+]
 DebugOption = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
 NoPlotsOption = Annotated[bool, typer.Option("--no-plots", help="Draw no plots.")]
 ToysOption = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Check p with this many pseudo-experiments.")
 ]
+
+
+def output_option(metavar: str, text: str) -> Any:
+    return typer.Option("--output", "-o", metavar=metavar, help=text)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,9 +57,8 @@ class PrintOptions:
 
     def show(self, result: Shown, view: Callable[[Shown], Iterable["Item"]]) -> None:
         """Print a result as JSON or through its view, and its warnings on stderr."""
-        progress = self.progress()
         for warning in getattr(result, "warnings", ()):
-            progress.warn(warning)
+            self._progress.warn(warning)
         with naming_a_full_disk("the standard output"):
             if self.json:
                 print(to_json(result.model_dump(mode="json", by_alias=True)), flush=True)
@@ -84,27 +89,18 @@ class ThreadOptions(PrintOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterOptions(ThreadOptions):
-    """Options of the commands whose work can be spread."""
+    """Options of the commands that can run on Dask workers."""
 
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Spread the work through Dask.")
     ] = None
-
-    def executor(self) -> AbstractContextManager["Executor"]:
-        from contextlib import closing
-
-        from hepclass.engine.cluster import make_executor
-
-        return closing(make_executor(self.threads, self.scheduler))
 
 
 @dataclass(frozen=True, kw_only=True)
 class StageOptions(ClusterOptions):
     """Options of the commands that take a config."""
 
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="The output folder.")
-    ] = None
+    output: Annotated[Path | None, output_option("DIR", "The output folder.")] = None
     model: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this model. May be repeated.")
     ] = None
@@ -114,7 +110,7 @@ class StageOptions(ClusterOptions):
     ] = None
     memory: Annotated[
         str | None,
-        typer.Option(metavar="SIZE", help="Memory to stay in, like 2GB. Default: the job's limit."),
+        typer.Option(metavar="SIZE", help="A memory limit, like 2GB. Default: the job's limit."),
     ] = None
     no_plots: NoPlotsOption = False
     unblind: Annotated[
@@ -124,7 +120,7 @@ class StageOptions(ClusterOptions):
     def analysis(
         self, config: Path, *, settings: dict[str, object] | None = None
     ) -> AbstractContextManager["Analysis"]:
-        """Open a config. `settings` are options that stand for config keys; None leaves one be."""
+        """Open a config. `settings` are the config keys that options set, or None if unset."""
         from hepclass.commands.stages import open_analysis
 
         given = [f"{key}={value}" for key, value in (settings or {}).items() if value is not None]
@@ -151,12 +147,12 @@ class StageOptions(ClusterOptions):
     def draw(self, analysis: "Analysis", stages: Sequence[str]) -> None:
         from hepclass.render.saved_plots import draw
 
-        # Plots of replaced results go either way.
+        # Even with --no-plots, the plots of replaced results must be removed.
         draw(analysis, analysis.config, [] if self.no_plots else stages)
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give Typer the fields of the command's first parameter, an options class, as options."""
+    """Wrap a command for Typer: each field of its first parameter's class becomes an option."""
     first, *own = inspect.signature(command).parameters.values()
     kind = first.annotation
     shared = list(inspect.signature(kind).parameters.values())

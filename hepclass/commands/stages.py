@@ -24,7 +24,7 @@ def stage_named(name: str) -> Stage[Any]:
 
 
 def reported_stages() -> list[Stage[Any]]:
-    """Those of `run` and the report, in the order in which they are computed."""
+    """The stages of `run` and the report, in the order in which they are computed."""
     names = (name for name in COMMANDS if find_spec(f"hepclass.commands.{name}.stage"))
     return [stage for stage in map(stage_named, names) if stage.title]
 
@@ -42,7 +42,7 @@ def open_analysis(
     unblind: bool = False,
     progress: Progress | None = None,
 ) -> Iterator[Analysis]:
-    """Load and check a config. Errors that blame one of its keys get that key's file and line."""
+    """Load and check a config. An error about one of its keys gets that key's file and line."""
     loaded = load_config(config_path, overrides)
     config = loaded.config
     for name in models:

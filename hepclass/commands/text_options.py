@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class TextOptions(ThreadOptions):
-    """They mean what the settings of the same names do under `data`."""
+    """Options with the same meaning as the settings of these names under `data`."""
 
     columns: Annotated[
         str | None,

@@ -21,7 +21,7 @@ from hepclass.data.sources import Source, sample_sources
 from hepclass.engine.executor import Executor
 from hepclass.errors import InputError, nearest
 from hepclass.expressions.expression import Expression, defaulted_columns, parse
-from hepclass.expressions.missing import declaration, for_weights, swayed_columns
+from hepclass.expressions.missing import check_sentinels, declaration, for_weights
 from hepclass.folds import LARGEST_FLOAT32_INTEGER
 from hepclass.recipe import CompiledRecipe, Recipe, columns_read, renamed
 
@@ -197,8 +197,8 @@ class Selector:
             validation=validation,
             trainable=trainable,
             cut_flow=cut_flow,
-            swayed=swayed_columns(compiled.selection, varied, chunk.length, self._weights)
-            | swayed_columns(self._train_cuts, columns, n),
+            swayed=check_sentinels(compiled.selection, varied, chunk.length, self._weights)
+            | check_sentinels(self._train_cuts, columns, n),
             first_rows=self._first_rows(columns, trainable) if piece.index < _FIRST_FILES else {},
         )
 

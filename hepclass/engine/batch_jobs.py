@@ -1,4 +1,4 @@
-"""The jobs that dask-jobqueue submits for a `cluster` section, and their replacement."""
+"""Submitting the batch jobs of a `cluster` section with dask-jobqueue, and replacing ended ones."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -17,12 +17,12 @@ _CLUSTER_CLASSES = {
     "lsf": "LSFCluster",
     "local": "LocalCluster",
 }
-# When every job has ended this often and no task has, another try would end the same way.
+# Give up when every job has ended this many times without finishing a task.
 _ROUNDS = 3
 
 
 class BatchJobs:
-    """What the section leaves open comes from the site's Dask settings, and then from defaults."""
+    """One command's jobs. Unset options come from the site's Dask settings, then from defaults."""
 
     def __init__(self, settings: ClusterSettings) -> None:
         self.settings = settings
@@ -53,7 +53,7 @@ class BatchJobs:
             worker = self._option("worker_extra_args") or []
             arguments["worker_extra_args"] = ["--nthreads", "1"] + worker  # noqa: RUF005
             memory = self._resource("memory")
-            self._cluster = self._kind(cores=self.cores, memory=memory, **arguments)
+            self._cluster = self._cluster_class(cores=self.cores, memory=memory, **arguments)
         except (TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"dask-jobqueue refuses this: {error}", at=("cluster",)) from error
         self._cluster.scale(jobs=self.settings.jobs)
@@ -63,12 +63,12 @@ class BatchJobs:
         self._ended = 0
 
     def replace_ended(self) -> None:
-        """Call this while tasks wait. It raises when waiting longer cannot help."""
+        """Submit new jobs for those that ended, or raise if that cannot help. Call it regularly."""
         if self._ended >= _ROUNDS * self.settings.jobs:
             raise HepclassError(
                 f"{self._ended} cluster jobs ended in a row, and none finished a task. Most likely "
                 "a task takes longer than their walltime. Raise `walltime` under "
-                "`cluster.options`, and run the command again: finished folds are kept."
+                "`cluster.options`, and run the command again: finished work is kept."
             )
         jobs = list(self._cluster.workers.values())
         refusals = [job.refusal for job in jobs if job.refusal]
@@ -84,7 +84,7 @@ class BatchJobs:
             self._cluster.close()
 
     @cached_property
-    def _kind(self) -> Any:
+    def _cluster_class(self) -> Any:
         module = import_dask(f"dask_jobqueue.{self.settings.type}")
         return getattr(module, _CLUSTER_CLASSES[self.settings.type])
 
@@ -96,14 +96,16 @@ class BatchJobs:
         return self.settings.options.get(name, self._site(name))
 
     def _site(self, name: str) -> Any:
-        section = self.settings.options.get("config_name") or self._kind.job_cls.config_name
+        section = (
+            self.settings.options.get("config_name") or self._cluster_class.job_cls.config_name
+        )
         return import_dask("dask.config").get(f"jobqueue.{section}.{name}", None)
 
     def _job_class(self) -> type:
-        """A job that keeps why it was refused: the cluster would only log it, and wait."""
+        """A job class that records why submission failed. Dask would only log that, and wait."""
         jobs, status = self, import_dask("distributed.core").Status
 
-        class Job(self._kind.job_cls):  # type: ignore[misc,name-defined]
+        class Job(self._cluster_class.job_cls):  # type: ignore[misc,name-defined]
             refusal: str | None = None
 
             async def start(self) -> None:
@@ -115,7 +117,7 @@ class BatchJobs:
 
             async def close(self) -> None:
                 jobs._ended += 1
-                with suppress(OSError):  # It has gone already.
+                with suppress(OSError):  # The job has ended already.
                     await super().close()
                 self.status = status.closed
 

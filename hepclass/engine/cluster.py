@@ -36,13 +36,13 @@ class DaskExecutor(Executor):
         super().__init__(threads)
         self._address = cluster if isinstance(cluster, str) else None
         self._jobs = None if isinstance(cluster, str) else BatchJobs(cluster)
-        self._patience = _SECONDS_FOR_A_WORKER if isinstance(cluster, str) else cluster.wait
+        self._timeout = _SECONDS_FOR_A_WORKER if isinstance(cluster, str) else cluster.wait
         self._memory = memory
         self._open = ExitStack()
-        self._alone_since: float | None = None
+        self._no_workers_since: float | None = None
 
     def threads_each(self, n_tasks: int) -> int:
-        """Started jobs run one task on all of their cores; other workers run one on each thread."""
+        """Our own batch jobs run one task on all cores. Other workers run one on each thread."""
         return self._jobs.cores if self._jobs else 1
 
     def task_memory(self) -> int | None:
@@ -56,7 +56,7 @@ class DaskExecutor(Executor):
         window = 2 * max(jobs, self._worker_threads(), 1)
 
         def submit(task: Task) -> Any:
-            # As bytes, so that Dask takes nothing in a task for a part of its own graph.
+            # Sent as bytes, so that Dask cannot mistake part of a task for its own graph.
             future = pool.submit(_run, pickle.dumps((function, task)), cores)
             if jobs := self._jobs:
                 future.add_done_callback(lambda _: jobs.note_progress())
@@ -68,14 +68,14 @@ class DaskExecutor(Executor):
         self._open.close()
 
     def _result(self, future: Future[Any]) -> Any:
-        """Dask itself would wait for ever, with no worker left."""
+        """Wait for a result, but raise if no worker is left. Dask would wait for ever."""
         from distributed import KilledWorker
 
         while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
             if self._jobs:
                 self._jobs.replace_ended()
             self._require_workers()
-        self._alone_since = None
+        self._no_workers_since = None
         if future.cancelled():
             raise HepclassError(_NO_SCHEDULER)
         try:
@@ -88,38 +88,33 @@ class DaskExecutor(Executor):
 
     def _require_workers(self) -> None:
         if self._worker_threads():
-            self._alone_since = None
+            self._no_workers_since = None
             return
-        self._alone_since = self._alone_since or time.monotonic()
-        if time.monotonic() - self._alone_since > self._patience:
+        self._no_workers_since = self._no_workers_since or time.monotonic()
+        if time.monotonic() - self._no_workers_since > self._timeout:
             advice = (
                 " The jobs are still queued, or they fail at their start. Raise `cluster.wait`, "
                 "or set `log_directory` under `cluster.options` and read the logs."
             )
             raise HepclassError(
-                f"no Dask worker arrived within {self._patience:g} s.{advice if self._jobs else ''}"
+                f"no Dask worker arrived within {self._timeout:g} s.{advice if self._jobs else ''}"
             )
 
     def _worker_threads(self) -> int:
         try:
             return sum(self._client.nthreads().values())
-        except (
-            OSError,
-            RuntimeError,
-            AttributeError,
-        ) as error:  # A closed client has no scheduler.
+        except (OSError, RuntimeError, AttributeError) as error:  # The last if it has closed.
             raise HepclassError(_NO_SCHEDULER) from error
 
     @cached_property
     def _client(self) -> Any:
         connect = import_dask("distributed").Client
-        # A client that loses its scheduler logs tracebacks, where one message says it all.
+        # A client that loses its scheduler logs tracebacks. We print one message instead.
         log = logging.getLogger("distributed.client")
         self._open.callback(log.setLevel, log.level)
         log.setLevel(logging.CRITICAL)
-        target = (
-            self._open.enter_context(closing(self._jobs)).start() if self._jobs else self._address
-        )
+        jobs = self._jobs
+        target = self._open.enter_context(closing(jobs)).start() if jobs else self._address
         try:
             return self._open.enter_context(connect(target, set_as_default=False))
         except (OSError, ValueError) as error:
@@ -131,7 +126,7 @@ def _run(call: bytes, cores: int | None) -> Any:
         from distributed import get_worker
 
         start_pools_with(cores)  # Dask asks OpenMP for one thread, which would cap XGBoost.
-        # With its one task done, a worker that had paused for memory would never resume.
+        # A worker that pauses at high memory use would never resume: it has no other task.
         get_worker().memory_manager.memory_pause_fraction = False
     function, task = pickle.loads(call)
     with serial_blas():

@@ -1,4 +1,4 @@
-"""Running tasks side by side. Stages are written once against `Executor`."""
+"""Running tasks in parallel. A stage uses `Executor` in the same way for threads and Dask."""
 
 import threading
 from collections import deque
@@ -31,9 +31,9 @@ class Executor:
     def map(
         self, function: Callable[[Task], Value], tasks: Iterable[Task], *, width: int | None = None
     ) -> Iterator[Value]:
-        """Results in order, with few in flight. At most `width` tasks share a machine at once.
+        """The results, in order. At most `width` tasks run on one machine at once.
 
-        For other executors' sake, the function, the tasks and the results must pickle.
+        The function, the tasks and the results must pickle, since Dask may run them.
         """
         workers = min(self.threads, width or self.threads)
         if workers == 1:
@@ -51,7 +51,7 @@ class Executor:
         pool.shutdown()
 
     def close(self) -> None:
-        """Release workers, where there are any."""
+        """Release any remote workers."""
 
 
 def in_order(
@@ -79,7 +79,7 @@ def thread_map(
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """One BLAS thread, in a process that imported NumPy before hepclass could ask for that."""
+    """Limit BLAS to one thread, even if NumPy was imported before `start_pools_with`."""
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1, user_api="blas"):

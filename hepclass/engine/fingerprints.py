@@ -7,20 +7,22 @@ from pydantic import BaseModel
 
 
 class Key(NamedTuple):
-    """A fingerprint, with the settings and inputs that a summary reports beside it."""
+    """A result's fingerprint, with the settings and inputs that its provenance shows."""
 
     fingerprint: str
     settings: dict[str, Any]
     inputs: dict[str, Any]
     marks: Iterable[str] = ()
-    """What tells apart other content under the same fingerprint: see `hepclass.engine.output`."""
+    """Checks on the inputs' content: see `hepclass.engine.output`."""
     require_same_inputs: Callable[[], None] = lambda: None
     """Raises if an input file has changed since the key was made."""
 
 
 def non_default_settings(value: Any, *, without: tuple[str, ...] = ()) -> Any:
-    """Settings as plain data without their defaults, so that a later version's new options,
-    or a default that is written out, change no fingerprint."""
+    """Settings as plain data, without those that have their default value.
+
+    A new option in a later version, or a default that is written out, then changes no fingerprint.
+    """
     if isinstance(value, BaseModel):
         defaults = {
             name: field.get_default(call_default_factory=True)
@@ -34,6 +36,6 @@ def non_default_settings(value: Any, *, without: tuple[str, ...] = ()) -> Any:
         }
     if isinstance(value, dict):
         return {name: non_default_settings(item) for name, item in value.items()}
-    return (
-        [non_default_settings(item) for item in value] if isinstance(value, list | tuple) else value
-    )
+    if isinstance(value, list | tuple):
+        return [non_default_settings(item) for item in value]
+    return value

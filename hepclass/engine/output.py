@@ -1,11 +1,11 @@
 """The output folder: groups of files that change together, and what they were made from.
 
-A *unit* is such a group: a stage's folder, a model, a fold. Its record names its files and the
-fingerprint of what they depend on. A unit is written in a staging folder and then moved in; while
-it moves, its record has no fingerprint, so a killed command leaves nothing that looks current.
+A *unit* is such a group, for example a stage's folder. Its record lists its files and the
+fingerprint of what they depend on. A unit is written in a staging folder and then moved in. During
+the move its record has no fingerprint, so a killed command leaves nothing that looks current.
 
-Equal fingerprints say that the settings and the inputs' names, sizes and times are equal. *Marks*
-say that the content is too: one mark in common is enough.
+Equal fingerprints mean equal settings, and inputs with equal names, sizes and times. *Marks* also
+check the inputs' content: it counts as unchanged if any one mark is still the same.
 """
 
 import errno
@@ -33,11 +33,11 @@ class Record(BaseModel, frozen=True):
 
     fingerprint: str | None
     signatures: dict[str, list[str]]
-    """While a unit moves in, a file may be the old or the new one."""
+    """The checksums of each file. During the move there are two, for the old and the new file."""
     marks: list[str] = []
     """The first release wrote none."""
     owner: list[str] = []
-    """Of a model: the config that made it, as an absolute path and from the output folder."""
+    """The config that made it, if recorded: as an absolute path, and relative to this folder."""
 
 
 _NO_RECORD = Record(fingerprint=None, signatures={})
@@ -79,7 +79,7 @@ class OutputFolder:
         return self.root / relative
 
     def record(self, unit: str) -> Record:
-        """A record that is missing or damaged names no files and no fingerprint."""
+        """A unit's record. A missing or damaged one counts as empty."""
         try:
             stored = json.loads(self._record_path(unit).read_bytes())
             if stored["format"] > FORMAT:
@@ -93,7 +93,7 @@ class OutputFolder:
         return self.record(unit).fingerprint
 
     def units(self, pattern: str) -> list[str]:
-        """Those with a record, whose names match a glob."""
+        """The recorded units whose names match a glob."""
         return sorted(path.stem for path in (self.root / STATE).glob(f"{pattern}.json"))
 
     def files(self, unit: str) -> list[str]:
@@ -110,7 +110,7 @@ class OutputFolder:
         )
 
     def require_unchanged(self, unit: str, fingerprint: str) -> None:
-        """Refuse to go on from a unit that was replaced while it was being read."""
+        """Raise if another command has replaced a unit that this one has read."""
         if self.fingerprint(unit) != fingerprint:
             raise HepclassError(
                 f"another command, with other settings or inputs, replaced '{unit}' in {self.root} "
@@ -125,7 +125,7 @@ class OutputFolder:
         marks: Iterable[str] = (),
         owner: Iterable[str] = (),
     ) -> bool:
-        """Have `write` make the unit unless it is current. Returns whether it did."""
+        """Call `write` to make the unit, unless it is current. Returns whether it was called."""
         if self.is_current(unit, fingerprint, marks):
             return False
         with self.workspace(unit) as staging:
@@ -137,7 +137,7 @@ class OutputFolder:
         return True
 
     def amend(self, unit: str, seen: Record, **changes: object) -> None:
-        """Change a record, unless another job has changed it since it was `seen`."""
+        """Change a record, unless another job has changed it and it no longer equals `seen`."""
         with self.workspace(unit):
             if self.record(unit) == seen:
                 self._write_record(unit, seen.model_copy(update=changes))
@@ -186,7 +186,7 @@ class OutputFolder:
         for name, known in either.items():
             target = self.path(name)
             if target.exists() and not name.startswith(STATE) and not has_signature(target, known):
-                _set_aside(target)
+                _back_up(target)
             if name in new:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 (staged / name).replace(target)
@@ -197,7 +197,7 @@ class OutputFolder:
 
     @contextmanager
     def _lock(self, unit: str) -> Iterator[None]:
-        """The kernel's lock, which dies with the process. A marker file would outlive a kill."""
+        """Use flock, which ends with the process. A lock file would remain after a kill."""
         with (self.root / STATE / f"{unit}.lock").open("a") as file:
             try:
                 try:
@@ -220,7 +220,7 @@ class OutputFolder:
             return True
         for name in names:
             if (name.startswith(STATE) or name.endswith(STATE)) and self.path(name).exists():
-                return True  # A fold, or a model file.
+                return True  # Only hepclass uses this folder and this suffix.
             with suppress(OSError):
                 if b'"hepclass":' in self.path(f"{Path(name).parts[0]}/summary.json").read_bytes():
                     return True
@@ -233,8 +233,8 @@ class OutputFolder:
         write_text(self._record_path(unit), json.dumps({"format": FORMAT, **record.model_dump()}))
 
 
-def _set_aside(path: Path) -> None:
-    """Keep a file of ours that someone has changed, as a numbered backup."""
+def _back_up(path: Path) -> None:
+    """Rename an output file that someone has edited to a numbered backup."""
     backups = (path.with_name(f"{path.name}.~{number}~") for number in count(1))
     path.rename(next(backup for backup in backups if not backup.exists()))
 

@@ -11,7 +11,7 @@ _SECONDS_BETWEEN_LOG_LINES = 15
 
 
 class Progress:
-    """Tells the user what is going on. `quiet` keeps only the warnings."""
+    """Prints notes, warnings and progress. `quiet` keeps only the warnings."""
 
     def __init__(self, *, quiet: bool = False) -> None:
         self.quiet = quiet
@@ -23,12 +23,13 @@ class Progress:
             print(message, file=sys.stderr, flush=True)
 
     def warn(self, message: str) -> None:
-        """Print a warning, once however often it is given."""
+        """Print a warning, unless the same one was printed before."""
         if message not in self._warned:
             self._warned.add(message)
             print(f"warning: {message}", file=sys.stderr, flush=True)
 
     def track(self, items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
+        """Yield the items, and show how many are done."""
         if self.quiet or self._drawing:
             return iter(items)
         show = self._with_bar if sys.stderr.isatty() else self._with_lines

@@ -59,7 +59,7 @@ def parse_memory(text: str) -> int:
 def start_pools_with(threads: int) -> None:
     """Size the thread pools of the libraries that are yet to be imported.
 
-    BLAS gets one thread: our tasks call it side by side, and its rounding then never varies.
+    BLAS gets one thread, because our tasks call it in parallel. Its rounding is then reproducible.
     """
     os.environ.update(dict.fromkeys(_POOL_VARIABLES, str(threads)))
     os.environ.update(dict.fromkeys(_BLAS_VARIABLES, "1"))

@@ -23,28 +23,26 @@ class Stage(Generic[StageSummary]):
     """Raise it when a change to the code changes what the stage writes."""
     summary: type[StageSummary]
     depends_on: Callable[[Any], object]
-    """From the analysis to the settings and other results that the stage reads."""
-    needs: tuple[str, ...] = ("split",)
-    """The stages whose revision counts as well."""
-    input_files: Literal["none", "nominal", "all"] = "none"
-    """The files that it depends on directly, and not through the models. `all` adds varied ones."""
+    """Given the workflow, returns the settings and the other results that the stage reads."""
+    input_files: Literal["none", "main", "all"] = "none"
+    """The input files that it reads itself: none, the main ones, or their alternatives too."""
     sections: tuple[str, ...] = ()
-    """The sections of the config that its provenance shows, beside those of `split`."""
+    """The sections of the config that its provenance shows, beside the common ones."""
     title: str = ""
     """Its heading in the report. A stage with a title is part of `run`."""
     position: int = 0
-    """Of its section in the report, from the top."""
+    """The position of its section in the report, from the top."""
     for_report: Callable[[Any], StageSummary | None] | None = None
     """The summary to report, if that is not simply the current result."""
 
-    def compute(self, analysis: Any, staging: Any) -> StageSummary:
+    def compute(self, workflow: Any, staging: Any) -> StageSummary:
         """`work.compute`: it writes the stage's files, and returns its summary."""
-        summary: StageSummary = self._module("work").compute(analysis, staging)
+        summary: StageSummary = self._module("work").compute(workflow, staging)
         return summary
 
-    def check_settings(self, analysis: Any) -> None:
-        """`work.check_settings`, if there is one: it finds mistakes before they cost a training."""
-        getattr(self._module("work"), "check_settings", lambda _: None)(analysis)
+    def check_settings(self, workflow: Any) -> None:
+        """`work.check_settings`, if there is one: it finds mistakes before the slow stages run."""
+        getattr(self._module("work"), "check_settings", lambda _: None)(workflow)
 
     def view(self, summary: StageSummary) -> list[Any]:
         """`tables.view`: the summary as tables and notes."""

@@ -16,13 +16,13 @@ class Result(BaseModel):
 
 
 class Provenance(Result):
-    """What a result was made with and from."""
+    """The software, settings and inputs that a result was made from."""
 
     fingerprint: str
     versions: dict[str, str]
     settings: dict[str, Any]
     inputs: dict[str, Any]
-    """Per sample, the relative path, size and time of each file."""
+    """The relative path, size and time of each input file, in named groups."""
 
 
 class Summary(Result):

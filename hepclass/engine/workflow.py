@@ -1,4 +1,4 @@
-"""Running stages in one output folder: each result is read if it is current, and else made."""
+"""Running stages in one output folder: a current result is read, and any other is computed."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -29,9 +29,9 @@ class Workflow(ABC):
     executor: Executor
     progress: Progress
     stage: Callable[[str], Stage[Any]]
-    """The stage of a name."""
+    """Finds a stage by its name."""
     relied_on: dict[str, str] = field(default_factory=dict)
-    """The fingerprints of the units that were read. A new result is valid only if they stay."""
+    """The fingerprints of the units that were read. A new result requires them unchanged."""
 
     @abstractmethod
     def key(self, stage: Stage[Any], *options: object) -> Key:
@@ -59,7 +59,7 @@ class Workflow(ABC):
 
         if stored := self.stored(stage, key):
             return stored
-        if self.is_current(name, key):  # Another version wrote it, in a form that no longer fits.
+        if self.is_current(name, key):  # Another version wrote it, and it cannot be read.
             self.output.amend(name, self.output.record(name), fingerprint=None)
         self.refresh(name, key, write)
         summary = stage.summary.model_validate_json(self._summary_text(name))
@@ -76,7 +76,7 @@ class Workflow(ABC):
         return summary
 
     def stored_settings(self, stage: str) -> dict[str, Any] | None:
-        """What a stage's stored result was made with, if that is still as it was written."""
+        """The settings of a stage's stored result. None if it is absent or was edited."""
         fingerprint = self.output.fingerprint(stage)
         if fingerprint is None or not self.output.is_current(stage, fingerprint):
             return None
@@ -84,7 +84,7 @@ class Workflow(ABC):
         return stored.provenance.settings if stored and stored.provenance else None
 
     def is_current(self, unit: str, key: Key) -> bool:
-        """Whether a unit is up to date. If so, later results count as made from it."""
+        """Whether a unit is up to date. If so, it is added to `relied_on`."""
         current = self.output.is_current(unit, key.fingerprint, key.marks)
         if current:
             self.relied_on[unit] = key.fingerprint
@@ -93,16 +93,16 @@ class Workflow(ABC):
     def refresh(
         self, unit: str, key: Key, write: Callable[[Staging], object], owner: Sequence[str] = ()
     ) -> None:
-        """Have `write` make a unit of the output folder unless it is up to date."""
+        """Call `write` to make a unit of the output folder, unless it is up to date."""
 
-        def write_from_one_state(staging: Staging) -> None:
+        def write_and_check_inputs(staging: Staging) -> None:
             write(staging)
             key.require_same_inputs()
             for other, fingerprint in self.relied_on.items():
                 self.output.require_unchanged(other, fingerprint)
 
         self.relied_on.pop(unit, None)
-        self.output.refresh(unit, key.fingerprint, write_from_one_state, key.marks, owner)
+        self.output.refresh(unit, key.fingerprint, write_and_check_inputs, key.marks, owner)
         self.relied_on[unit] = key.fingerprint
 
     def _read(self, name: str, kind: type[StageSummary]) -> StageSummary | None:

@@ -29,7 +29,7 @@ def is_typical_sentinel(sentinel: float) -> bool:
     return abs(sentinel) >= 1e7 or bool(_NEGATIVE_NINES.fullmatch(text))
 
 
-def swayed_columns(
+def check_sentinels(
     cuts: Sequence[Expression], columns: Columns, n: int, weights: Sequence[Expression] = ()
 ) -> frozenset[str]:
     """The columns in which a sentinel that is declared for all columns changes a cut or weight.

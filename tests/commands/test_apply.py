@@ -160,7 +160,7 @@ def test_a_variation_keeps_the_nominal_folds_even_when_features_are_the_identity
         ({"keep": ["run"], "names": ["run"]}, "two output columns"),
         ({"names": ["fold"]}, "two output columns"),
         ({"names": ["x", "y"]}, "once for each model"),
-        ({"sample": "top"}, "knows no sample"),
+        ({"sample": "top"}, "has no sample"),
         ({"file_format": "root"}, "contradicts"),
         ({"output_tree": "t"}, "no ROOT file"),
     ],

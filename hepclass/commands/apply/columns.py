@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from hepclass.commands.apply.scoring import Scoring, fold_meaning, selection_meaning
+from hepclass.commands.apply.scoring import Scoring, fold_definition, selection_definition
 from hepclass.data.formats.base import Chunk
 from hepclass.errors import InputError
 from hepclass.recipe import CompiledRecipe
@@ -28,7 +28,7 @@ class OutputColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class OutputColumns:
-    """`scorings` are by the name of their score's column."""
+    """The columns of all models. `scorings` has each model under its score column's name."""
 
     scorings: Mapping[str, Scoring]
     log_ratio: bool
@@ -37,14 +37,16 @@ class OutputColumns:
     @cached_property
     def columns(self) -> list[OutputColumn]:
         columns = [column for name in self.scorings for column in self._scores_of(name)]
-        for name, model in self._shared("fold", fold_meaning):
+        for name, model in self._shared("fold", fold_definition):
             three_way = self.scorings[model].model.recipe.rule.three_way
-            words = "part: 0 train, 1 validation, 2 test" if three_way else "fold, from 0"
-            columns.append(OutputColumn(name, words, model, "fold", np.int32))
-        for name, model in self._shared("selected", selection_meaning) if self.selection else ():
+            description = "part: 0 train, 1 validation, 2 test" if three_way else "fold, from 0"
+            columns.append(OutputColumn(name, description, model, "fold", np.int32))
+        for name, model in self._shared("selected", selection_definition) if self.selection else ():
             cuts = self.scorings[model].recipe.recipe.selection
-            words = "passes " + " && ".join(f"({cut})" for cut in cuts) if cuts else "always true"
-            columns.append(OutputColumn(name, words, model, "selected", np.bool_))
+            description = (
+                "passes " + " && ".join(f"({cut})" for cut in cuts) if cuts else "always true"
+            )
+            columns.append(OutputColumn(name, description, model, "selected", np.bool_))
         return columns
 
     @property
@@ -81,19 +83,19 @@ class OutputColumns:
 
     def _scores_of(self, name: str) -> Iterator[OutputColumn]:
         model = self.scorings[name].model
-        words = f"{'calibrated' if model.calibrated else 'uncalibrated'} score ({model.type})"
-        yield OutputColumn(name, words, name, "score")
+        description = f"{'calibrated' if model.calibrated else 'uncalibrated'} score ({model.type})"
+        yield OutputColumn(name, description, name, "score")
         if self.log_ratio:
             yield OutputColumn(f"{name}_log_ratio", "log p(x|S) / p(x|B)", name, "log_ratio")
         for index, label in enumerate(model.classes):
-            words = f"probability of class {label}, for equal priors"
-            yield OutputColumn(f"{name}_{label}", words, name, "class_scores", position=index)
+            description = f"probability of class {label}, for equal priors"
+            yield OutputColumn(f"{name}_{label}", description, name, "class_scores", position=index)
 
     def _shared(
-        self, column: str, meaning: Callable[[CompiledRecipe], object]
+        self, column: str, definition: Callable[[CompiledRecipe], object]
     ) -> list[tuple[str, str]]:
-        """Names and their models: one column where all models agree, else one for each."""
-        first, *others = (meaning(scoring.recipe) for scoring in self.scorings.values())
+        """(column, model) pairs: one column if all models define it alike, else one for each."""
+        first, *others = (definition(scoring.recipe) for scoring in self.scorings.values())
         if all(other == first for other in others):
             return [(column, next(iter(self.scorings)))]
         return [(f"{name}_{column}", name) for name in self.scorings]

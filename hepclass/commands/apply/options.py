@@ -1,6 +1,7 @@
 """`hepclass apply`."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hepclass.commands.options import ClusterOptions
+from hepclass.commands.options import ClusterOptions, TreeOption, output_option
 from hepclass.commands.text_options import TextOptions
 from hepclass.errors import InputError
 
@@ -25,7 +26,7 @@ class FileFormat(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class ApplyOptions(ClusterOptions, TextOptions):
-    """The inputs come without a config, and the work can be spread."""
+    """`apply` reads files without a config, and can run on Dask workers."""
 
 
 def apply(
@@ -38,17 +39,9 @@ def apply(
         ),
     ],
     output: Annotated[
-        Path,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            help="A .root or .parquet file for all inputs, or a folder with a file for each.",
-        ),
+        Path, output_option("OUT", "One .root or .parquet file, or a folder with a file per input.")
     ],
-    tree: Annotated[
-        str | None, typer.Option(metavar="T", help="The tree to read, where a file has several.")
-    ] = None,
+    tree: TreeOption = None,
     friend: Annotated[
         list[str] | None,
         typer.Option(
@@ -93,11 +86,12 @@ def apply(
       hepclass apply bdt.hepclass mlp.hepclass 'ntuples/*.root' -o friends/
       hepclass apply bdt.hepclass events.root -o up.parquet --rename Jet_pt=Jet_pt_up
     """
-    from hepclass.commands.apply import work as stage
+    from hepclass.commands.apply import work
     from hepclass.commands.apply.tables import view
+    from hepclass.engine.cluster import make_executor
 
     models, inputs = _models_and_inputs(files)
-    request = stage.ApplyRequest(
+    request = work.ApplyRequest(
         models=models,
         inputs=inputs,
         output=output,
@@ -113,12 +107,12 @@ def apply(
         file_format=file_format and file_format.value,
         output_tree=output_tree,
     )
-    with options.executor() as executor:
-        options.show(stage.apply(request, executor, options.progress()), view)
+    with closing(make_executor(options.threads, options.scheduler)) as executor:
+        options.show(work.apply(request, executor, options.progress()), view)
 
 
 def _models_and_inputs(files: list[str]) -> tuple[list[Path], list[str]]:
-    """Models are known by their suffix. If none has it, the first file is the model."""
+    """Models are recognised by their suffix. If none has it, the first file is the model."""
     models = [name for name in files if name.endswith(_MODEL_SUFFIX)] or files[:1]
     inputs = [name for name in files if name not in models]
     if not inputs:

@@ -21,7 +21,7 @@ NO_FOLD = -1
 
 
 class Scored(NamedTuple):
-    """Arrays by event. An event that fails the selection and cannot be scored has NaN."""
+    """One model's outputs, by event. An unselected event that cannot be scored has NaN."""
 
     score: Floats
     log_ratio: Floats  # Empty unless the model is calibrated.
@@ -55,9 +55,8 @@ class Scoring:
     ) -> Scored:
         """Score `n` events, of which the first is entry `start`."""
         model, recipe = self.model, self.recipe
-        varied = renamed(
-            columns, {k: v for k, v in self.rename.items() if k in self.varied_columns}
-        )
+        used = {old: new for old, new in self.rename.items() if old in self.varied_columns}
+        varied = renamed(columns, used)
         selected = recipe.passes(varied, n)
         fold = self._folds(columns, selected)
         x = recipe.feature_matrix(varied, n)
@@ -65,23 +64,23 @@ class Scoring:
         rows = slice(None) if usable.all() else usable
         x, folds = x[rows], fold[rows]
 
-        def spread(values: Floats) -> Floats:
+        def with_nan(values: Floats) -> Floats:
             out = np.full((n, *values.shape[1:]), np.nan)
             out[rows] = values
             return out
 
         by_class = np.empty((n, 0))
         if classes and model.classes:
-            by_class = spread(model.class_scores(x, folds, threads=threads))
+            by_class = with_nan(model.class_scores(x, folds, threads=threads))
         if model.calibrated:
-            margin = spread(model.margin(x, folds, threads=threads))
+            margin = with_nan(model.margin(x, folds, threads=threads))
             return Scored(sigmoid(margin), margin, by_class, fold, selected)
         spectator = recipe.spectators[str(model.spectator)].values(varied, n)[rows]
-        score = spread(model.score(x, folds, spectator, threads=threads))
+        score = with_nan(model.score(x, folds, spectator, threads=threads))
         return Scored(score, np.empty(0), by_class, fold, selected)
 
     def _folds(self, columns: Columns, selected: Bools) -> Ints:
-        """A collaboration's own rule need only be valid for the events that pass the selection."""
+        """The folds. `split.expression` may be invalid for unselected events, which get NO_FOLD."""
         recipe, n = self.recipe, len(selected)
         if recipe.fold_expression is None:
             return recipe.assign(columns, n).fold
@@ -109,7 +108,7 @@ def recipe_for(model: Model, sample: str | None, *, selection: bool = True) -> C
     known = model.sample_recipes
     if sample is not None and sample not in known:
         raise InputError(
-            f"the model {model.name!r} knows no sample {sample!r}.{nearest(sample, known)}"
+            f"the model {model.name!r} has no sample {sample!r}.{nearest(sample, known)}"
         )
     base = model.recipe if sample is None else known[sample]
 
@@ -122,7 +121,7 @@ def recipe_for(model: Model, sample: str | None, *, selection: bool = True) -> C
     for name, recipe in known.items() if sample is None else ():
         if (recipe.define, recipe.missing) == (base.define, base.missing):
             continue
-        if _meaning(compiled(recipe)) != _meaning(chosen):
+        if _definition(compiled(recipe)) != _definition(chosen):
             raise InputError(
                 f"the sample {name!r} has its own definition of what the model {model.name!r} "
                 f"reads. Say which sample these events are like, with --sample (`sample=` in "
@@ -131,35 +130,35 @@ def recipe_for(model: Model, sample: str | None, *, selection: bool = True) -> C
     return chosen
 
 
-def fold_meaning(recipe: CompiledRecipe) -> object:
+def fold_definition(recipe: CompiledRecipe) -> object:
     """Equal for recipes that give every event the same fold."""
     rule = [recipe.fold_expression] if recipe.fold_expression else []
-    return _spelt([*recipe.event_id, *rule]), recipe.identity_columns, recipe.recipe.rule
+    return _comparable([*recipe.event_id, *rule]), recipe.identity_columns, recipe.recipe.rule
 
 
-def selection_meaning(recipe: CompiledRecipe) -> object:
+def selection_definition(recipe: CompiledRecipe) -> object:
     """Equal for recipes that select the same events."""
-    return _spelt(recipe.selection)
+    return _comparable(recipe.selection)
 
 
-def _meaning(recipe: CompiledRecipe) -> object:
-    inputs = _spelt([*recipe.features.values(), *recipe.spectators.values()])
-    return inputs, fold_meaning(recipe), selection_meaning(recipe)
+def _definition(recipe: CompiledRecipe) -> object:
+    inputs = _comparable([*recipe.features.values(), *recipe.spectators.values()])
+    return inputs, fold_definition(recipe), selection_definition(recipe)
 
 
-def _spelt(expressions: Iterable[Expression]) -> object:
+def _comparable(expressions: Iterable[Expression]) -> object:
     """Expressions in a form that can be compared, with their aliases written out."""
 
     @cache
-    def spell(node: Node) -> str:
-        parts = [spell(child) for child in node.children]
+    def hashed(node: Node) -> str:
+        parts = [hashed(child) for child in node.children]
         return digest([node.kind.name, node.text, node.operators, parts])
 
-    return [(spell(each.tree), each.missing) for each in expressions]
+    return [(hashed(each.tree), each.missing) for each in expressions]
 
 
 def require_effect(rename: Mapping[str, str], scorings: Iterable[Scoring]) -> None:
-    """A misspelt variation would silently give the nominal score."""
+    """Refuse a rename that changes nothing: a misspelling would give the nominal score."""
     read = sorted({name for scoring in scorings for name in scoring.varied_columns})
     for old in rename:
         if old not in read:

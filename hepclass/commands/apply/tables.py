@@ -10,13 +10,8 @@ def view(summary: ApplySummary) -> list[Item]:
     inputs = summary.inputs
     selected = [f"Selected by {name}" for name in inputs[0].selected_by_model] or ["Selected"]
     rows: list[list[Cell]] = [
-        [
-            each.input,
-            each.entries,
-            *(each.selected_by_model.values() or [each.selected]),
-            each.output,
-        ]
-        for each in inputs
+        [one.input, one.entries, *(one.selected_by_model.values() or [one.selected]), one.output]
+        for one in inputs
     ]
     items: list[Item] = [
         Table("Scored", ["Input", "Entries", *selected, "Output"], rows[:_MOST_INPUTS_LISTED]),

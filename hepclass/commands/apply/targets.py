@@ -13,6 +13,9 @@ from hepclass.errors import InputError
 from hepclass.files import digest, require_folders_above
 from hepclass.urls import is_url
 
+# `-o scores.h5` asks for a format that we do not write, not for a folder of that name.
+_UNWRITTEN = ("txt", "json", "h5", "hdf5", "npy", "npz", "feather", "arrow", "pkl", "hepclass")
+
 
 class Target(NamedTuple):
     """An output file, for the inputs with these indices."""
@@ -32,20 +35,18 @@ def plan_targets(sources: Sequence[Source], output: Path, file_format: str | Non
         if file_format not in (None, suffix):
             raise InputError(f"--format {file_format} contradicts the name of {output}.")
         return [Target(output, range(len(sources)))]
-    if not output.is_dir() and (output.exists() or format_of_name(output.name) or suffix in _OTHER):
+    if not output.is_dir() and (
+        output.exists() or format_of_name(output.name) or suffix in _UNWRITTEN
+    ):
         raise InputError(f"the output {output} must be a .root file, a .parquet file or a folder.")
     names = _distinct_names(sources, file_format)
     return [
-        Target(output / name, range(index, index + 1), digest([_place(source), source.tree]))
+        Target(output / name, range(index, index + 1), digest([_location(source), source.tree]))
         for index, (name, source) in enumerate(zip(names, sources, strict=True))
     ]
 
 
-# Whoever writes `-o scores.h5` wants that format, not a folder of that name.
-_OTHER = ("txt", "json", "h5", "hdf5", "npy", "npz", "feather", "arrow", "pkl", "hepclass")
-
-
-def _place(source: Source) -> str:
+def _location(source: Source) -> str:
     if not source.remote:
         return os.path.normpath(source.location)
     url = urlsplit(source.location)
@@ -53,7 +54,7 @@ def _place(source: Source) -> str:
 
 
 def _distinct_names(sources: Sequence[Source], file_format: str | None) -> list[Path]:
-    places = [Path(_place(source)) for source in sources]
+    places = [Path(_location(source)) for source in sources]
     common = os.path.commonpath([place.parent for place in places])
     choices = []
     for number, (source, place) in enumerate(zip(sources, places, strict=True), 1):

@@ -60,7 +60,7 @@ class _Rows(NamedTuple):
 
 
 def apply(request: ApplyRequest, executor: Executor, progress: Progress) -> ApplySummary:
-    # The inputs stay behind, since this is sent along with every task.
+    # Without the inputs, since it is sent with every task.
     portable = replace(request, models=[path.absolute() for path in request.models], inputs=())
     shared = Lazy(partial(_load, portable))
     outputs = shared.get()
@@ -123,7 +123,7 @@ def _kept_by_target(
     targets: Sequence[Target],
     executor: Executor,
 ) -> list[dict[str, ColumnType]]:
-    """The same names for each output. One made from an empty input borrows the others' types."""
+    """The kept columns of each output. That of an empty input gets the types of the others."""
     if not patterns:
         return [{} for _ in targets]
     by_input = list(executor.map(partial(kept_types, patterns), sources))
@@ -149,7 +149,7 @@ def _score(
 
 
 class _Stream:
-    """Chunks in the order of their inputs, handed to one output after another."""
+    """The scored chunks, in order. `before` yields those of the inputs below an index."""
 
     def __init__(self, chunks: Iterator[_Rows]) -> None:
         self._chunks = chunks
@@ -176,9 +176,8 @@ def _write(
         "rename": dict(request.rename),
         "origin": target.origin,
     }
-    with open_writer(
-        target.path, template, tree=request.output_tree or "scores", mark=mark
-    ) as write:
+    tree = request.output_tree or "scores"
+    with open_writer(target.path, template, tree=tree, mark=mark) as write:
         for _, columns in chunks:
             copies = {name: converted(name, columns[name], kind) for name, kind in kept.items()}
             write({**columns, **copies})
@@ -186,7 +185,7 @@ def _write(
 
 
 class _Tally:
-    """Counts of what was written."""
+    """Counts of the written, selected and unscored entries."""
 
     def __init__(self, outputs: OutputColumns) -> None:
         self._scores = list(outputs.scorings)

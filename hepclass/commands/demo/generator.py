@@ -17,7 +17,7 @@ MISSING = -999.0
 
 @dataclass(frozen=True)
 class Process:
-    """What sets one process apart. Momenta are in GeV."""
+    """The parameters of one process. Momenta are in GeV."""
 
     expected: float  # Collisions inside the detector's acceptance
     mass: float | None  # None for a falling spectrum
@@ -56,7 +56,7 @@ def simulate(process: Process, n: int, random: np.random.Generator) -> dict[str,
 
 
 def pseudo_data(random: np.random.Generator) -> dict[str, Any]:
-    """One imagined experiment, in which the resonance is there."""
+    """One pseudo-experiment, which includes the resonance."""
     parts = [ak.Array(_collide(p, random.poisson(p.expected), random)) for p in PROCESSES.values()]
     events = ak.concatenate(parts)
     events = ak.to_packed(events[random.permutation(len(events))])

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hepclass.commands.options import ThreadOptions
+from hepclass.commands.options import ThreadOptions, output_option
 
 
 class ExportFormat(StrEnum):
@@ -21,13 +21,7 @@ def export(
     model: Annotated[Path, typer.Argument(metavar="MODEL.hepclass", help="The model file.")],
     file_format: Annotated[ExportFormat, typer.Option("--format", help="What to write.")],
     output: Annotated[
-        Path,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            help="A folder, or a .h, .onnx, .xml or .json name for the files to be named after.",
-        ),
+        Path, output_option("OUT", "A folder, or a file name ending in .h, .onnx, .xml or .json.")
     ],
     missing_as: Annotated[
         float | None,
@@ -47,8 +41,8 @@ def export(
       hepclass export results/demo/models/auto.hepclass --format cpp -o auto.h
       hepclass export results/demo/models/bdt.hepclass --format tmva --missing-as=-999 -o weights/
     """
+    from hepclass.commands.export import work
     from hepclass.commands.export.tables import view
-    from hepclass.commands.export.work import export as write
 
-    summary = write(model, file_format.value, output, missing_as=missing_as, sample=sample)
+    summary = work.export(model, file_format.value, output, missing_as=missing_as, sample=sample)
     options.show(summary, view)

@@ -8,5 +8,5 @@ STAGE = Stage(
     revision=1,
     summary=FTestSummary,
     depends_on=lambda analysis: analysis.split_fingerprint,
-    input_files="nominal",
+    input_files="main",
 )

@@ -1,4 +1,4 @@
-"""Which columns identify an event, weigh it, and stand for a file's lists."""
+"""Recognising the event id, the weight and the object lists by the names of their columns."""
 
 import re
 from collections.abc import Mapping
@@ -21,8 +21,8 @@ def first_value(name: str, column: Column) -> str:
     return quote(name) + "[0]" * (column.kind == "list")
 
 
-def _of_the_event(columns: Mapping[str, Column]) -> dict[str, str]:
-    """The plain names of the columns with one value. Delphes and EDM4hep keep those in lists."""
+def _event_columns(columns: Mapping[str, Column]) -> dict[str, str]:
+    """The plain names of the per-event columns. Delphes and EDM4hep store those as lists."""
     return {
         name: plain_name(name)
         for name, column in columns.items()
@@ -31,25 +31,25 @@ def _of_the_event(columns: Mapping[str, Column]) -> dict[str, str]:
 
 
 def id_columns(columns: Mapping[str, Column], *, one_table: bool) -> list[str]:
-    """Those that may identify an event together: run, luminosity block and event number."""
-    plain = _of_the_event(columns)
+    """The columns that may form the event id: run, luminosity block and event number."""
+    plain = _event_columns(columns)
     if "Event.Number" in plain:
         plain["Event.Number"] = "event"
     found = [name for name, text in plain.items() if re.fullmatch(f"{RUN}|{EVENT}|u?id", text)]
     if one_table and not any(re.fullmatch(EVENT, plain[name]) for name in found):
-        # ALICE's candidates point to their collision, by a number that starts anew in each table.
+        # ALICE's candidates point to their collision, by a number that restarts in each table.
         found += [
             name
             for name, text in plain.items()
             if re.fullmatch(r"index\w*colls?|index\w*collisions", text)
         ]
-    return sorted(found, key=plain.__getitem__, reverse=True)  # Not in the order of one format.
+    return sorted(found, key=plain.__getitem__, reverse=True)  # The same order in any format.
 
 
 def weight_columns(columns: Mapping[str, Column]) -> list[str]:
-    """Those that may be the whole event weight, the likeliest first. W is a mass."""
+    """The columns that may be the event weight, the likeliest first. `W` is a mass."""
     order = _EVENT_WEIGHTS.split()
-    plain = {name: text.removesuffix("nosys") for name, text in _of_the_event(columns).items()}
+    plain = {name: text.removesuffix("nosys") for name, text in _event_columns(columns).items()}
     known = [name for name, text in plain.items() if text in order and name != "W"]
     return sorted(known, key=lambda name: order.index(plain[name]))
 
@@ -60,7 +60,8 @@ def is_variation(name: str) -> bool:
 
 
 def kinematic_first(lists: list[str]) -> list[str]:
-    """
+    """Lists of momenta, angles and masses before the others.
+
     >>> kinematic_first(["Jet_area", "Jet_pt", "Muons.momentum.x"])
     ['Jet_pt', 'Muons.momentum.x', 'Jet_area']
     """
@@ -76,8 +77,7 @@ def multiplicities(lists: list[str], columns: Mapping[str, Column]) -> dict[str,
     counts: dict[str, str] = {}
     for name in lists:
         collection, *member = re.split(r"[_.:]", name)
-        if member and not {f"n{collection}", f"{collection}_size", f"{collection}_n"} & set(
-            columns
-        ):
+        counters = {f"n{collection}", f"{collection}_size", f"{collection}_n"}
+        if member and counters.isdisjoint(columns):
             counts.setdefault(f"n{collection}", f"Length$({quote(name)})")
     return counts

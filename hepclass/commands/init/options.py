@@ -6,13 +6,15 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from hepclass.commands.options import TreeOption, output_option
 from hepclass.commands.text_options import TextOptions
 
+_DEFAULT_CONFIG = Path("analysis.yaml")
 _TAKE_MANY = ("--signal", "--background", "--data")
 
 
 class Command(TyperCommand):
-    """Lets one option take all the files that a shell makes of `--background bkg*.root`."""
+    """Lets one option take all the files that a shell expands from `--background bkg*.root`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         repeated: list[str] = []
@@ -45,14 +47,12 @@ def init(
     signal_label: Annotated[
         str | None, typer.Option(metavar="VALUE", help="Its value for signal.")
     ] = None,
-    tree: Annotated[str | None, typer.Option(metavar="NAME", help="The tree to read.")] = None,
+    tree: TreeOption = None,
     weight: Annotated[
         str | None,
         typer.Option(metavar="EXPRESSION", help="The event weight. Default: found by its name."),
     ] = None,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="CONFIG", help="The config to write.")
-    ] = Path("analysis.yaml"),
+    output: Annotated[Path, output_option("CONFIG", "The config to write.")] = _DEFAULT_CONFIG,
 ) -> None:
     """Write a commented config for your files, ready to run.
 
@@ -61,9 +61,9 @@ def init(
       hepclass init --signal ggh.root vbf.root --background zz*.root -o analysis.yaml
       hepclass init events.csv --label Label
     """
+    from hepclass.commands.init import work
     from hepclass.commands.init.request import Request
     from hepclass.commands.init.tables import view
-    from hepclass.commands.init.work import init as write_config
     from hepclass.engine.executor import Executor
 
     request = Request(
@@ -77,4 +77,4 @@ def init(
         weight=weight,
         layout=options.layout(),
     )
-    options.show(write_config(request, output, Executor(options.threads)), view)
+    options.show(work.init(request, output, Executor(options.threads)), view)

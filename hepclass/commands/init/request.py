@@ -1,4 +1,4 @@
-"""What the user gave `init`, and the samples that it makes."""
+"""The files and label that the user gave to `init`, and the samples that follow from them."""
 
 import os
 import re
@@ -39,11 +39,9 @@ class Request:
     layout: TextLayout = field(default_factory=TextLayout)
 
     def __post_init__(self) -> None:
-        by_file = (self.signal, self.background)
-        by_label = (self.mixed, self.label)
-        if not (all(by_file) and not any((*by_label, self.signal_label))) and not (
-            all(by_label) and not any(by_file)
-        ):
+        by_file = self.signal and self.background and not (self.mixed or self.label)
+        by_label = self.mixed and self.label and not (self.signal or self.background)
+        if not (by_label or (by_file and not self.signal_label)):
             raise InputError(
                 "give either --signal FILE... and --background FILE..., "
                 "or FILE... and --label COLUMN."
@@ -61,9 +59,9 @@ def choose_samples(request: Request, warnings: list[str]) -> dict[str, SampleCho
     simulated: dict[str, SampleChoice] = {}
     roles: dict[Role, Sequence[str]] = {"signal": request.signal, "background": request.background}
     for role, patterns in roles.items():
-        apart = 1 < len(patterns) <= _MOST_SAMPLES_PER_ROLE
-        for files in [[pattern] for pattern in patterns] if apart else [list(patterns)]:
-            name = _name_for(files[0]) if apart else role
+        one_each = 1 < len(patterns) <= _MOST_SAMPLES_PER_ROLE
+        for files in [[pattern] for pattern in patterns] if one_each else [list(patterns)]:
+            name = _name_for(files[0]) if one_each else role
             while name in (*simulated, "data", *(other for other in roles if other != role)):
                 name += "_"
             simulated[name] = SampleChoice(role=role, files=files)
@@ -83,29 +81,31 @@ def _name_for(pattern: str) -> str:
 
 def _by_label(request: Request, label: str, warnings: list[str]) -> dict[str, SampleChoice]:
     values, unlabelled = _label_values(request, label)
-    spelt = {_spelling(value): value for value in values}
+    by_text = {_spelling(value): value for value in values}
     if len(values) < 2:
-        raise InputError(f"the column {label!r} has fewer than two values, so it is no label.")
+        raise InputError(
+            f"the column {label!r} has fewer than two values, so it cannot be a label."
+        )
     if request.signal_label is None:
-        chosen = _guess_signal(list(spelt), label, warnings)
+        chosen = _guess_signal(list(by_text), label, warnings)
     else:
         chosen = {"true": "1", "false": "0"}.get(request.signal_label.lower(), "")
-        chosen = request.signal_label if request.signal_label in spelt else chosen
-        if chosen not in spelt:
-            hint = nearest(request.signal_label, spelt)
+        chosen = request.signal_label if request.signal_label in by_text else chosen
+        if chosen not in by_text:
+            hint = nearest(request.signal_label, by_text)
             raise InputError(f"the column {label!r} is never {request.signal_label!r}.{hint}")
-    alike = [text for text in spelt if plain_label(text) == plain_label(chosen)]
-    # Both b and B may be classes, but a stray Signal is a slip.
+    alike = [text for text in by_text if plain_label(text) == plain_label(chosen)]
+    # `b` and `B` may be two classes, but `Signal` beside `signal` is a typing mistake.
     signal = alike if plain_label(chosen) in _SIGNAL_LABELS else [chosen]
     if signal[1:]:
         warnings.append(f"{', '.join(map(repr, alike))} in {label!r} were all taken for signal.")
     if unlabelled:
         warnings.append(f"{unlabelled:,} rows have no value in {label!r}, and are in no sample.")
-    is_text = isinstance(spelt[chosen], str)
+    is_text = isinstance(by_text[chosen], str)
     name, literal = quote(label), _text_literal if is_text else str
     others = [f"{name} != {literal(text)}" for text in signal + [""] * (is_text and unlabelled > 0)]
     background = " && ".join(others)
-    # A value that differs from the signal's only in its spelling must be given its place by name.
+    # Name the values that differ from the signal's only in spelling, or `split` refuses them.
     background += "".join(f" || {name} == {literal(text)}" for text in alike if text not in signal)
     selections: dict[Role, str] = {
         "signal": " || ".join(f"{name} == {literal(text)}" for text in signal),
@@ -119,7 +119,7 @@ def _by_label(request: Request, label: str, warnings: list[str]) -> dict[str, Sa
 
 
 def _label_values(request: Request, label: str) -> tuple[list[Any], int]:
-    """In order of appearance, and how many rows have none.
+    """The labels in order of appearance, and the number of rows without a label.
 
     All entries are read, since files are often sorted by class.
     """
@@ -128,7 +128,7 @@ def _label_values(request: Request, label: str) -> tuple[list[Any], int]:
     for reader in map(open_source, request.sources(request.mixed)):
         for chunk in reader.chunks([label]):
             if not isinstance(values := chunk.columns[label], np.ndarray):
-                raise InputError(f"the column {label!r} holds lists, so it is no label.")
+                raise InputError(f"the column {label!r} holds lists, so it cannot be a label.")
             counts.update(values[(values == values) & (values != "")].tolist())
             rows += chunk.length
             if len(counts) > _MOST_LABELS:

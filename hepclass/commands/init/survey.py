@@ -1,4 +1,4 @@
-"""A look through the samples at every column that could be a feature."""
+"""Reading the samples, to collect the values of every column that could be a feature."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ _MOST_VALUES = 200_000_000
 
 @dataclass
 class Survey:
-    """`add` each sample. Collision data count only for infinities, and so stay blind."""
+    """What was seen in the added samples. Collision data are only checked for infinities."""
 
     variables: Mapping[str, str]
     """Name: expression."""
@@ -33,17 +33,17 @@ class Survey:
     """Expressions."""
     infinite: bool = False
     partial: bool = False
-    ids_identify: bool = True
-    crowded: set[str] = field(default_factory=set)
-    """The variables that vary more than their float32 values show."""
+    """Whether a sample was too large to read whole."""
+    ids_are_distinct: bool = True
+    needs_offset: set[str] = field(default_factory=set)
+    """The variables whose different values float32 would round to the same number."""
     rows: dict[str, StreamSubsample] = field(init=False)
     ranges: Ranges = field(init=False)
 
     def __post_init__(self) -> None:
-        self.rows = {
-            role: StreamSubsample(len(self.variables)) for role in ("signal", "background")
-        }
-        self.ranges = ranges_of([np.empty(0, np.float32)] * len(self.variables))
+        width = len(self.variables)
+        self.rows = {role: StreamSubsample(width) for role in ("signal", "background")}
+        self.ranges = ranges_of([np.empty(0, np.float32)] * width)
 
     def add(self, sample: SampleChoice, sources: Sequence[Source], executor: Executor) -> None:
         expressions = [parse(text) for text in self.variables.values()]
@@ -51,17 +51,14 @@ class Survey:
         names = columns_read([*expressions, cut, *map(parse, self.ids)])
         read = 0
         for chunk in executor.map(lambda piece: piece.load(), pieces(sources, names, executor)):
-            rows = np.flatnonzero(cut.mask(chunk.columns, chunk.length))
-            values = [
-                self._finite(each.feature(chunk.columns, chunk.length)) for each in expressions
-            ]
+            columns, n = chunk.columns, chunk.length
+            rows = np.flatnonzero(cut.mask(columns, n))
+            values = [self._finite(each.feature(columns, n)) for each in expressions]
             if not read:
-                self._look_at_ids(chunk.columns, chunk.length)
+                self._check_ids(columns, n)
             if sample.role != "data":
                 if not read:
-                    self._look_for_crowds(
-                        take(chunk.columns, rows[:FIRST_ROWS]), rows[:FIRST_ROWS].size
-                    )
+                    self._find_offsets(take(columns, rows[:FIRST_ROWS]), rows[:FIRST_ROWS].size)
                 self.rows[sample.role].add(values, rows)
                 self.ranges = self.ranges.joined(ranges_of([each[rows] for each in values]))
             read += len(rows) * len(values)
@@ -75,15 +72,15 @@ class Survey:
         self.infinite = True
         return np.where(infinite, np.float32(np.nan), values)
 
-    def _look_for_crowds(self, columns: Columns, n: int) -> None:
+    def _find_offsets(self, columns: Columns, n: int) -> None:
         for name, text in self.variables.items():
             if choose_offset(parse(text).values(columns, n)):
-                self.crowded.add(name)
+                self.needs_offset.add(name)
 
-    def _look_at_ids(self, columns: Columns, n: int) -> None:
+    def _check_ids(self, columns: Columns, n: int) -> None:
         try:
             ids = [parse(text).exact(columns, n) for text in self.ids]
         except InputError:  # A list that some events lack.
             ids = []
         events = len(np.unique(exact_identity(ids))) if ids else 0
-        self.ids_identify &= 4 * events >= n  # An event may have a few candidates.
+        self.ids_are_distinct &= 4 * events >= n  # An event may have a few candidates.

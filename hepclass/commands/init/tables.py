@@ -27,4 +27,4 @@ def view(summary: InitSummary) -> list[Item]:
         rows = [[reason, listed(names)] for reason, names in left_out.items()]
         items.append(Table("Left out of the features", ["Why", "Columns"], rows))
     path = shlex.quote(summary.config)
-    return [*items, Note(f"Wrote {path}. Look it over, then: hepclass run {path}")]
+    return [*items, Note(f"Wrote {path}. Check it, then run: hepclass run {path}")]

@@ -18,8 +18,8 @@ from hepclass.expressions.expression import parse
 from hepclass.expressions.sentinels import copied_names
 from hepclass.files import write_text
 
-# The first items of lists fill the features up to the first number, and are at least the second.
-_AMPLE_FEATURES, _FEWEST_LISTS = 100, 40
+# First items of lists are added until there are this many features, but always this many lists.
+_TARGET_FEATURES, _MIN_LISTS = 100, 40
 _SPARE_LIST = "one list of many; to use it, write an item such as [0], Max$ or Sum$"
 
 
@@ -32,8 +32,8 @@ def init(request: Request, path: Path, executor: Executor) -> InitSummary:
     readers = {name: reader for name in samples if (reader := first_with_columns(sources[name]))}
     simulated = [reader for name, reader in readers.items() if samples[name].role != "data"]
     weight = request.weight or _guess_weight(simulated, warnings)
-    shared = _in_all(list(readers.values()))
-    left_out = _unfit_columns(request, weight, simulated, shared)
+    shared = _common_columns(list(readers.values()))
+    left_out = _unusable_columns(request, weight, simulated, shared)
     variables = _variables(shared, left_out)
     one_table = all(len(sources[k]) == 1 and len(each.parts) <= 2 for k, each in readers.items())
     id_columns = choices.id_columns(shared, one_table=one_table)
@@ -41,29 +41,29 @@ def init(request: Request, path: Path, executor: Executor) -> InitSummary:
     survey = Survey(variables, list(ids.values()))
     for name, sample in samples.items():
         survey.add(sample, sources[name], executor)
-    flaws, sentinels = _findings(survey)
-    if len(flaws) == len(variables):
-        reasons = "; ".join(f"{k!r}: {v}" for k, v in list((flaws | left_out).items())[:8])
+    rejected, sentinels = _findings(survey)
+    if len(rejected) == len(variables):
+        reasons = "; ".join(f"{k!r}: {v}" for k, v in list((rejected | left_out).items())[:8])
         raise InputError(f"no column can serve as a feature. {reasons}")
     if survey.partial:
-        warnings.append("The choices rest on the first part of these large samples.")
+        warnings.append("The samples are large, so the choices are based on their first part.")
     event_id = [name if shared[name].kind == "number" else text for name, text in ids.items()]
     summary = InitSummary(
         config=str(path),
         samples=samples,
         weight=weight,
-        event_id=event_id if survey.ids_identify else [],
+        event_id=event_id if survey.ids_are_distinct else [],
         missing=sentinels,
         infinities_are_missing=survey.infinite,
-        features={name: text for name, text in variables.items() if name not in flaws},
-        left_out=flaws | left_out,
+        features={name: text for name, text in variables.items() if name not in rejected},
+        left_out=rejected | left_out,
         warnings=warnings,
     )
     write_text(path, config_text(summary, request, path))
     return summary
 
 
-def _in_all(readers: Sequence[Reader]) -> dict[str, Column]:
+def _common_columns(readers: Sequence[Reader]) -> dict[str, Column]:
     return {
         name: column
         for reader in readers[:1]
@@ -73,7 +73,7 @@ def _in_all(readers: Sequence[Reader]) -> dict[str, Column]:
 
 
 def _guess_weight(simulated: Sequence[Reader], warnings: list[str]) -> str | None:
-    columns = _in_all(simulated)
+    columns = _common_columns(simulated)
     everywhere = dict.fromkeys(name for reader in simulated for name in reader.names)
     chosen = next(iter(choices.weight_columns(columns)), None)
     if others := [name for name in everywhere if by_name(name) == WEIGHT and name != chosen]:
@@ -84,43 +84,43 @@ def _guess_weight(simulated: Sequence[Reader], warnings: list[str]) -> str | Non
     return None if chosen is None else choices.first_value(chosen, columns[chosen])
 
 
-def _unfit_columns(
+def _unusable_columns(
     request: Request, weight: str | None, simulated: Sequence[Reader], shared: Mapping[str, Column]
 ) -> dict[str, str]:
-    """Those that cannot be features, with the reason."""
+    """The columns that cannot be features, with the reason."""
     in_weight = parse(weight or "1").columns
     everywhere = dict.fromkeys(name for reader in simulated for name in reader.names)
-    kept_for_the_books = bookkeeping(everywhere, simulated)
-    unfit = {}
+    bookkeeping_reasons = bookkeeping(everywhere, simulated)
+    unusable = {}
     for reader in simulated:
         reader.require(in_weight)
         for name, column in reader.columns.items():
             reasons = (
                 name == request.label and "the label",
                 name in in_weight and WEIGHT,
-                kept_for_the_books.get(name),
+                bookkeeping_reasons.get(name),
                 choices.is_variation(name) and "a systematic variation",
                 name not in shared and "not in every sample",
                 column.fault and "unreadable",
                 column.kind not in ("number", "list") and "not a number",
             )
             if reason := next(filter(None, reasons), None):
-                unfit[name] = reason
-    return unfit
+                unusable[name] = reason
+    return unusable
 
 
 def _variables(shared: Mapping[str, Column], left_out: dict[str, str]) -> dict[str, str]:
-    """Names and expressions. Lists that there is no room for are added to `left_out`."""
+    """Names and expressions. Lists beyond the limit are added to `left_out`."""
     usable = [name for name in shared if name not in left_out]
     lists = choices.kinematic_first([name for name in usable if shared[name].kind == "list"])
-    room = max(_FEWEST_LISTS, _AMPLE_FEATURES - len(usable) + len(lists))
+    room = max(_MIN_LISTS, _TARGET_FEATURES - len(usable) + len(lists))
     left_out |= dict.fromkeys(lists[room:], _SPARE_LIST)
     variables = {
         name + "[0]" * (shared[name].kind == "list"): choices.first_value(name, shared[name])
         for name in usable
         if name not in left_out
     }
-    mostly_lists = len(lists) > _FEWEST_LISTS or len(lists) == len(usable)
+    mostly_lists = len(lists) > _MIN_LISTS or len(lists) == len(usable)
     return variables | (choices.multiplicities(lists[:room], shared) if mostly_lists else {})
 
 
@@ -129,15 +129,15 @@ def _findings(survey: Survey) -> tuple[dict[str, str], dict[str, list[float]]]:
     signal, background = (survey.rows[role].matrix() for role in ("signal", "background"))
     if not (len(signal) and len(background)):
         raise InputError(f"the {'background' if len(signal) else 'signal'} files have no events.")
-    flaws, sentinels = {}, {}
+    rejected, sentinels = {}, {}
     diagnoses = diagnose(signal, background, survey.ranges)
     limits = zip(survey.ranges.low, survey.ranges.high, strict=True)
     for (name, text), found, both in zip(survey.variables.items(), diagnoses, limits, strict=True):
         column = next(copied_names(parse(text).tree), None)
         if found.gives_label_away:
-            flaws[name] = "gives the label away"
-        elif found.constant and name not in survey.crowded:
-            flaws[name] = "constant"
+            rejected[name] = "gives the label away"
+        elif found.constant and name not in survey.needs_offset:
+            rejected[name] = "constant"
         elif found.sentinel and column:
             sentinels[column] = with_both_signs(found.sentinel, *both)
-    return flaws, sentinels
+    return rejected, sentinels

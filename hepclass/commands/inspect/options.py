@@ -28,11 +28,11 @@ def inspect(
       hepclass inspect signal.root
       hepclass inspect nano.root:Events --only 'Jet_*'
     """
+    from hepclass.commands.inspect import work
     from hepclass.commands.inspect.tables import view
-    from hepclass.commands.inspect.work import inspect as inspect_files
     from hepclass.data.sources import find_sources
     from hepclass.engine.executor import Executor
 
     sources = find_sources(files, tree=tree, layout=options.layout())
     executor = Executor(options.threads)
-    options.show(inspect_files(sources, executor, only=only or ["*"], everything=everything), view)
+    options.show(work.inspect(sources, executor, only=only or ["*"], everything=everything), view)

@@ -4,12 +4,12 @@ from hepclass.engine.summary import Result
 
 
 class ColumnReport(Result):
-    """The range is that of the finite values; for lists, over all their items."""
+    """One column. Its range is that of the finite values; for lists, of all their items."""
 
     type: str
     kind: str
     fault: str | None = None
-    """Why it cannot be read, if not for its type."""
+    """Why it cannot be read, if the reason is not its type."""
     minimum: int | float | None = None
     maximum: int | float | None = None
     missing: int = 0

@@ -9,7 +9,7 @@ def view(summary: InspectSummary) -> list[Item]:
     items += [Note(f"{_title(table)}.") for table in summary.tables if not table.columns]
     for file, objects in summary.other_objects.items():
         items.append(Table(f"Other objects in {file}", ["Name", "Class"], list(objects.items())))
-    return items or [Note("There is nothing in it.")]
+    return items or [Note("The file is empty.")]
 
 
 def _title(table: TableReport) -> str:

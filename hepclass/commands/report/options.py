@@ -11,10 +11,10 @@ def report(options: StageOptions, config: ConfigArgument) -> None:
       hepclass report analysis.yaml
       hepclass report analysis.yaml --set plots.style=CMS --set plots.label=Preliminary
     """
+    from hepclass.commands.report import work
     from hepclass.commands.report.tables import view
-    from hepclass.commands.report.work import report as run
 
     with options.analysis(config) as analysis:
-        summary = run(analysis, plots=not options.no_plots)
+        summary = work.report(analysis, plots=not options.no_plots)
     options.show(summary, view)
     summary.raise_for_missing_numbers()

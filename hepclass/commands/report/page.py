@@ -1,4 +1,4 @@
-"""Putting the stages' tables and plots in the order in which a reader wants them."""
+"""Assembling report.html from the stages' tables and plots."""
 
 from collections.abc import Mapping
 

@@ -26,7 +26,7 @@ class ModelHeadline(Headline):
 
 
 class ReportSummary(Conclusion):
-    """The warnings are those of all stages."""
+    """The result of a whole analysis, with the warnings of all stages."""
 
     page: str
     """The report, relative to the output folder."""

@@ -71,7 +71,7 @@ def _listed(checks: list[str]) -> str:
 
 
 def provenance_view(stages: dict[str, Provenance]) -> list[Item]:
-    """Stages that were made with the same versions share a row."""
+    """Tables of software, input files and fingerprints. Stages with equal versions share a row."""
     by_versions: dict[str, list[str]] = {}
     for stage, origin in stages.items():
         versions = ", ".join(f"{name} {version}" for name, version in origin.versions.items())

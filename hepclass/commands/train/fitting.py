@@ -31,7 +31,7 @@ def summary_of(analysis: Analysis) -> TrainSummary:
 
 
 def unfinished_summary(analysis: Analysis) -> TrainSummary:
-    """Of models that wait for other jobs' folds. It is shown, but not stored."""
+    """The summary while some models wait for other jobs' folds. It is shown, but not stored."""
     key = analysis.key_for(model_digests(analysis), *STAGE.sections)
     return summary_of(analysis).model_copy(update={"provenance": provenance(key)})
 
@@ -42,29 +42,33 @@ def fit_models(analysis: Analysis, names: Sequence[str], folds: Sequence[int]) -
     used = {feature for name in models for feature in keys.model_features(analysis, name)}
     features = [feature for feature in analysis.split.recipe.features if feature in used]
     spectators = sorted({each for name in models for each in keys.model_spectators(analysis, name)})
-    due = [
+    todo = [
         checkpoint
         for checkpoints in models.values()
         for checkpoint in checkpoints
         if checkpoint.fold in folds and not checkpoint.is_current()
     ]
-    plan = plan_fits(analysis, list(dict.fromkeys(each.model for each in due)), len(features))
-    events = simulated_events(analysis, features, spectators, on_disk=plan.on_disk if due else None)
-    if due:
-        _fit(analysis, due, events, plan)
+    plan = plan_fits(analysis, list(dict.fromkeys(each.model for each in todo)), len(features))
+    events = simulated_events(
+        analysis, features, spectators, on_disk=plan.on_disk if todo else None
+    )
+    if todo:
+        _fit(analysis, todo, events, plan)
     if analysis.executor.remote:  # The plan was for the workers' memory.
         events = simulated_events(analysis, features, spectators)
     for name, checkpoints in models.items():
-        # Each job looks after it has kept its own folds, so the last one sees them all.
+        # Each job checks after saving its own folds, so the last job finds them all.
         if all(checkpoint.is_current() for checkpoint in checkpoints):
             finish_model(analysis, name, checkpoints, events)
 
 
-def _fit(analysis: Analysis, due: list[Checkpoint], events: Lazy[Events], plan: MemoryPlan) -> None:
+def _fit(
+    analysis: Analysis, todo: list[Checkpoint], events: Lazy[Events], plan: MemoryPlan
+) -> None:
     tasks = []
-    for position, checkpoint in enumerate(due):
-        # The last round has fewer fits, which share the threads that would lie idle.
-        alongside = min(plan.width, len(due) - position // plan.width * plan.width)
+    for position, checkpoint in enumerate(todo):
+        # The last round has fewer fits, which share the threads that would be idle.
+        alongside = min(plan.width, len(todo) - position // plan.width * plan.width)
         threads = analysis.executor.threads_each(alongside)
         tasks.append(
             FoldTask(
@@ -77,9 +81,9 @@ def _fit(analysis: Analysis, due: list[Checkpoint], events: Lazy[Events], plan: 
                 on_disk=plan.on_disk,
             )
         )
-    label = f"Training {', '.join(dict.fromkeys(each.model for each in due))}"
+    label = f"Training {', '.join(dict.fromkeys(each.model for each in todo))}"
     if plan.on_disk:
-        label += ", from disk to stay in memory"
+        label += ", from disk to stay within the memory limit"
     finished = analysis.executor.map(FoldTask.run, tasks, width=plan.width)
     for _ in analysis.progress.track(finished, label, len(tasks)):
         pass

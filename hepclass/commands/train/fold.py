@@ -1,4 +1,4 @@
-"""One fold of one model: the unit of work that is shared out, and that survives a kill."""
+"""Fitting one fold of one model. Each is a separate task, and is saved when it finishes."""
 
 from dataclasses import dataclass, replace
 
@@ -29,7 +29,7 @@ class FoldTask:
     on_disk: bool
 
     def run(self) -> None:
-        """Fit the fold and keep it, unless another job has done so."""
+        """Fit the fold and save it, unless another job has done so."""
         checkpoint = self.checkpoint
         try:
             checkpoint.output.refresh(

@@ -12,7 +12,7 @@ def train(
     config: ConfigArgument,
     fold: Annotated[
         list[int] | None,
-        typer.Option(min=0, metavar="K", help="Only this fold, from 0: one batch job's share."),
+        typer.Option(min=0, metavar="K", help="Only this fold, from 0: for one batch job."),
     ] = None,
 ) -> None:
     """Train the models, and score each event with one that never saw it.

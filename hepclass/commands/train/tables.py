@@ -8,15 +8,7 @@ from hepclass.render.table import Cell, Item, Note, Table
 def view(summary: TrainSummary) -> list[Item]:
     models = summary.models
     rows: list[list[Cell]] = [
-        [
-            name,
-            m.type,
-            len(m.features),
-            len(m.folds),
-            m.scored_events,
-            m.calibrated,
-            _state(name, m),
-        ]
+        [name, m.type, len(m.features), len(m.folds), m.scored_events, m.calibrated, _file(name, m)]
         for name, m in models.items()
     ]
     columns = ["Model", "Type", "Features", "Folds", "Scored events", "Calibrated", "File"]
@@ -24,7 +16,7 @@ def view(summary: TrainSummary) -> list[Item]:
     return [Table("Models", columns, rows), *notes]
 
 
-def _state(name: str, model: ModelSummary) -> str:
+def _file(name: str, model: ModelSummary) -> str:
     if model.waiting_for:
         return f"waits for fold {', '.join(map(str, model.waiting_for))}"
     return f"models/{name}.hepclass"
@@ -46,7 +38,7 @@ def _details(name: str, model: ModelSummary) -> list[Item]:
     for fold in model.folds[:1]:
         if cuts := fold.record.cuts:
             title = f"{name}: the tree of fold {fold.fold} as cuts"
-            caption = "train/summary.json has every fold's."
+            caption = "train/summary.json has the trees of all folds."
             lines = [[line] for line in cuts[:200]]
             items.append(Table(title, ["Leaf"], lines, caption, detail=len(cuts) > 32))
     return items
