@@ -1,1 +1,1 @@
-"""Tables, figures and the page. It knows no command."""
+"""Tables, plots and the HTML page. Nothing here depends on a particular command."""

@@ -1,4 +1,4 @@
-"""How the cells of a table read as text."""
+"""The cells of a table as text, with numbers rounded."""
 
 import math
 from numbers import Integral
@@ -60,7 +60,7 @@ def rounded(value: float | None, errors: list[float | None]) -> list[str]:
         return [_plain(number) for number in (value, *given)]
     decimals = 1 - _exponent(min(sizes))
     leading = _exponent(max(abs(value), *sizes))
-    decimals = min(decimals, 9 - leading)  # An error that is only rounding shows as zero.
+    decimals = min(decimals, 9 - leading)  # A floating-point residue shows as zero.
     if -4 <= leading < 7:
         return [f"{round(number, decimals):z.{max(decimals, 0)}f}" for number in (value, *given)]
     digits = max(decimals + leading, 0)

@@ -67,7 +67,7 @@ class Histogram:
 
 @dataclass(frozen=True)
 class Stack:
-    """Histograms piled bottom to top, with a hatched band of ± `error` around their sum."""
+    """Histograms stacked from the bottom up, with a hatched band of ± `error` around their sum."""
 
     edges: Numbers
     values: Rows
@@ -170,9 +170,9 @@ class Axis:
     title: str = ""
     _: KW_ONLY
     feature: str | None = None
-    offset: float = 0  # What was taken off the feature's values.
+    offset: float = 0  # What was subtracted from the feature's values.
     log: bool = False
-    # Either end may be left open. An open top leaves room for the legend.
+    # None lets an end follow the data. The top rises if the legend needs room.
     limits: tuple[float | None, float | None] = (None, None)
     # Names in place of numbers: (position, text).
     ticks: Sequence[tuple[float, str]] = ()
@@ -204,7 +204,7 @@ class Panel:
 class Figure:
     """One file: a panel, or a grid of them. Every panel takes time to draw, so keep them few."""
 
-    # The file's stem. The renderer makes it safe and unique, so it may hold users' names.
+    # The file's stem. It may hold users' names: it is made safe and unique later.
     name: str
     panels: Sequence[Panel]
     _: KW_ONLY

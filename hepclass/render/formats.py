@@ -9,6 +9,12 @@ from collections.abc import Sequence
 from hepclass.render import cells
 from hepclass.render.table import Cell, Interval, Measured, Number, Table, Verdict
 
+
+def _greek_command(letter: str) -> str:
+    name = unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+    return f"$\\{name.title() if letter.isupper() else name.lower()}$"
+
+
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     # After a row's \\, a bracket or a star would be read as its argument.
@@ -36,18 +42,7 @@ _LATEX = {
     "≪": r"$\ll$",
     "⟨": r"$\langle$",
     "⟩": r"$\rangle$",
-    **{
-        letter: "$\\"
-        + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
-        + "$"
-        for letter in "αβγδεζηθικλμνξπρστυφχψω"
-    },
-    **{
-        letter: "$\\"
-        + unicodedata.name(letter).split()[-1].title().replace("Lamda", "Lambda")
-        + "$"
-        for letter in "ΓΔΘΛΞΠΣΦΨΩ"
-    },
+    **{letter: _greek_command(letter) for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"},
 }
 
 
@@ -87,7 +82,7 @@ def _csv_suffixes(column: Sequence[Cell]) -> list[str]:
 
 
 def _csv_fields(cell: Cell) -> dict[str, str]:
-    """A cell's fields, by what their column's name ends in."""
+    """A cell's fields, by the suffix of their column's name."""
     numbers: dict[str, float | None]
     match cell:
         case str() | Verdict() | bool():

@@ -1,4 +1,4 @@
-"""Lists of columns in tables, notes and warnings."""
+"""Lists of names in tables, notes and warnings."""
 
 from collections.abc import Iterable, Mapping
 
@@ -14,6 +14,7 @@ def listed(names: Iterable[str], most: int = 12) -> str:
 
 
 def by_reason(left_out: Mapping[str, str]) -> dict[str, list[str]]:
+    """Group names by the reason why they were left out."""
     names: dict[str, list[str]] = {}
     for name, reason in left_out.items():
         names.setdefault(reason, []).append(name)

@@ -9,10 +9,10 @@ _LONGEST = 100
 
 
 def file_stems(names: Iterable[str]) -> list[str]:
-    """Harmless stems, of which none can be taken for another name's, even where case is ignored.
+    """A safe file name, without suffix, for each name. All differ, even if case is ignored.
 
-    No model's name holds @ or =. The first joins the parts of a label "MODEL, SIGNAL". The second
-    adds a checksum to a name that had to be changed.
+    A label "MODEL, SIGNAL" becomes MODEL@SIGNAL. A name that had to be changed gets = and a
+    checksum. The names of models cannot contain @ or =.
 
     >>> file_stems(["bdt_X300", "bdt, X300", "m_{4l}", "roc", "ROC"])
     ['bdt_X300', 'bdt@X300', 'm_4l=9d65f86f', 'roc=48c0cada', 'ROC=f75ffa09']
@@ -21,7 +21,7 @@ def file_stems(names: Iterable[str]) -> list[str]:
     spellings = Counter(name.lower() for name in set(names))
     stems, seen = [], Counter[str]()
     for name in names:
-        stem = "@".join(map(_harmless, name.split(", ")))[:_LONGEST]
+        stem = "@".join(map(_safe, name.split(", ")))[:_LONGEST]
         if stem.replace("@", ", ") != name or spellings[name.lower()] > 1:
             stem += "=" + sha256(ascii(name).encode()).hexdigest()[:8]
         seen[name] += 1
@@ -29,7 +29,7 @@ def file_stems(names: Iterable[str]) -> list[str]:
     return stems
 
 
-def _harmless(name: str) -> str:
+def _safe(name: str) -> str:
     if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+-]*", name):
         return name
     return re.sub(r"[^A-Za-z0-9.+-]+", "_", name).strip("._+-") or "unnamed"

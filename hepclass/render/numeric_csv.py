@@ -11,7 +11,7 @@ from hepclass.render.formats import spreadsheet_text
 
 
 def numeric_csv(columns: Sequence[str], blocks: Mapping[tuple[str, ...], Floats]) -> str:
-    """The rows of each block, led by its labels. NaN leaves a field empty.
+    """The rows of each block, with its labels in the first columns. NaN leaves a field empty.
 
     >>> print(numeric_csv(["name", "x", "y"], {("=a",): np.array([[0.5, np.nan]])}), end="")
     name,x,y

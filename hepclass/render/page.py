@@ -12,14 +12,14 @@ import jinja2
 from hepclass.render import cells
 from hepclass.render.table import Item, Table, Verdict
 
-# Plots are shown at this many CSS pixels per inch, so that their type is the same size in all.
+# Plots are shown at this many CSS pixels per inch, so that all have the same font size.
 _SHOWN_DPI = 78
 _PNG_SIZE = struct.Struct(">16xII")
 
 
 @dataclass(frozen=True)
 class Picture:
-    """A drawn figure. `stem` is its path from the page, less the suffix."""
+    """A drawn figure. `stem` is its path from the page, without the suffix."""
 
     stem: str
     caption: str

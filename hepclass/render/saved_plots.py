@@ -1,4 +1,4 @@
-"""Stages save their figures as data; `draw` turns them into files, once."""
+"""Stages save their figures as data. `draw` makes the files that are missing or out of date."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from hepclass.render.figure import Figure
 
 # Raise it when the same figures are drawn differently.
-_REVISION = 1
+_REVISION = 2
 
 
 def save_figures(staging: Staging, stage: str, figures: Iterable["Figure"]) -> None:
@@ -57,16 +57,17 @@ def draw(workflow: Workflow, config: Config, stages: Sequence[str]) -> dict[str,
 
 
 def plots_unit(stage: str) -> str:
+    """The name under which the output folder records a stage's plots."""
     return f"plots-{stage}"
 
 
 def figures_of(output: OutputFolder, stage: str) -> dict[str, "Figure"]:
-    """A stage's figures, by the path of their files in the output folder less the suffix."""
+    """A stage's figures, by the path of their files in the output folder, without suffix."""
     return _by_stem(stage, _stored_figures(output, stage))
 
 
 def _settings(config: Config) -> PlotSettings:
-    """The label's luminosity is by default the one that normalises the samples."""
+    """The plot settings, with `data.luminosity` as the default for the label."""
     plots, inverse_picobarns = config.plots, config.data.luminosity
     if plots.luminosity or not inverse_picobarns:
         return plots

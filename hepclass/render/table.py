@@ -55,7 +55,7 @@ class Table:
     caption: str = ""
     # A table with a name is also saved as NAME.csv, NAME.md and NAME.tex by `save_tables`.
     name: str | None = None
-    # Too long or too fine for the terminal: only the report shows it, folded.
+    # Too long or too detailed for the terminal: only the report shows it, folded.
     detail: bool = False
 
 

@@ -1,5 +1,7 @@
 """One figure of every kind, from made-up numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hepclass.render.figure import (
@@ -47,6 +49,21 @@ def spectrum(*, log):
     )
 
 
+def crowded():
+    """Thirty processes under three lines of notes."""
+    panel, total = spectrum(log=True), 1.4 * FALLING
+    names = [f"process {index}" for index in range(30)]
+    stack = Stack(EDGES, [total / 30] * 30, names, error=0.1 * total)
+    return replace(panel, layers=[stack, *panel.layers[1:]], notes=[*panel.notes, "pre-fit"])
+
+
+def long_names():
+    names = [f"{mass} GeV {'narrow ' * 9}resonance" for mass in (300, 600, 900)]
+    points = Points([0, 1, 2], [1, 3, 2], label=names[0])
+    x = Axis(names[1] * 2, ticks=list(enumerate(names)))
+    return Panel(x, Axis(names[2]), [points], title=names[0] * 2)
+
+
 def roc():
     x = np.linspace(0, 1, 50)
     curves = [Line(x, x**0.15, label="bdt", error=0.01 + 0 * x), Line(x, x**0.4, label="fisher")]
@@ -73,6 +90,7 @@ def gallery():
     return [
         Figure("spectrum", [spectrum(log=True)], data=True),
         Figure("grid", [spectrum(log=False), roc()]),
+        Figure("long_names", [long_names()]),
         Figure("importance", [importance()]),
         Figure("correlations", [correlations()]),
     ]

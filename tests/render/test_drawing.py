@@ -1,13 +1,16 @@
+import re
+from dataclasses import replace
+from itertools import combinations
+
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 
 from hepclass.config.plots import PlotSettings
 from hepclass.errors import HepclassError, InputError
 from hepclass.render.drawing.batch import Job, draw_all
-from hepclass.render.drawing.extent import Scale
-from hepclass.render.drawing.render import build, save, styled
-from hepclass.render.drawing.style import colors_of
-from hepclass.render.drawing.ticks import choose_ticks
+from hepclass.render.drawing.render import build, save
+from hepclass.render.drawing.style import colors_of, styled
 from hepclass.render.figure import (
     Axis,
     Band,
@@ -23,20 +26,33 @@ from hepclass.render.figure import (
     dump,
     load_figures,
 )
-from tests.render.gallery import EDGES, FALLING, gallery, roc, spectrum
+from tests.render.gallery import EDGES, FALLING, crowded, gallery, roc, spectrum
 
 PLAIN = PlotSettings()
 
 
 def drawn(figure, settings=PLAIN):
+    """The page, and the box of each title, note and legend entry on it."""
     with styled(settings):
-        canvas = build(figure, settings)
-        canvas.canvas.draw()
-        shown = [text for axes in canvas.axes for text in axes.texts]
-        shown += [text for axes in canvas.axes if axes.legend_ for text in axes.legend_.texts]
-        return canvas, {
-            text.get_text(): text.get_window_extent() for text in shown if text.get_text()
+        page = build(figure, settings)
+        page.canvas.draw()
+        shown = []
+        for axes in page.axes:
+            shown += [*axes.texts, axes.xaxis.label, axes.yaxis.label]
+            shown += axes.get_legend().get_texts() if axes.get_legend() else []
+        return page, {
+            each.get_text(): each.get_window_extent() for each in shown if each.get_text()
         }
+
+
+def first_axes(panel):
+    return drawn(Figure("a", [panel]))[0].axes[0]
+
+
+def tick_labels(along):
+    low, high = sorted(along.get_view_interval())
+    ticks = zip(along.get_majorticklocs(), along.get_ticklabels(), strict=True)
+    return {place: label for place, label in ticks if low <= place <= high}
 
 
 @pytest.mark.parametrize("style", ["ALICE", "ATLAS", "CMS", "LHCb"])
@@ -53,50 +69,79 @@ def test_a_plot_with_data_is_not_called_simulation():
 
 
 @pytest.mark.parametrize("figure", gallery(), ids=lambda figure: figure.name)
-def test_all_text_is_on_the_page_after_a_round_trip(figure):
+def test_no_text_is_cut_off_or_overlaps_after_a_round_trip(figure):
     (restored,) = load_figures(dump([figure]))
-    canvas, texts = drawn(restored)
+    page, texts = drawn(restored, PlotSettings(style="CMS", label="Preliminary", luminosity=138))
+    pixels = np.asarray(page.canvas.buffer_rgba())
+    assert (pixels[[0, -1]] == 255).all()
+    assert (pixels[:, [0, -1]] == 255).all()
     for words, box in texts.items():
-        assert canvas.bbox.contains(*box.min), words
-        assert canvas.bbox.contains(*box.max), words
-
-
-def test_tick_labels_stand_where_their_values_are_drawn():
-    line = Line([0, 50], [1, 1000])
-    canvas, texts = drawn(Figure("a", [Panel(Axis("x"), Axis("y", log=True), [line])]))
-    x, y = canvas.axes[-1].transData.transform((30, 1))
-    assert texts["30"].intervalx.mean() == pytest.approx(x, abs=2)
-    assert texts["1"].intervaly.mean() == pytest.approx(y, abs=4)
+        assert page.bbox.contains(*box.min), words
+        assert page.bbox.contains(*box.max), words
+    for one, other in combinations(texts, 2):
+        assert not texts[one].padded(-1).overlaps(texts[other].padded(-1)), (one, other)
 
 
 @pytest.mark.parametrize(
-    ("low", "high"), [(0, 3e-7), (-4e9, 1e9), (0.99991, 0.99999), (1e6, 1e6 + 1)]
+    ("low", "high"), [(0, 3e-7), (-4e9, 1e9), (0.99991, 0.99999), (1e7, 1e7 + 1), (-3e5, 4e5)]
 )
-def test_tick_labels_and_their_factor_give_the_values(low, high):
-    ticks = choose_ticks(Axis(), Scale(low, high, log=False), most=6)
-    shift, _, power = ticks.suffix.translate(
-        str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789", " ,")
-    ).partition("/10")
+def test_tick_labels_stay_apart_and_give_the_values_with_the_factor_in_the_title(low, high):
+    axes = first_axes(Panel(Axis("x"), Axis(), [Line([low, high], [0, 1])]))
+    title = axes.get_xlabel().replace("−", "-").replace(r"\mathdefault", "")
+    factor = re.search(r"\\times\{10\^\{(-?\d+)", title)
+    offset = re.search(r"\+10\^\{(\d+)", title)
+    labels = tick_labels(axes.xaxis)
     read = [
-        float(label.text.replace("−", "-")) * 10.0 ** int(power or 0) - float(shift or 0)
-        for label in ticks.labels
+        float(re.search(r"-?[\d.]+", label.get_text().replace("−", "-"))[0])
+        * 10.0 ** int(factor[1] if factor else 0)
+        + (10.0 ** int(offset[1]) if offset else 0)
+        for label in labels.values()
     ]
     assert len(read) > 2
-    assert read == pytest.approx(ticks.major, abs=(high - low) * 1e-6, rel=0)
+    assert read == pytest.approx(list(labels), abs=(high - low) * 1e-6, rel=0)
+    boxes = [label.get_window_extent() for label in labels.values()]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 @pytest.mark.parametrize("log", [False, True])
 def test_the_legend_covers_nothing(log):
     rising = Histogram(EDGES, FALLING[::-1], label="rising", filled=True)
-    canvas, _ = drawn(Figure("a", [Panel(Axis(), Axis(log=log), [rising])]))
-    axes = canvas.axes[-1]
-    assert axes.legend_.get_window_extent().y0 > axes.transData.transform((200, FALLING[0]))[1]
+    axes = first_axes(Panel(Axis(), Axis(log=log), [rising]))
+    assert axes.get_legend().get_window_extent().y0 > axes.transData.transform((200, FALLING[0]))[1]
 
 
 def test_a_fixed_range_is_kept_when_a_corner_is_free():
-    axes = drawn(Figure("a", [roc()]))[0].axes[-1]
+    axes = first_axes(roc())
     assert axes.get_ylim() == (0, 1)
-    assert axes.legend_.get_window_extent().y1 < axes.bbox.intervaly.mean()
+    assert axes.get_legend().get_window_extent().y1 < axes.bbox.intervaly.mean()
+
+
+def test_an_error_bar_that_nearly_reaches_zero_does_not_set_a_log_range():
+    points = Points([0, 1, 2], [1, 100, 0], error=[1 - 1e-6, 10, 1])
+    low, high = first_axes(Panel(Axis(), Axis(log=True), [points])).get_ylim()
+    assert 0.3 < low < 1
+    assert 110 < high < 200
+
+
+def test_each_process_of_a_stack_has_its_own_height_and_colour_in_the_legend():
+    stack = Stack([0, 1], [[1], [2], [4]], ["Z", "top", "H"], signals=1)
+    page, _ = drawn(Figure("a", [Panel(Axis(), Axis(), [stack])]))
+    axes, pixels = page.axes[0], np.asarray(page.canvas.buffer_rgba())[::-1] / 255
+    legend = axes.get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["H", "top", "Z"]
+    for handle, height in zip(legend.legend_handles, (5, 2, 0.5), strict=True):
+        x, y = axes.transData.transform((0.3, height)).astype(int)
+        assert to_hex(pixels[y, x]) == to_hex(handle.get_facecolor())
+
+
+def test_bars_stand_in_the_row_of_their_name():
+    bars = [Bars(["a", "b"], [1, -2]), Bars(["c", "a"], [3, 4])]
+    axes = first_axes(Panel(Axis(), Axis(), bars))
+    rows = {place: label.get_text() for place, label in tick_labels(axes.yaxis).items()}
+    found = {(rows[round(bar.get_center()[1])], bar.get_width()) for bar in axes.patches}
+    assert found == {("a", 1), ("b", -2), ("c", 3), ("a", 4)}
+    assert axes.yaxis_inverted()
+    assert axes.get_xlim()[0] < -2
 
 
 def test_names_are_drawn_as_text(tmp_path):
@@ -120,12 +165,16 @@ def test_empty_constant_negative_and_missing_values_are_drawn(log):
         [Line([], []), Points([1], [None], error=[None]), Reference("x", None)],
         [Line([2, 2], [0, 0], label="flat"), Band([0, 1], [np.nan], [np.inf])],
         [Stack([0, 1, 2], [[-1, 0], [0, 0]], ["a", "b"], error=[1, 0]), Stack([0, 1], [], [])],
+        [Histogram([0, 1, 2], [None, 0], error=[None, -1], filled=True)],
+        [Points([1, 2], [1, np.inf], error=[np.inf, 1], error_up=[1, None], label="a")],
         [Bars([], [])],
         [Bars(["a"], [0], error=[None])],
     ]
     panels = [Panel(Axis(log=log), Axis(log=log), each) for each in layers]
-    canvas, _ = drawn(Figure("a", panels))
-    assert np.isfinite([axes.axis() for axes in canvas.axes]).all()
+    panels.append(replace(panels[3], y=Axis(log=log, limits=(0, None))))
+    panels.append(replace(panels[2], y=Axis(log=log, limits=(None, -1))))
+    page, _ = drawn(Figure("a", panels))
+    assert np.isfinite([axes.axis() for axes in page.axes]).all()
 
 
 def test_several_processes_draw_the_same_files_as_one(tmp_path):
@@ -153,7 +202,7 @@ def test_bad_math_in_a_title_names_its_setting(tmp_path):
     assert caught.value.at == ("plots", "axes", "mass")
 
 
-def test_a_process_keeps_its_colour_wherever_it_lies_in_the_pile():
+def test_a_process_keeps_its_colour_at_any_place_in_the_stack():
     (one,) = colors_of([Stack([0, 1], [[1], [2]], ["top", "Z"])])
     (other,) = colors_of([Stack([0, 1], [[1], [2], [3]], ["Z", "top", "H"], signals=1)])
     ((signal,),) = colors_of([Line([], [], color="signal")])
@@ -161,10 +210,10 @@ def test_a_process_keeps_its_colour_wherever_it_lies_in_the_pile():
     assert len(set(other)) == 3
 
 
-def test_a_legend_of_many_processes_still_names_the_data():
-    names = [f"process {index}" for index in range(30)]
-    stack = Stack(EDGES, [FALLING] * len(names), names)
-    data = Points(EDGES[1:], FALLING, color="data", label="Data")
-    _, texts = drawn(Figure("many", [Panel(Axis("x"), Axis("y"), [stack, data])]))
-    assert {"process 29", "and 8 more", "Data"} <= texts.keys()
-    assert sum(name in texts for name in names) == 22
+def test_a_legend_of_many_processes_names_the_data_and_covers_nothing():
+    page, texts = drawn(Figure("many", [crowded(), Panel(Axis(), Axis(), [])]))
+    assert {"process 29", "and 11 more", "Uncertainty", "Signal", "Data"} <= texts.keys()
+    assert sum(words.startswith("process") for words in texts) == 19
+    axes = page.axes[0]
+    highest = axes.transData.transform((100, 1.1 * 1.4 * FALLING[0]))[1]
+    assert axes.get_legend().get_window_extent().y0 > highest

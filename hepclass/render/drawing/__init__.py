@@ -1,1 +1,1 @@
-"""Figures as plain data to PNG and PDF files. Only this package imports matplotlib."""
+"""Draws figures as PNG and PDF files. Only this package imports matplotlib."""

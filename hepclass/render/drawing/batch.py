@@ -1,6 +1,6 @@
-"""Many figures in several processes, since matplotlib draws under the GIL.
+"""Draws many figures in several processes, because matplotlib holds the GIL.
 
-Run as a module, this draws the share described by the file that it is given.
+Each extra process runs this module, with the path of a JSON file that lists its jobs.
 """
 
 import subprocess
@@ -33,8 +33,10 @@ class _Share:
 
 
 def draw_all(jobs: Sequence[Job], settings: PlotSettings, *, processes: int, scratch: Path) -> None:
-    """This process draws one share itself. The others are fresh interpreters, because forking
-    after OpenMP has run can hang, and multiprocessing would import the caller's script again."""
+    """Split the jobs between this process and new interpreters.
+
+    Forking can hang after OpenMP has run, and multiprocessing would import the user's script again.
+    """
     own, *others = (_Share(settings, share) for share in _shares(jobs, processes))
     with ExitStack() as stack:
         workers = []
@@ -46,14 +48,14 @@ def draw_all(jobs: Sequence[Job], settings: PlotSettings, *, processes: int, scr
             stack.callback(workers[-1].kill)
         _draw(own)
         for worker in workers:
-            _, complaint = worker.communicate()
+            _, stderr = worker.communicate()
             if worker.returncode:
-                reason = complaint.decode(errors="replace").strip() or f"exit {worker.returncode}"
+                reason = stderr.decode(errors="replace").strip() or f"exit {worker.returncode}"
                 raise HepclassError(f"A plot could not be drawn: {reason.splitlines()[-1]}")
 
 
 def _shares(jobs: Sequence[Job], processes: int) -> list[list[Job]]:
-    """Jobs dealt out, the largest first, each to the share with the least work so far."""
+    """Give each job, the largest first, to the share with the fewest panels so far."""
 
     def work(share: Sequence[Job]) -> int:
         return sum(len(job.figure.panels) for job in share)
@@ -66,7 +68,8 @@ def _shares(jobs: Sequence[Job], processes: int) -> list[list[Job]]:
 
 
 def _draw(share: _Share) -> None:
-    from hepclass.render.drawing.render import save, styled
+    from hepclass.render.drawing.render import save
+    from hepclass.render.drawing.style import styled
     from hepclass.render.drawing.text import check_math
 
     with styled(share.settings):

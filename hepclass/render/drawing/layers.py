@@ -1,147 +1,139 @@
-"""Drawing each kind of layer on numeric axes."""
+"""Each kind of layer, drawn with matplotlib or mplhep."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
+import mplhep
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
-from matplotlib.lines import Line2D
 
 from hepclass.arrays import Floats
-from hepclass.render.drawing.extent import Trace, array, error_array, steps, trace
 from hepclass.render.drawing.style import colors_of
-from hepclass.render.figure import Band, Histogram, Layer, Line, Points, Reference, Stack
+from hepclass.render.figure import Band, Bars, Histogram, Layer, Line, Points, Reference, Stack
 
-_HATCHED: dict[str, Any] = {"facecolor": "none", "hatch": "/////", "linewidth": 0}
-
-
-class Entry(NamedTuple):
-    """A line of the legend."""
-
-    handle: Artist | tuple[Artist, ...]
-    label: str
+# A line of the legend: what matplotlib drew, and its label.
+LegendEntry: TypeAlias = tuple[Any, str]
+VERTICAL = "vertical"  # The id of lines and stripes that end below the legend.
 
 
-def draw_layers(axes: Axes, layers: Sequence[Layer]) -> list[Entry]:
-    entries = [
-        entry
-        for layer, colors in zip(layers, colors_of(layers), strict=True)
-        for entry in draw_layer(axes, layer, colors)
-    ]
-    return [entry for entry in entries if entry.label]
+def array(values: Any) -> Floats:
+    """Numbers as an array, with NaN for None."""
+    return np.asarray(values, dtype=np.float64)
 
 
-def draw_layer(axes: Axes, layer: Layer, colors: list[str]) -> list[Entry]:
-    if isinstance(layer, Reference):
-        return _reference(axes, layer, colors[0])
-    found = trace(layer)
-    match layer, found:
-        case Line() as line, Trace() as path:
-            return _line(axes, line, path, colors[0])
-        case Histogram() as histogram, Trace() as path:
-            return _histogram(axes, histogram, path, colors[0])
-        case Stack() as stack, Trace() as path:
-            return _stack(axes, stack, path, colors)
-        case Points() as points, Trace() as path:
-            return _points(axes, points, path, colors[0])
-        case Band() as band, Trace() as path:
-            look = _HATCHED | {"edgecolor": colors[0]} if band.hatched else _tint(colors[0], band)
-            return [Entry(axes.fill_between(path.x, path.low, path.high, **look), band.label)]
-    raise TypeError(f"{layer.kind} cannot share a panel with layers on numeric axes")
+def errors(values: Any) -> Floats:
+    """The sizes of errors, with zero for those that are not known."""
+    return np.abs(np.nan_to_num(array(values), posinf=0.0))
 
 
-def error_bars(axes: Axes, starts: Sequence[Floats], ends: Sequence[Floats], color: str) -> None:
-    """Segments between (x, y) pairs, as one broken line, which is far cheaper than `errorbar`."""
-    x, y = (
-        np.column_stack([start, end, np.full(len(start), np.nan)]).ravel()
-        for start, end in zip(starts, ends, strict=True)
+def bar_names(layers: Sequence[Layer]) -> list[str]:
+    """The names of all bars, in order of first appearance."""
+    return list(
+        dict.fromkeys(name for each in layers if isinstance(each, Bars) for name in each.names)
     )
-    axes.plot(x, y, color=color, linewidth=1.1, solid_capstyle="butt", zorder=2.2)
 
 
-def _tint(color: str, layer: Band | Reference) -> dict[str, Any]:
-    limit_band = layer.color in ("one_sigma", "two_sigma")
-    return {
-        "facecolor": to_rgba(color, 1.0 if limit_band else 0.2),
-        "linewidth": 0,
-        "zorder": 0.9,
-    }
+def draw_layers(axes: Axes, layers: Sequence[Layer]) -> list[LegendEntry]:
+    entries: list[LegendEntry] = []
+    for layer, colors in zip(layers, colors_of(layers), strict=True):
+        match layer:
+            case Stack():
+                entries += _stack(axes, layer, colors)
+            case Bars():
+                entries.append((_bars(axes, layer, colors[0], layers), layer.label))
+            case Line():
+                entries.append((_line(axes, layer, colors[0]), layer.label))
+            case Histogram():
+                entries.append((_histogram(axes, layer, colors[0]), layer.label))
+            case Points():
+                entries.append((_points(axes, layer, colors[0]), layer.label))
+            case Band():
+                entries.append((_band(axes, layer, colors[0]), layer.label))
+            case Reference() if layer.value is not None:
+                entries.append((_reference(axes, layer, colors[0]), layer.label))
+    return [(drawn, label) for drawn, label in entries if label]
 
 
-def _line(axes: Axes, line: Line, path: Trace, color: str) -> list[Entry]:
+def _line(axes: Axes, line: Line, color: str) -> Any:
+    x, y, error = array(line.x), array(line.y), errors(line.error)
     if line.error is not None:
-        axes.fill_between(path.x, path.low, path.high, color=color, alpha=0.22, linewidth=0)
-    marker = "o" if line.markers or len(path.x) == 1 else ""
-    (drawn,) = axes.plot(path.x, path.y, color=color, linestyle=line.dash, marker=marker)
-    return [Entry(drawn, line.label)]
+        axes.fill_between(x, y - error, y + error, color=color, alpha=0.22, linewidth=0)
+    marker = "o" if line.markers or len(x) == 1 else ""
+    return axes.plot(x, y, color=color, linestyle=line.dash, marker=marker)[0]
 
 
-def _histogram(axes: Axes, histogram: Histogram, path: Trace, color: str) -> list[Entry]:
-    (outline,) = axes.plot(
-        path.x, path.y, color=color, linestyle=histogram.dash, solid_joinstyle="miter"
+def _histogram(axes: Axes, histogram: Histogram, color: str) -> Any:
+    bins = {"H": array(histogram.values), "bins": array(histogram.edges), "ax": axes}
+    error = None if histogram.error is None else errors(histogram.error)
+    width = 1.1 if histogram.filled else 1.7
+    (drawn,) = mplhep.histplot(
+        **bins, yerr=error, edges=False, color=color, linestyle=histogram.dash, lw=width, zorder=2
     )
-    if histogram.error is not None:
-        centres = (path.x[::2] + path.x[1::2]) / 2
-        error_bars(axes, (centres, path.low[::2]), (centres, path.high[::2]), color)
-    if not histogram.filled:
-        return [Entry(outline, histogram.label)]
-    outline.set_linewidth(1.1)
-    area = axes.fill_between(path.x, 0, path.y, facecolor=to_rgba(color, 0.3), linewidth=0)
-    return [Entry(area, histogram.label)]
+    if histogram.filled:
+        (drawn,) = mplhep.histplot(**bins, histtype="fill", color=color, alpha=0.3, linewidth=0)
+    return drawn.stairs
 
 
-def _stack(axes: Axes, stack: Stack, total: Trace, colors: list[str]) -> list[Entry]:
-    tops = np.cumsum(array(stack.values).reshape(-1, len(stack.edges) - 1), axis=0)
-    x, *levels = steps(stack.edges, np.zeros(len(stack.edges) - 1), *tops)
-    entries = [
-        Entry(axes.fill_between(x, below, above, facecolor=color, linewidth=0), label)
-        for below, above, color, label in zip(
-            levels, levels[1:], colors, stack.labels, strict=False
-        )
-    ][::-1]
-    axes.plot(x, total.y, color="black", linewidth=0.7, zorder=1.1)
+def _stack(axes: Axes, stack: Stack, colors: list[str]) -> list[LegendEntry]:
+    if not stack.labels:
+        return []
+    rows, edges = array(stack.values), array(stack.edges)
+    total, error = rows.sum(axis=0), errors(stack.error)
+    areas = mplhep.histplot(list(rows), edges, stack=True, histtype="fill", color=colors, ax=axes)
+    mplhep.histplot(total, edges, edges=False, color="black", linewidth=0.7, ax=axes)
+    # mplhep returns the top of the stack first, which is also the order of the legend.
+    entries = [(area.stairs, label) for area, label in zip(areas, stack.labels[::-1], strict=True)]
     if stack.error is not None:
-        band = axes.fill_between(x, total.low, total.high, edgecolor="#444444", **_HATCHED)
-        entries.append(Entry(band, stack.error_label))
+        band = Band(edges, total - error, total + error, hatched=True)
+        entries.append((_band(axes, band, "#444444"), stack.error_label))
     return entries
 
 
-def _points(axes: Axes, points: Points, path: Trace, color: str) -> list[Entry]:
-    face = "white" if points.hollow else color
-    (markers,) = axes.plot(path.x, path.y, "o", color=color, markerfacecolor=face, zorder=2.3)
-    markers.set_markersize(4.5 if len(path.x) < 60 else 3)
-    if points.x_error is not None:
-        half = error_array(points.x_error)
-        error_bars(axes, (path.x - half, path.y), (path.x + half, path.y), color)
-    if points.error is None and points.error_up is None:
-        return [Entry(markers, points.label)]
-    error_bars(axes, (path.x, path.low), (path.x, path.high), color)
-    bar = Line2D([], [], color=color, linestyle="", marker="|", markersize=11)
-    return [Entry((bar, markers), points.label)]
+def _points(axes: Axes, points: Points, color: str) -> Any:
+    y, down = array(points.y), errors(points.error)
+    up = down if points.error_up is None else errors(points.error_up)
+    has_error = points.error is not None or points.error_up is not None
+    return axes.errorbar(
+        array(points.x),
+        y,
+        yerr=np.broadcast_arrays(down, up) if has_error else None,
+        xerr=None if points.x_error is None else errors(points.x_error),
+        fmt="o",
+        color=color,
+        markerfacecolor="white" if points.hollow else color,
+        markersize=4.5 if len(y) < 60 else 3,
+        elinewidth=1.1,
+    )
 
 
-def _reference(axes: Axes, reference: Reference, color: str) -> list[Entry]:
-    if reference.value is None:
-        return []
-    drawn: Artist
+def _band(axes: Axes, band: Band, color: str) -> Any:
+    x, low, high = array(band.x), array(band.low), array(band.high)
+    if len(x) > len(low):  # Bin edges
+        x, low, high = np.repeat(x, 2)[1:-1], np.repeat(low, 2), np.repeat(high, 2)
+    if band.hatched:
+        return axes.fill_between(x, low, high, fc="none", ec=color, hatch="/////", linewidth=0)
+    tint = to_rgba(color, 1.0 if band.color in ("one_sigma", "two_sigma") else 0.2)
+    return axes.fill_between(x, low, high, facecolor=tint, linewidth=0, zorder=0.9)
+
+
+def _reference(axes: Axes, reference: Reference, color: str) -> Any:
+    vertical = reference.axis == "x"
+    line, stripe = (axes.axvline, axes.axvspan) if vertical else (axes.axhline, axes.axhspan)
+    look: dict[str, Any] = {"color": color, "gid": VERTICAL if vertical else None}
+    value = float(array(reference.value))
     if reference.until is None:
-        rule = axes.axvline if reference.axis == "x" else axes.axhline
-        drawn = rule(reference.value, color=color, linestyle=reference.dash, linewidth=1.1)
-        drawn.set_zorder(1.5)
-    else:
-        stripe = axes.axvspan if reference.axis == "x" else axes.axhspan
-        drawn = stripe(reference.value, reference.until, **_tint(color, reference))
-    drawn.set_gid(reference.axis)
-    return [Entry(drawn, reference.label)]
+        return line(value, linestyle=reference.dash, linewidth=1.1, zorder=1.5, **look)
+    return stripe(value, reference.until, alpha=0.2, linewidth=0, zorder=0.9, **look)
 
 
-def shorten_verticals(axes: Axes, top: float) -> None:
-    """End the vertical reference lines and stripes at a fraction of the height."""
-    for line in axes.lines:
-        if line.get_gid() == "x":
-            line.set_ydata([0, top])
-    for patch in axes.patches:
-        if patch.get_gid() == "x":
-            patch.set(height=top)
+def _bars(axes: Axes, bars: Bars, color: str, layers: Sequence[Layer]) -> Any:
+    """Each name has a row of height one, which the layers of the same kind share."""
+    peers = [id(each) for each in layers if isinstance(each, Bars) and each.points == bars.points]
+    height, names = 0.76 / len(peers), bar_names(layers)
+    shift = (peers.index(id(bars)) - (len(peers) - 1) / 2) * height
+    x, y = array(bars.values), array([names.index(name) + shift for name in bars.names])
+    error = None if bars.error is None else errors(bars.error)
+    if bars.points:
+        return axes.errorbar(x, y, xerr=error, fmt="o", color=color, elinewidth=1.1)
+    return axes.barh(y, x, height, xerr=error, color=color, error_kw={"elinewidth": 1.1})

@@ -1,17 +1,17 @@
 """The experiment's style at one common size, and the colours."""
 
-from collections.abc import Sequence
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle
-from typing import Any
+from pathlib import Path
 
 import mplhep
+from matplotlib import style
 
 from hepclass.config.plots import PlotSettings
 from hepclass.render.figure import Layer, Stack
-
-FONT_SIZE = 14.0
-TICK_FONT_SIZE = 12.5
-LEGEND_FONT_SIZE = 11.0
 
 # Petroff's ten colours (arXiv:2107.02270), distinct under the common forms of colour blindness.
 _PALETTE = (
@@ -27,34 +27,19 @@ _ROLES = {
     "two_sigma": "#f5bb54",
 }
 _MPLHEP_NAMES = {"plain": "CMS", "LHCb": "LHCb2"}
-
-# Each experiment's style assumes its own figure size, so all sizes are set here.
-_SIZES = {
-    "font.size": FONT_SIZE,
-    "axes.linewidth": 1.1,
-    "axes.titley": 1.0,  # Spares matplotlib a search for overlaps.
-    "lines.linewidth": 1.7,
-    "lines.markersize": 5,
-    "lines.markeredgewidth": 1.2,
-    "patch.linewidth": 1.0,
-    "hatch.linewidth": 0.7,
-    "legend.fontsize": LEGEND_FONT_SIZE,
-    "legend.borderpad": 0.0,
-    "legend.borderaxespad": 0.0,
-    "legend.handlelength": 1.8,
-    "legend.handletextpad": 0.5,
-    "legend.labelspacing": 0.25,
-    "legend.columnspacing": 1.0,
-    "text.hinting": "no_hinting",  # Hinting joins the dot of a small i to its stem.
-    "savefig.bbox": "standard",
-}
+_COMMON = Path(__file__).with_name("common.mplstyle")
 
 
-def style_sheets(settings: PlotSettings) -> list[Any]:
-    """What to give `matplotlib.style.context`; the user's own matplotlibrc plays no part."""
+@contextmanager
+def styled(settings: PlotSettings) -> Iterator[None]:
+    """The context in which figures are built and saved. It ignores the user's matplotlibrc."""
     experiment = getattr(mplhep.style, _MPLHEP_NAMES.get(settings.style, settings.style))
-    font = experiment[f"font.{experiment['font.family']}"][0]
-    return ["default", experiment, _SIZES, {"font.family": [font, "DejaVu Sans"]}]
+    fonts = {"font.family": [experiment[f"font.{experiment['font.family']}"][0], "DejaVu Sans"]}
+    logging.getLogger("matplotlib.mathtext").setLevel(logging.ERROR)
+    with style.context(["default", experiment, _COMMON, fonts]), warnings.catch_warnings():
+        # Letters that the fonts lack show as boxes, which the user can see without a warning.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 def colors_of(layers: Sequence[Layer]) -> list[list[str]]:
@@ -71,7 +56,7 @@ def colors_of(layers: Sequence[Layer]) -> list[list[str]]:
 
 
 def _stacked(stack: Stack) -> list[str]:
-    """Colours go by name, so that a process keeps its own wherever it lies in the pile."""
+    """Colours go by name, so that a process keeps its colour at any place in the stack."""
     backgrounds = stack.labels[: len(stack.labels) - stack.signals]
     others = [color for color in _PALETTE if color != _ROLES["signal"]]
     by_name = dict(zip(sorted(backgrounds), cycle(others)))

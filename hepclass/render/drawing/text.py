@@ -1,24 +1,17 @@
-"""Words on plots: users' names stay text, and only the config's axis titles may hold math."""
+"""Text on plots. Users' names are drawn literally; only `plots.axes` may hold math."""
 
-from functools import lru_cache
-
-import matplotlib as mpl
-from matplotlib.backend_bases import RendererBase
-from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cbook import is_math_text
-from matplotlib.font_manager import FontProperties
+from matplotlib.mathtext import MathTextParser
+from matplotlib.text import Text
 
 from hepclass.config.plots import AxisSettings, PlotSettings
 from hepclass.errors import InputError
 from hepclass.render.cells import one_line
 from hepclass.render.figure import Axis
 
-POINTS_PER_INCH = 72
-_LONGEST_NAME = 48
-
 
 def literal(words: str, longest: int = 100) -> str:
-    r"""Text that matplotlib draws as it is, shortened in the middle if need be.
+    r"""Text that matplotlib draws as it is. Long text is shortened in the middle.
 
     >>> print(literal("Sum$(a) + Sum$(b)"), literal("abcdefghij", 7))
     Sum\$(a) + Sum\$(b) abc…hij
@@ -29,9 +22,9 @@ def literal(words: str, longest: int = 100) -> str:
 
 
 def name_title(name: str, axis: Axis, settings: PlotSettings) -> str:
-    """What a bar, row or column is called."""
+    """The label of a named tick, such as a bar or a row of a matrix."""
     given = settings.axes.get(name) if axis.names_are_features else None
-    return given.title if given and given.title else literal(name, _LONGEST_NAME)
+    return given.title if given and given.title else literal(name, 48)
 
 
 def axis_title(axis: Axis, settings: PlotSettings) -> str:
@@ -39,18 +32,17 @@ def axis_title(axis: Axis, settings: PlotSettings) -> str:
     title = given.title or literal(axis.title or axis.feature or "")
     if axis.offset:
         title += f" {'−' if axis.offset > 0 else '+'} {abs(axis.offset):.15g}"
-    return (
-        f"{title} [{given.unit if is_math_text(given.unit) else literal(given.unit)}]"
-        if given.unit
-        else title
-    )
+    if given.unit:
+        title += f" [{given.unit if is_math_text(given.unit) else literal(given.unit)}]"
+    return title
 
 
 def check_math(settings: PlotSettings) -> None:
     """Refuse axis titles whose math matplotlib cannot read."""
     for name in settings.axes:
         try:
-            width(axis_title(Axis(feature=name), settings), 10)
+            if is_math_text(title := axis_title(Axis(feature=name), settings)):
+                MathTextParser("path").parse(title)
         except ValueError as error:
             reason = str(error).strip().splitlines()[-1]
             raise InputError(
@@ -59,23 +51,7 @@ def check_math(settings: PlotSettings) -> None:
             ) from None
 
 
-def width(words: str, size: float) -> float:
-    """How many inches the text takes."""
-    return _width_in(words, mpl.rcParams["font.family"][0]) * size
-
-
-def fitted_size(words: str, size: float, room: float) -> float:
-    """The font size, at most `size`, at which the text takes no more than `room` inches."""
-    return size * min(1.0, room / max(width(words, size), 1e-9))
-
-
-@lru_cache(maxsize=4096)
-def _width_in(words: str, font: str) -> float:
-    """Inches per point of font size."""
-    size, dpi = 12, 200
-    properties = FontProperties(family=[font, "DejaVu Sans"], size=size)
-    renderer: RendererBase = RendererAgg(1, 1, dpi)  # type: ignore[no-untyped-call]
-    pixels, _, _ = renderer.get_text_width_height_descent(
-        words, properties, ismath=is_math_text(words)
-    )
-    return pixels / dpi / size
+def shrink_to_fit(text: Text, pixels: float) -> None:
+    """Make the font smaller if the text is longer than `pixels`."""
+    if (length := max(text.get_window_extent().size)) > pixels:
+        text.set_fontsize(text.get_fontproperties().get_size_in_points() * pixels / length)
