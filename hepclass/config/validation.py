@@ -1,14 +1,9 @@
 """The `validation:` section: options of `hepclass roc` and `hepclass validate`."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from hepclass.config.base import Fraction, OneOrMore, Settings
 
-CheckName = Literal[
-    "overtraining", "loss", "folds", "calibration", "closure", "sculpting", "data", "inputs"
-]
 
 ROC_OPTIONS = ("background_efficiencies", "signal_efficiencies", "roc_points")
 
@@ -45,8 +40,9 @@ class ValidationSettings(Settings):
     """The p-value below which a check calls an effect significant."""
     tolerance: Tolerances = Tolerances()
     """For each check, the size below which a significant effect is harmless."""
-    required: OneOrMore[CheckName] = Field(default=["overtraining", "folds", "sculpting", "data"])
-    """The checks that fail on a problem. The others only warn."""
+    required: OneOrMore[str] = Field(default=["overtraining", "folds", "sculpting", "data"])
+    """The checks that fail on a problem. The others only warn. The names are `overtraining`,
+    `loss`, `folds`, `calibration`, `closure`, `inputs`, `sculpting` and `data`."""
     flat: OneOrMore[str] = Field(default=[])
     """Spectators that no model may sculpt. A model's `decorrelate` variable always counts."""
     sculpting_efficiencies: OneOrMore[Fraction] = Field(default=[0.5, 0.1, 0.01], min_length=1)

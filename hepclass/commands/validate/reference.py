@@ -1,23 +1,35 @@
-"""A restrained model on the same events: what one with a large gap could reach without it."""
+"""The reference of the overtraining check: a strongly regularised model on the same events."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from hepclass.arrays import Floats
-from hepclass.commands.validate.study import Drawn, Study
-from hepclass.commands.validate.summary import ReferenceModel
+from hepclass.commands.validate.study import Study, Subset
 from hepclass.config.models import ModelSettings
 from hepclass.config.tree_models import ForestSettings, XGBoostSettings
+from hepclass.engine.summary import Result
 from hepclass.errors import InputError
-from hepclass.learners.fit import FitOptions, fit_fold
-from hepclass.learners.weights import Balance, classes_of
+from hepclass.learners.weights import classes_of
 from hepclass.metrics.roc import difference
 
 # Folds are added until the comparison is this many errors away from the tolerance.
-_CLEAR = 2.5
+_DECISIVE_ERRORS = 2.5
 _MOST_FOLDS = 5
+
+
+class ReferenceModel(Result):
+    """A regularised model on the same features. If it tests better, a gap does harm."""
+
+    model: str
+    folds: int
+    train_auc: float
+    test_auc: float
+    advantage: float
+    """Its test AUC minus the model's, on the same events."""
+    advantage_error: float
 
 
 class _Fitted(NamedTuple):
@@ -25,66 +37,62 @@ class _Fitted(NamedTuple):
     test_score: Floats
 
 
-@dataclass(frozen=True)
-class References:
-    """Trains the reference when it is asked for, once for all models with the same inputs."""
-
-    balance: Balance
-    _fitted: dict[tuple[object, ...], _Fitted] = field(default_factory=dict)
-
-    def compare(self, study: Study, tests: dict[int, Drawn]) -> ReferenceModel | None:
-        """The reference against a model on some folds' test events; None if it cannot learn."""
-        reference, folds = None, list(tests)[:_MOST_FOLDS]
-        for count in range(1, len(folds) + 1):
-            try:
-                reference = self._compare(study, {fold: tests[fold] for fold in folds[:count]})
-            except InputError:
-                break
-            if abs(beyond_tolerance(study, reference)) > _CLEAR * reference.advantage_error:
-                break
-        return reference
-
-    def _compare(self, study: Study, tests: dict[int, Drawn]) -> ReferenceModel:
-        fitted = [self._cached(study, fold, test) for fold, test in tests.items()]
-        test = study.simulation.joined(list(tests.values()))
-        own = test.area(np.concatenate([each.test_score for each in fitted]))
-        advantage = difference(own, test.area(study.score[test.rows]), test.event)
-        return ReferenceModel(
-            model="coarser forest" if isinstance(study.settings, ForestSettings) else "shallow BDT",
-            folds=len(tests),
-            train_auc=float(np.mean([each.train_auc for each in fitted])),
-            test_auc=own.value,
-            advantage=advantage.value,
-            advantage_error=advantage.error,
-        )
-
-    def _cached(self, study: Study, fold: int, test: Drawn) -> _Fitted:
-        settings = _restrained(study.settings)
-        key = (study.events.feature_names, settings.model_dump_json(), fold)
-        if key not in self._fitted:
-            self._fitted[key] = self._fit(study, settings, fold, test)
-        return self._fitted[key]
-
-    def _fit(self, study: Study, settings: ModelSettings, fold: int, test: Drawn) -> _Fitted:
-        simulation, events, parts = study.simulation, study.events, study.parts(fold)
-        label = classes_of(events.samples, multiclass=True).of_sample[events.sample]
-        pool = parts.train | parts.validation
-        groups = [pool & (label == each) for each in np.unique(label)]
-        drawn = simulation.draw_groups(groups, "reference", simulation.settings.max_events // 2)
-        features = events.features[drawn.rows]
-        chosen = replace(events.take(drawn.rows), features=features, weight=drawn.weight)
-        train, validation = (np.flatnonzero(part[drawn.rows]) for part in parts[:2])
-        options = FitOptions(seed=simulation.seed, threads=simulation.threads, balance=self.balance)
-        scorer = fit_fold(settings, chosen, train, validation, options=options).scorer
-        seen = simulation.of_rows(drawn.rows[train], drawn.weight[train])
-        on_train, on_test = (
-            scorer.score(events.features[rows], study.spectator(rows), threads=simulation.threads)
-            for rows in (seen.rows, test.rows)
-        )
-        return _Fitted(seen.area(on_train).value, on_test)
+def compare_with_reference(study: Study, tests: dict[int, Subset]) -> ReferenceModel | None:
+    """The reference against a model on some folds' test events; None if it cannot learn."""
+    reference, folds = None, list(tests)[:_MOST_FOLDS]
+    for count in range(1, len(folds) + 1):
+        try:
+            reference = _compare(study, {fold: tests[fold] for fold in folds[:count]})
+        except InputError:
+            break
+        if abs(beyond_tolerance(study, reference)) > _DECISIVE_ERRORS * reference.advantage_error:
+            break
+    return reference
 
 
-def _restrained(settings: ModelSettings) -> ModelSettings:
+def _compare(study: Study, tests: dict[int, Subset]) -> ReferenceModel:
+    settings = _regularised(study.settings)
+    inputs = (study.events.feature_names, settings.model_dump_json())  # Models may share a fit.
+    fitted = [
+        study.simulation.once((inputs, fold), partial(_fit, study, settings, fold, test))
+        for fold, test in tests.items()
+    ]
+    test = study.simulation.joined(list(tests.values()))
+    own = test.area(np.concatenate([each.test_score for each in fitted]))
+    advantage = difference(own, test.area(study.score[test.rows]), test.event)
+    return ReferenceModel(
+        model="coarser forest" if isinstance(study.settings, ForestSettings) else "shallow BDT",
+        folds=len(tests),
+        train_auc=float(np.mean([each.train_auc for each in fitted])),
+        test_auc=own.value,
+        advantage=advantage.value,
+        advantage_error=advantage.error,
+    )
+
+
+def _fit(study: Study, settings: ModelSettings, fold: int, test: Subset) -> _Fitted:
+    from hepclass.learners.fit import FitOptions, fit_fold  # Slow to import, and rarely needed.
+
+    simulation, events, parts = study.simulation, study.events, study.parts(fold)
+    label = classes_of(events.samples, multiclass=True).of_sample[events.sample]
+    pool = parts.train | parts.validation
+    groups = [pool & (label == each) for each in np.unique(label)]
+    drawn = simulation.draw_groups(groups, "reference", simulation.settings.max_events // 2)
+    features = events.features[drawn.rows]
+    chosen = replace(events.take(drawn.rows), features=features, weight=drawn.weight)
+    train, validation = (np.flatnonzero(part[drawn.rows]) for part in parts[:2])
+    config = simulation.analysis.config
+    options = FitOptions(seed=config.seed, threads=simulation.threads, balance=config.data.balance)
+    scorer = fit_fold(settings, chosen, train, validation, options=options).scorer
+    seen = simulation.of_rows(drawn.rows[train], drawn.weight[train])
+    on_train, on_test = (
+        scorer.score(events.features[rows], study.spectator(rows), threads=simulation.threads)
+        for rows in (seen.rows, test.rows)
+    )
+    return _Fitted(seen.area(on_train).value, on_test)
+
+
+def _regularised(settings: ModelSettings) -> ModelSettings:
     if isinstance(settings, ForestSettings):
         # A forest always has a large gap, and boosting may beat it for other reasons.
         trees = min(settings.n_estimators, 50)

@@ -2,6 +2,7 @@
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.status import scoring_digests
+from hepclass.commands.validate.checks import CHECKS
 from hepclass.commands.validate.summary import ValidateSummary
 from hepclass.config.validation import ROC_OPTIONS
 from hepclass.engine.fingerprints import non_default_settings
@@ -11,7 +12,7 @@ from hepclass.engine.stage import Stage
 def _depends_on(analysis: Analysis) -> object:
     options = non_default_settings(analysis.config.validation, without=ROC_OPTIONS)
     categories = analysis.config.significance.categories_if_controlled
-    return [scoring_digests(analysis), analysis.split_fingerprint, options, categories]
+    return [scoring_digests(analysis), analysis.split_fingerprint, options, categories, CHECKS]
 
 
 STAGE = Stage(

@@ -1,41 +1,31 @@
-"""What the checks work on, and what they hand back."""
+"""What the checks work on: the simulated events, and each model's scores for them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from hepclass.arrays import Bools, Floats, Ints
-from hepclass.commands.validate.summary import Check, Departure
+from hepclass.analysis.context import Analysis
+from hepclass.arrays import Bools, Floats, Floats32, Ints
+from hepclass.commands.validate.check import Check, Departure, Outcome, Value
 from hepclass.config.models import ModelSettings
-from hepclass.config.validation import CheckName, ValidationSettings
+from hepclass.config.validation import ValidationSettings
 from hepclass.data.events import Events
 from hepclass.folds import Parts
 from hepclass.learners.record import FitRecord
 from hepclass.metrics.effects import Effect
+from hepclass.metrics.histograms import Binned, histogram
 from hepclass.metrics.ranking import Ranking
 from hepclass.metrics.roc import Area, auc_with_error, rank_classes
 from hepclass.metrics.sampling import subsample
 from hepclass.metrics.weights import has_both_classes, pick
 from hepclass.predictors.model import Model
-from hepclass.render.figure import Panel
-
-Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
-class Outcome(Generic[Value]):
-    """A check's verdict, its numbers for the summary, and its plots."""
-
-    check: Check
-    value: Value
-    panels: Sequence[Panel] = field(default=())
-
-
-class Drawn(NamedTuple):
-    """Some rows of the simulation, weighted to stand for all that they were drawn from."""
+class Subset(NamedTuple):
+    """Some rows of the simulation, reweighted to the yield of all that they were drawn from."""
 
     rows: Ints
     signal: Bools
@@ -52,28 +42,49 @@ class Drawn(NamedTuple):
     def area(self, values: Floats) -> Area:
         return auc_with_error(values, self.signal, self.weight, self.event)
 
+    def histogram(self, values: Floats | Floats32, edges: Floats, where: Bools) -> Binned:
+        return histogram(values[where], self.weight[where], edges, pick(self.event, where))
+
 
 @dataclass(frozen=True)
 class Simulation:
     """All simulated events, and the options that every check shares."""
 
+    analysis: Analysis
     events: Events
     event: Ints | None
+    """A label that the candidates of one event share."""
     tested: Bools
-    settings: ValidationSettings
-    seed: int
-    threads: int
+    spectators: list[str]
+    studies: dict[str, "Study"] = field(default_factory=dict)
+    """By model."""
+    _computed: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> ValidationSettings:
+        return self.analysis.config.validation
+
+    @property
+    def threads(self) -> int:
+        return self.analysis.executor.threads
+
+    def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """A result that several checks or models share."""
+        if key not in self._computed:
+            self._computed[key] = compute()
+        result: Value = self._computed[key]
+        return result
 
     def rng(self, purpose: str) -> np.random.Generator:
-        """A stream of its own, so that no result depends on which other checks or models ran."""
-        return np.random.default_rng([self.seed, crc32(purpose.encode())])
+        """Random numbers for one purpose, which do not depend on other checks or models."""
+        return np.random.default_rng([self.analysis.config.seed, crc32(purpose.encode())])
 
-    def draw(self, where: Bools, purpose: str, size: int | None = None) -> Drawn:
+    def draw(self, where: Bools, purpose: str, size: int | None = None) -> Subset:
         """The events in `where`, thinned to `size` or else to `max_events`."""
         signal = self.events.signal
         return self.draw_groups([where & signal, where & ~signal], purpose, size)
 
-    def draw_groups(self, groups: list[Bools], purpose: str, size: int | None = None) -> Drawn:
+    def draw_groups(self, groups: list[Bools], purpose: str, size: int | None = None) -> Subset:
         rows, weight = subsample(
             groups,
             self.events.weight,
@@ -83,13 +94,13 @@ class Simulation:
         )
         return self.of_rows(rows, weight)
 
-    def of_rows(self, rows: Ints, weight: Floats) -> Drawn:
+    def of_rows(self, rows: Ints, weight: Floats) -> Subset:
         event = pick(self.event, rows)
         if event is not None:  # Sums by event cost as much as the largest label.
             event = np.unique(event, return_inverse=True)[1]
-        return Drawn(rows, self.events.signal[rows], weight, event)
+        return Subset(rows, self.events.signal[rows], weight, event)
 
-    def joined(self, parts: Sequence[Drawn]) -> Drawn:
+    def joined(self, parts: Sequence[Subset]) -> Subset:
         return self.of_rows(
             np.concatenate([part.rows for part in parts]),
             np.concatenate([part.weight for part in parts]),
@@ -98,9 +109,6 @@ class Simulation:
     def matters(self, effect: Effect | Departure, tolerance: float) -> bool:
         """An effect must be both significant and large enough to count as a problem."""
         return effect.p < self.settings.alpha and effect.size > tolerance
-
-    def problem(self, name: CheckName, verdict: str) -> Check:
-        return Check(status="fail" if name in self.settings.required else "warn", verdict=verdict)
 
     def most_plotted(self, default: int) -> int:
         chosen = self.settings.plotted_variables
@@ -112,6 +120,7 @@ class Study:
     """One model on the simulation."""
 
     simulation: Simulation
+    name: str
     settings: ModelSettings
     model: Model
     records: Sequence[FitRecord]
@@ -120,47 +129,21 @@ class Study:
     score: Floats
     """Out of fold, for each event; NaN for those of a three-way split that are not tested."""
 
+    def outcome(self, check: Check[Value]) -> Outcome[Value]:
+        """A check's outcome for this model. It is measured once, however many checks use it."""
+        return self.simulation.once((self.name, check.key), lambda: check.measure(self))
+
     def spectator(self, rows: Ints) -> Floats | None:
         """The variable that the model needs beside its features."""
         name = self.model.spectator
         return None if name is None else self.events.spectators[name][rows]
 
     def parts(self, fold: int) -> Parts:
-        """A fold's events, of the kind that models train on: others differ by construction."""
+        """A fold's events, without those that are never used for training."""
         events = self.events
         parts = self.model.recipe.rule.parts(fold, events.fold, events.validation)
         return Parts(*(part & events.trainable for part in parts))
 
 
-def passed(verdict: str) -> Check:
-    return Check(status="pass", verdict=verdict)
-
-
-def warned(verdict: str) -> Check:
-    return Check(status="warn", verdict=verdict)
-
-
-def skipped(verdict: str) -> Check:
-    return Check(status="skipped", verdict=verdict)
-
-
 def departure(effect: Effect) -> Departure:
     return Departure(size=effect.size, p=effect.p)
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    """Names for a sentence.
-
-    >>> listed(["a", "b", "c", "d", "e"])
-    'a, b, c and 2 more'
-    """
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
-
-
-def p_text(p: float) -> str:
-    """A p-value for a sentence; far tails mean nothing in these approximate tests.
-
-    >>> p_text(0.0312), p_text(1e-40)
-    ('p = 0.031', 'p < 1e-06')
-    """
-    return "p < 1e-06" if p < 1e-6 else f"p = {p:.2g}"

@@ -1,78 +1,61 @@
 """Run every check on every model, and save the verdicts, tables and plots."""
 
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.trained import load_model, load_scores, model_summary
 from hepclass.analysis.scored import checked_spectators
 from hepclass.analysis.simulated import part_scales, simulated_events
-from hepclass.arrays import Floats
-from hepclass.commands.validate.calibration import check_calibration
-from hepclass.commands.validate.control import Observed, check_data, observe
-from hepclass.commands.validate.importance import confusion, importance
-from hepclass.commands.validate.input_plots import with_offsets
-from hepclass.commands.validate.inputs import study_inputs
-from hepclass.commands.validate.overtraining import check_overtraining
-from hepclass.commands.validate.plots import ModelPlots, figures
-from hepclass.commands.validate.reference import References
-from hepclass.commands.validate.sculpting import check_sculpting
-from hepclass.commands.validate.study import Simulation, Study, departure
-from hepclass.commands.validate.summary import ModelValidation, ValidateSummary
+from hepclass.commands.validate.check import Check, CheckResult, Outcome, check_named, warned
+from hepclass.commands.validate.checks import CHECKS
+from hepclass.commands.validate.plots import pages
+from hepclass.commands.validate.study import Simulation, Study
+from hepclass.commands.validate.summary import ALL_MODELS, ModelValidation, ValidateSummary
 from hepclass.commands.validate.tables import view
-from hepclass.commands.validate.training import check_folds, check_loss
 from hepclass.engine.output import Staging
-from hepclass.render.numeric_csv import numeric_csv
+from hepclass.errors import InputError, nearest
+from hepclass.render.figure import Figure
 from hepclass.render.saved_plots import save_figures
 from hepclass.render.saved_tables import save_tables
 
-
-class _Validated(NamedTuple):
-    result: ModelValidation
-    plots: ModelPlots
+# These numbers of the overtraining check also stand at the top of each model's summary.
+_HEADLINE = ("overtrained", "ks_p_signal", "ks_p_background")
 
 
 def check_settings(analysis: Analysis) -> None:
     checked_spectators(analysis)
+    known = [name for name in CHECKS if check_named(name).has_verdict]
+    for name in analysis.config.validation.required:
+        if name not in known:
+            message = f"{name!r} is not a check that can fail.{nearest(name, known)}"
+            raise InputError(message, at=("validation", "required"))
 
 
 def compute(analysis: Analysis, staging: Staging) -> ValidateSummary:
-    # With sWeights, every cut seems to sculpt the variable that they were made from.
-    sweighted = partial(analysis.split.sweighted, role="background")
-    spectators = [name for name in checked_spectators(analysis) if not sweighted(name)]
-    simulation = _simulation(analysis)
-    studies = {name: _study(analysis, simulation, name) for name in analysis.model_names}
-    observed = observe(analysis, studies)
-    references = References(analysis.config.data.balance)
-    widest = max(studies, key=lambda name: len(studies[name].events.feature_names))
-    validated = {
-        name: _validate(
-            studies[name], references, spectators, observed.get(name), plot_inputs=name == widest
-        )
-        for name in analysis.progress.track(studies, "Validating", len(studies))
+    check_settings(analysis)
+    simulation, checks = _simulation(analysis), {name: check_named(name) for name in CHECKS}
+    studies, required = simulation.studies.values(), simulation.settings.required
+    # By check, and then by model.
+    outcomes = {
+        name: {study.name: _graded(study.outcome(check), name in required) for study in studies}
+        if check.per_model
+        else {ALL_MODELS: _graded(check.measure(simulation), name in required)}
+        for name, check in analysis.progress.track(checks.items(), "Validating", len(checks))
     }
-    inputs = study_inputs(simulation)
-    checks = [("inputs", inputs.result.check)]
-    checks += [(name, c) for name, each in validated.items() for c in each.result.checks.values()]
-    failures = [
-        f"{subject}: {check.verdict}" for subject, check in checks if check.status == "fail"
-    ]
-    summary = ValidateSummary(
-        passed=not failures,
-        events=len(simulation.events),
-        max_events=simulation.settings.max_events,
-        models={name: each.result for name, each in validated.items()},
-        inputs=inputs.result,
-        warnings=failures,
-    )
-    _write_correlations(staging, simulation.events.feature_names, inputs.correlation)
+    summary = _summary(simulation, checks, outcomes)
+    simulation.studies.clear()  # They refer back to it, which would keep the events in memory.
+    figures: list[Figure] = []
+    for name, by_model in outcomes.items():
+        figures += checks[name].figures({model: each.plot_data for model, each in by_model.items()})
+        for outcome in by_model.values():
+            for file, text in outcome.files.items():
+                staging.write_text(f"validate/{file}", text)
+    save_figures(staging, "validate", pages(figures, analysis.split.recipe.offsets))
     save_tables(staging, "validate", view(summary))
-    plots = {name: each.plots for name, each in validated.items()}
-    drawn, offsets = figures(summary, plots, inputs.figures), analysis.split.recipe.offsets
-    save_figures(staging, "validate", (with_offsets(figure, offsets) for figure in drawn))
     return summary
 
 
@@ -82,22 +65,20 @@ def _simulation(analysis: Analysis) -> Simulation:
         # Every part gets each sample's full yield, so that all hold the same mixture of samples.
         scales = np.array([part_scales(analysis, events, part) for part in range(3)])
         events = replace(events, weight=events.weight * scales[events.fold, events.sample])
-    return Simulation(
-        events=events,
-        event=events.event_labels(),
-        tested=rule.tested(events.fold),
-        settings=analysis.config.validation,
-        seed=analysis.config.seed,
-        threads=analysis.executor.threads,
-    )
+    tested, spectators = rule.tested(events.fold), checked_spectators(analysis)
+    simulation = Simulation(analysis, events, events.event_labels(), tested, spectators)
+    simulation.studies.update({name: _study(simulation, name) for name in analysis.model_names})
+    return simulation
 
 
-def _study(analysis: Analysis, simulation: Simulation, name: str) -> Study:
+def _study(simulation: Simulation, name: str) -> Study:
+    analysis = simulation.analysis
     model = load_model(analysis, name)
     score = np.full(len(simulation.events), np.nan)
     score[simulation.tested] = load_scores(analysis, name)
     return Study(
         simulation=simulation,
+        name=name,
         settings=analysis.config.models[name],
         model=model,
         records=[fold.record for fold in model_summary(analysis, name).folds],
@@ -106,64 +87,45 @@ def _study(analysis: Analysis, simulation: Simulation, name: str) -> Study:
     )
 
 
-def _validate(
-    study: Study,
-    references: References,
-    spectators: list[str],
-    observed: Observed | None,
-    *,
-    plot_inputs: bool,
-) -> _Validated:
-    loss = check_loss(study)
-    # A blend can do without a member that ran on too long.
-    gap = check_overtraining(study, references, min(loss.value.values(), default=0.0))
-    folds = check_folds(study, gap.value)
-    probability, ratio = check_calibration(study)
-    sculpting = check_sculpting(study, spectators)
-    data = check_data(study, observed, plot_inputs=plot_inputs)
-    result = ModelValidation(
-        overtrained=gap.value.overtrained if gap.value else None,
-        ks_p_signal=gap.value.ks_p_signal if gap.value else None,
-        ks_p_background=gap.value.ks_p_background if gap.value else None,
-        checks={
-            "overtraining": gap.check,
-            "loss": loss.check,
-            "folds": folds.check,
-            "calibration": probability.check,
-            "closure": ratio.check,
-            "sculpting": sculpting.check,
-            "data": data.check,
-        },
-        overtraining=gap.value,
-        loss_rise=loss.value,
-        fold_spread=folds.value,
-        calibration=departure(probability.points.effect) if probability.points else None,
-        closure=departure(ratio.points.effect) if ratio.points else None,
-        importance=importance(study),
-        sculpting=sculpting.value,
-        control=data.value,
-        confusion=confusion(study),
-    )
-    plots = ModelPlots(
-        scores=gap.panels,
-        loss=loss.panels,
-        reliability=probability.points,
-        closure=ratio.points,
-        sculpting=sculpting.panels,
-        control=data.panels,
-    )
-    return _Validated(result, plots)
+def _graded(outcome: Outcome[Any], required: bool) -> Outcome[Any]:
+    """A check that is not required only warns."""
+    if outcome.check and outcome.check.status == "fail" and not required:
+        return replace(outcome, check=warned(outcome.check.verdict))
+    return outcome
 
 
-def _write_correlations(
-    staging: Staging, names: tuple[str, ...], by_class: dict[str, Floats]
-) -> None:
-    text = numeric_csv(
-        ["class", "feature", *names],
-        {
-            (label, name): row[None].round(4)
-            for label, matrix in by_class.items()
-            for name, row in zip(names, matrix, strict=True)
-        },
+def _summary(
+    simulation: Simulation,
+    checks: dict[str, Check[Any]],
+    outcomes: dict[str, dict[str, Outcome[Any]]],
+) -> ValidateSummary:
+    owners = (ALL_MODELS, *simulation.studies)
+    values: dict[str, dict[str, Any]] = {owner: {} for owner in owners}
+    verdicts: dict[str, dict[str, CheckResult]] = {owner: {} for owner in owners}
+    for name, check in checks.items():
+        for owner, outcome in outcomes[name].items():
+            value = TypeAdapter(check.result_type).dump_python(outcome.value, mode="json")
+            if outcome.check:
+                verdicts[owner][name] = outcome.check
+                if not check.per_model:
+                    value["check"] = outcome.check.model_dump()
+            values[owner][check.key] = value
+    failures = [
+        f"{name if owner == ALL_MODELS else owner}: {result.verdict}"
+        for owner in owners
+        for name, result in verdicts[owner].items()
+        if result.status == "fail"
+    ]
+
+    def of_model(name: str) -> ModelValidation:
+        headline = {key: (values[name]["overtraining"] or {}).get(key) for key in _HEADLINE}
+        return ModelValidation(**headline, checks=verdicts[name], **values[name])
+
+    return ValidateSummary(
+        warnings=failures,
+        passed=not failures,
+        events=len(simulation.events),
+        max_events=simulation.settings.max_events,
+        models={name: of_model(name) for name in simulation.studies},
+        **values[ALL_MODELS],
     )
-    staging.write_text("validate/correlations.csv", text)

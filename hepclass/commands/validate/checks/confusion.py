@@ -1,0 +1,101 @@
+"""The confusion matrix: which class the events of each class are assigned to."""
+
+import numpy as np
+
+from hepclass.arrays import Ints
+from hepclass.commands.validate.check import Check, Outcome
+from hepclass.commands.validate.plots import one_figure
+from hepclass.commands.validate.study import Study, Subset
+from hepclass.engine.summary import Number, Result
+from hepclass.learners.weights import classes_of
+from hepclass.metrics.confusion import confusion_matrix
+from hepclass.metrics.ranking import rank
+from hepclass.metrics.weights import balanced
+from hepclass.render.figure import Axis, HeatMap, Panel
+from hepclass.render.table import Cell, Measured, Table
+
+
+class ConfusionMatrix(Result):
+    """Rows are true classes, and hold the share assigned to each class."""
+
+    classes: list[str]
+    fraction: list[list[Number]]
+    error: list[list[Number]]
+    threshold: float | None = None
+    """The cut between two classes. With more, an event goes to its largest class score."""
+
+
+def measure(study: Study) -> Outcome[ConfusionMatrix]:
+    matrix = _between_classes(study) if study.model.classes else _signal_or_background(study)
+    heat_map = HeatMap(matrix.classes, matrix.classes, matrix.fraction, label="Share of true class")
+    panel = Panel(Axis("Assigned class"), Axis("True class"), [heat_map], title=study.name)
+    return Outcome(None, matrix, [panel] if len(matrix.classes) > 2 else [])
+
+
+def _signal_or_background(study: Study) -> ConfusionMatrix:
+    simulation = study.simulation
+    test = simulation.draw(simulation.tested, "scores")
+    score, threshold = study.score[test.rows], 0.5
+    if not study.model.calibrated:
+        # No value is special on an arbitrary scale: take the cut with equal errors in both classes.
+        threshold = float(rank(score, balanced(test.signal, test.weight)).cut_for(0.5))
+    assigned = np.where(score >= threshold, 0, 1)
+    matrix = _matrix(test, np.where(test.signal, 0, 1), assigned, ["signal", "background"])
+    return matrix.model_copy(update={"threshold": threshold})
+
+
+def _between_classes(study: Study) -> ConfusionMatrix:
+    simulation, events, names = study.simulation, study.events, list(study.model.classes)
+    classes = classes_of(events.samples, multiclass=True)
+    # A class made only of samples that are not trained on has no score.
+    place = np.array([names.index(name) if name in names else -1 for name in classes.names])
+    truth = place[classes.of_sample][events.sample]
+    groups = [simulation.tested & (truth == index) for index in range(len(names))]
+    test = simulation.draw_groups(groups, "confusion", simulation.settings.max_events // 2)
+    scores = study.model.class_scores(
+        events.features[test.rows], events.fold[test.rows], threads=simulation.threads
+    )
+    return _matrix(test, truth[test.rows], scores.argmax(axis=1), names)
+
+
+def _matrix(test: Subset, truth: Ints, assigned: Ints, names: list[str]) -> ConfusionMatrix:
+    matrix = confusion_matrix(truth, assigned, test.weight, classes=len(names), event=test.event)
+    return ConfusionMatrix(
+        classes=names, fraction=matrix.fraction.tolist(), error=matrix.error.tolist()
+    )
+
+
+def _table(name: str, matrix: ConfusionMatrix) -> Table:
+    rows: list[list[Cell]] = [
+        [true, *map(Measured, fractions, errors)]
+        for true, fractions, errors in zip(
+            matrix.classes, matrix.fraction, matrix.error, strict=True
+        )
+    ]
+    multiclass = len(matrix.classes) > 2
+    rule = "Events go to the class with the largest score, for equal priors."
+    if not multiclass:
+        cut = "" if matrix.threshold is None else f" ≥ {matrix.threshold:.4g}"
+        rule = f"Events with a score{cut} are taken for signal."
+    return Table(
+        f"Confusion matrix: {name}",
+        ["True class", *(f"As {each}" for each in matrix.classes)],
+        rows,
+        rule,
+        name=f"confusion_{name}",
+        detail=not multiclass,
+    )
+
+
+CHECK = Check(
+    key="confusion",
+    result_type=ConfusionMatrix,
+    measure=measure,
+    tables=lambda by_model: [_table(*each) for each in by_model.items()],
+    figures=one_figure(
+        "confusion",
+        section="Classes",
+        caption="The share of each true class that has its largest score in each class.",
+    ),
+    has_verdict=False,
+)

@@ -1,0 +1,89 @@
+"""The collision events and the simulated events of the control categories."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hepclass.analysis.blinding import visible_data
+from hepclass.analysis.models.scores import score_rows
+from hepclass.analysis.scored import assigned_by_model, categories_of, scoring_models
+from hepclass.arrays import Floats, Floats32, Ints
+from hepclass.commands.validate.study import Simulation
+from hepclass.data.selection import stream_sample
+from hepclass.errors import HepclassError
+from hepclass.metrics.sampling import event_labels
+from hepclass.predictors.model import Model
+
+
+class ControlEvents(NamedTuple):
+    """The visible collision events, and which events each model puts in which category."""
+
+    features: dict[str, Floats32]
+    weight: Floats
+    event: Ints | None
+    score: dict[str, Floats]
+    """By model, like the two fields below."""
+    category: dict[str, Ints]
+    simulated_category: dict[str, Ints]
+
+
+def control_events(simulation: Simulation) -> ControlEvents:
+    analysis = simulation.analysis
+    models = scoring_models(analysis)
+    chunks = [
+        (index, chunk)
+        for index, sample in enumerate(analysis.split.blind_samples)
+        for chunk in visible_data(analysis, sample, models, unblind=False)
+    ]
+
+    def joined(parts: Iterable[Any], *shape: int, dtype: type = np.float64) -> Any:
+        return np.concatenate([np.empty((0, *shape), dtype), *parts])
+
+    names, data = analysis.split.recipe.features, [chunk for _, chunk in chunks]
+    features = joined((each.events.features for each in data), len(names), dtype=np.float32)
+    sample = np.repeat([index for index, _ in chunks], [len(each.events) for each in data])
+    identity = joined((each.events.identity for each in data), dtype=np.uint64)
+    return ControlEvents(
+        features=dict(zip(names, features.T, strict=True)),
+        weight=joined(each.events.weight for each in data),
+        event=event_labels(sample, identity) if analysis.config.data.event_id else None,
+        score={name: joined(each.score[name] for each in data) for name in simulation.studies},
+        category={
+            name: joined((each.category[name].index for each in data), dtype=np.int16)
+            for name in simulation.studies
+        },
+        simulated_category=_simulated_categories(simulation, models),
+    )
+
+
+def _simulated_categories(simulation: Simulation, models: Mapping[str, Model]) -> dict[str, Ints]:
+    """The samples are read again, because a category may select on any raw column."""
+    analysis, events, studies = simulation.analysis, simulation.events, simulation.studies
+    variables = (events.features, events.feature_names, events.fold, events.spectators)
+    scores = {
+        name: studies[name].score if name in studies else score_rows(analysis, model, *variables)
+        for name, model in models.items()
+    }
+    index: dict[str, Ints] = {model: np.full(len(events), -1, np.int16) for model in scores}
+    for place, info in enumerate(events.samples):
+        rows, recipe = np.flatnonzero(events.sample == place), analysis.split.recipes[info.name]
+        categories, data = categories_of(analysis, info.name), analysis.config.data
+        for chunk in stream_sample(
+            data,
+            info.name,
+            recipe,
+            analysis.executor,
+            scale=1,
+            extra=categories.columns,
+            defaulted=categories.defaulted,
+        ):
+            own, rows = rows[: len(chunk)], rows[len(chunk) :]
+            if not np.array_equal(events.identity[own], chunk.identity):
+                raise HepclassError(f"the files of {info.name!r} changed while they were read.")
+            known = {model: score[own] for model, score in scores.items()}
+            for model, each in assigned_by_model(
+                analysis, categories, chunk.columns, known
+            ).items():
+                index[model][own] = each.index
+    return index
