@@ -4,7 +4,6 @@ from pydantic import Field
 
 from hepclass.config.base import Fraction, OneOrMore, Settings
 
-
 ROC_OPTIONS = ("background_efficiencies", "signal_efficiencies", "roc_points")
 
 

@@ -78,6 +78,7 @@ def test_auto_is_as_good_as_tuned_xgboost(shared, tmp_path, name, tuned_xgboost)
         ("significance.systematics.a={up: {columns: {x0: x0_up}}}", "'x0_up'"),
         ("significance.systematics.a={up: {columns: {x0: x1}}}", "its variation 'x1'"),
         ("validation.flat=mas", "'mass'"),
+        ("validation.required=[fold]", "'folds'"),
         ("significance.categories.sr={selection: 'mas > 120'}", "'mass'"),
     ],
 )
