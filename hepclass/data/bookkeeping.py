@@ -26,17 +26,27 @@ _OTHER_ID = (
     r"|candidate|ncandidates?|totcandidates|(odin|l0du|hlt\d)tck|eventtype(bitmask)?|eventrandom"
     r"|extendedlevel1id|detectormask\d|statuselement|level1triggertype"
 )
+_SHORT_IDS = {"ev", "lb", "ls"}  # Only with whole numbers: a measurement may have such a name.
 _TIME = re.compile(
     r".*(timestamp|gps(time|second|minute|hour|day|month|year)|unixtime|eventtimeseconds).*"
-    r"|(read|proc|wall|cpu|utc|date)time|date"
+    r"|(read|proc|wall|cpu|utc|date|event|evt|run)time|date|mjd|utc"
 )
+# The next patterns search the words of a name, joined by spaces.
+_TIME_WORDS = re.compile(r"time|clock|epoch|unix|gps|utc|\b(t|ts|[mun]s|secs?|seconds)\b")
 _WEIGHT = re.compile(
-    r"weight(?!ed)|wgt|scalefactor|xsec|crosssection|sumw2?$|^kfactor|^(wt|puup|pudown)$"
+    r"weight(?!ed)|wgt|scale ?factor|cross ?section|sum ?w$|^k ?factor|^(wt|pu ?up|pu ?down)$"
+    r"|\bx ?sec(?!tor|ond| ?v)|(?<!vt|ma)xsec(t|tion)?\b|(?<!is )\bsf\b|\bsw$"
 )
-_TRUTH_WORDS = {"gen", "truth", "true", "lhe", "mc", "htxs", "generator", "generated", "bkgcat"}
+_TRUTH_WORDS = {"gen", "true", "lhe", "mc", "htxs", "generator", "generated"}
 _TRUTH = re.compile(
-    r"(hadron|parton)flavou?r|ntrueint|^pileup(npu|sum.oot|g?pudensity|pthatmax)"
-    r"|is(primary|extended)?signal(?!region)|is(not)?continuumevent"
+    r"(hadron|parton) ?flavou?r|n ?true ?int|^pile ?up ?(sum ?.oot|g?pu ?density)|pdg ?code"
+    r"|\b(true\w|truth|bkgcat|n?parton|pt ?hat(max)?\b|n ?pu\b|q ?scale|alpha ?q[ce]d)"
+    r"|\bis ?((primary|extended)? ?signal(?! ?region)|(not)? ?continuum ?event|(real)? ?data\b|mc\b"
+    r"|(or has)? ?clone ?track|misidentified|wrong ?charge|bb ?crossfeed|physical ?primary)"
+    # Words that are run together. GenFit is a track fit; mcorr and mct are masses.
+    r"|\bn?(gen(?!er|us|uine|fit|kt)|lhe(?!l))\w|\b(p[txyz]|eta|phi|mass|met|ht)(gen|true|mc)\b"
+    r"|\bmc([emqxyz]\b|p[txyzdha]|e(ta|ne|l|v)|m[aeou]|ht|had|lep|jet|n[eu]"
+    r"|t(au|op|he|r)|id|fl|v)"
 )
 _INDEX_WORDS = {"idx", "index", "indices", "key"}
 _DESCRIPTIONS = {
@@ -73,17 +83,16 @@ def by_name(name: str) -> str | None:
     """
     plain = plain_name(name)
     # LHCb's MC15TuneV1_ProbNNk is reconstructed: only its network was tuned on simulation.
-    words = words_of(re.sub(r"MC\d+Tune", "", name))
-    whole = "".join(filter(str.isalnum, name.lower()))
-    if re.fullmatch(f"{EVENT}|{RUN}|{_OTHER_ID}", plain):
+    untuned = re.sub(r"MC\d+Tune", "", name)
+    words = words_of(re.sub(r"(MC|GEN|LHE|PDG)(?=[a-z])", lambda m: f"_{m[0].lower()}", untuned))
+    text = " ".join(words)
+    if re.fullmatch(f"{EVENT}|{RUN}|{_OTHER_ID}", plain) and plain not in _SHORT_IDS:
         return ID
     if _TIME.fullmatch(plain):
         return TIME
-    factor = ("sf" in words and "is" not in words) or words[-1:] == ["sw"] or name == "w"
-    if factor or _WEIGHT.search(whole):
+    if name == "w" or _WEIGHT.search(text):
         return WEIGHT
-    marked = len(words) > 1 and not _TRUTH_WORDS.isdisjoint(words)
-    if marked or _TRUTH.search(whole) or any(re.match("true.|truth", word) for word in words):
+    if (len(words) > 1 and not _TRUTH_WORDS.isdisjoint(words)) or _TRUTH.search(text):
         return SIMULATED
     return None
 
@@ -108,6 +117,8 @@ def by_values(name: str, values: np.ndarray) -> str | None:
     whole = bool((x % 1 == 0).all() and np.abs(x).max() < exact)
     if whole and _names_an_index(name):
         return INDEX
+    if whole and plain_name(name) in _SHORT_IDS:
+        return ID
     distinct = np.unique(values)
     if len(x) < _FEWEST_ROWS or len(distinct) < 2:
         return None
@@ -116,7 +127,9 @@ def by_values(name: str, values: np.ndarray) -> str | None:
     dated = span < low / 10 and any(1e9 < low / 1000**power < 2.1e9 for power in range(4))
     steps = np.diff(x)
     ordered = (steps < 0).sum() <= np.count_nonzero(steps) / 50
-    if dated and (whole or ordered):
+    # A mass in eV can lie in that range too, but hardly within 1%.
+    like_a_clock = span < low / 100 or _TIME_WORDS.search(" ".join(words_of(name)))
+    if dated and (whole or ordered or like_a_clock):
         return TIME
     if not whole:
         # A clock runs evenly, and a spectrum by which the file was sorted does not.

@@ -44,6 +44,10 @@ AS_PEOPLE_SAVE_IT = {
     "commented rows": f'{HEADER}\n# 7,1.0,s\n  #8,2.0,b\n# a 5" screen\n{BODY}#9,1,"b\n',
     "comments in white space": f"{HEADER}\n# second run\n{BODY}\t# 9 1 b\n".replace(",", " "),
     "a commented first row": f"# {HEADER}\n# 7,1.0,s\n{BODY}".replace(",", " "),
+    "oddly indented comments": CLEAN + "\t# 7,1,s\n\u00a0# 8,1,s\n\ufeff# 9,1,s\n",
+    "comments around a commented header": (
+        f"# made by hand\n# {HEADER}\n# - GeV -\n# checked by me\n{BODY}".replace(",", " ")
+    ),
     "numpy.savetxt": "# " + CLEAN.replace(",", " "),
     "empty last columns": CLEAN.replace("\n", ",,,,,\n"),
     "pandas index": ",event,pt,label\n0,1,1.5,s\n1,2,-2000.0,b\n2,3,0.25,b\n",
@@ -86,6 +90,9 @@ def test_settings_for_other_layouts(tmp_path, content, layout):
         (CLEAN + "#DIV/0!,1,s\n", {}, "line 5: column 'event' holds '#DIV/0!'"),
         (CLEAN.replace(",s", ',"s'), {}, "line 2: a quote is not closed"),
         (CLEAN.replace(",b", ',"b'), {}, "line 3: a quote is not closed"),
+        (CLEAN + "// 4,1,s\n", {}, "line 5 starts with '//'. If it is a comment"),
+        (f'{HEADER}\n1,1,"a\n% b"\n %4,1,s\n', {}, "line 4 starts with '%'"),
+        (f"# {HEADER}\n# a,b,c\n{BODY}", {}, "lines 1 and 2 could both be the header"),
         ("0,1,2\n3,4,5\n", {}, "line 1: these are values"),
         (CLEAN.replace("label", "pt"), {}, "has 2 columns called 'pt'"),
         ("a,b,c,d\n" + BODY, {}, "line 1: the header has 4 names, but the rows have 3"),
@@ -136,6 +143,11 @@ def test_archives(tmp_path, suffix, packer):
 def test_a_hash_in_a_value_starts_no_comment(tmp_path):
     columns = read(tmp_path, 'name,x\n"#tau",1\n"a\n# b",2\nc#,3\n#N/A,4\n')
     assert columns == {"name": ["#tau", "a\n# b", "c#", "#N/A"], "x": [1, 2, 3, 4]}
+
+
+def test_values_that_resemble_other_comments(tmp_path):
+    columns = read(tmp_path, 'name,x\n"% a",1\n"b\n// c",2\n//eos/d,3\n')
+    assert columns == {"name": ["% a", "b\n// c", "//eos/d"], "x": [1, 2, 3]}
 
 
 def test_a_friend_is_parsed_once(tmp_path, monkeypatch):

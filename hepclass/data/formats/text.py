@@ -21,7 +21,7 @@ from hepclass.data.arrow import from_arrow, to_arrow
 from hepclass.data.formats.access import Access
 from hepclass.data.formats.base import Chunk, Column, Load, Reader, blamed_on
 from hepclass.data.formats.text_header import find_header, looks_numeric, split_fields
-from hepclass.data.formats.text_lines import Block, text_blocks
+from hepclass.data.formats.text_lines import Block, doubtful_comment, text_blocks
 from hepclass.data.formats.text_spool import Spool
 from hepclass.data.formats.text_values import NotANumberError, column_type, converted
 from hepclass.data.sources import Source
@@ -113,6 +113,11 @@ class TextReader(Reader):
     def _parse(self, block: Block) -> pa.Table:
         """The rows that are not blank, as text."""
         text, delimiter = block.text, self._header.delimiter
+        if doubt := doubtful_comment(block, delimiter):
+            raise InputError(
+                f"{self.label}, line {doubt[0]} starts with {doubt[1]!r}. If it is a comment, "
+                "start it with #. If it is a row, put its first value in double quotes."
+            )
         keys = [str(at) for at in range(len(self._header.names))]
         data = f"{text}\n".encode()
         ragged: list[str] = []

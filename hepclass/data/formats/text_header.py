@@ -13,6 +13,7 @@ from hepclass.errors import InputError
 # A space stands for any run of spaces and tabs.
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,' _  ]*|[.,]\d+)([eEdD][-+]?\d+)?\s*%?|[-+]?(inf|nan)", re.I)
+_NO_NAME = re.compile(r"by|the|of|from|with|for|and|are|[-\d.]+|\[.*\]|\(.*\)|\w+:|[kMGT]eV")
 
 
 class Header(NamedTuple):
@@ -46,21 +47,21 @@ def find_header(lines: Sequence[str], layout: TextLayout, label: str) -> Header:
     delimiter = layout.delimiter or _delimiter(body, layout)
     width, _ = _usual_width(body, delimiter)
     rows = [
-        (number, split_fields(line.lstrip(" \t#") if number in comments else line, delimiter))
-        for number, line in numbered
+        (n, split_fields(re.sub(r"^.*?#[ \t#]*", "", line) if n in comments else line, delimiter))
+        for n, line in numbered
     ]
     in_use = max(len(_filled(fields)) for number, fields in rows if number not in comments)
     if layout.columns is not None:
         first = next(row for row in rows if row[0] not in comments and any(row[1]))
         return Header(delimiter, *_given_names(layout.columns, first, width, label))
-    comment = None
+    commented: list[Header] = []
     for number, fields in rows:
         filled = _filled(fields)
         if number in comments:  # numpy.savetxt writes the header as a comment.
             if len(fields) == width and not _holds_values(filled, in_use):
-                comment = Header(delimiter, fields, number)
+                commented.append(Header(delimiter, fields, number))
         elif _holds_values(filled, in_use):
-            return _commented_header(comment, number, label)
+            return _commented_header(commented, number, label)
         elif len(fields) == width and (2 * len(filled) > in_use or filled == fields[1:] != []):
             return Header(delimiter, _unique(fields, label), number)
         elif len(filled) > max(2, in_use / 2) and delimiter != " ":
@@ -95,13 +96,20 @@ def _holds_values(filled: Sequence[str], in_use: int) -> bool:
     return sum(map(looks_numeric, filled)) * 2 >= max(in_use, 1)
 
 
-def _commented_header(comment: Header | None, first_row: int, label: str) -> Header:
-    if comment is None:
+def _commented_header(comments: Sequence[Header], first_row: int, label: str) -> Header:
+    """Of the comments with a word for each column, the one that is not a sentence or units."""
+    if not comments:
         raise InputError(
             f"{label}, line {first_row}: these are values, but no header row above them names "
             "every column. Name them with `columns: [...]` (and `skip_rows`, if need be)."
         )
-    return comment._replace(names=_unique(comment.names, label))
+    *others, header = [c for c in comments if not any(map(_NO_NAME.fullmatch, c.names))] or comments
+    if other := next((each for each in others if each.names != header.names), None):
+        raise InputError(
+            f"{label}: the comments in lines {other.lines} and {header.lines} could both be the "
+            "header. Remove the other one, or name the columns with `columns: [...]`."
+        )
+    return header._replace(names=_unique(header.names, label))
 
 
 def _usual_width(lines: Sequence[str], delimiter: str) -> tuple[int, int]:

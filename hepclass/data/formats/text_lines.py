@@ -9,6 +9,9 @@ from typing import IO, NamedTuple
 _LONGEST_VALUE = 200  # In lines
 # What a spreadsheet writes in place of a value. A row that starts with one is no comment.
 _CELL_ERRORS = r"(?:N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?|NULL!|ERROR!)"
+_INVISIBLE = r"[^\S\n]|[\ufeff\u200b-\u200f\u2060]"
+# Other programs start a comment with these.
+_OTHER_MARKS = ("//", "/*", "%", "!", ";")
 
 
 class Block(NamedTuple):
@@ -22,12 +25,28 @@ class Block(NamedTuple):
 def _comments_and_quotes(delimiter: str) -> re.Pattern[str]:
     """A quoted value is matched too, as group 1, since a # in it starts no comment."""
     if delimiter == " ":
-        indent, separator, cell = r"[ \t]*", r"[ \t]", _CELL_ERRORS
+        separator, cell = r"[ \t]", _CELL_ERRORS
     else:
         separator = re.escape(delimiter)
-        indent, cell = " *", rf"(?:{_CELL_ERRORS}|#{{2,}}{separator})"
+        cell = rf"(?:{_CELL_ERRORS}|#{{2,}}{separator})"
     quoted = rf'(?:^|(?<={separator}))"(?:[^"]|"")*(?:"|\Z)'
-    return re.compile(rf"^{indent}#(?!{cell}).*|({quoted})", re.MULTILINE)
+    return re.compile(rf"^{_indent(delimiter)}#(?!{cell}).*|({quoted})", re.MULTILINE)
+
+
+def _indent(delimiter: str) -> str:
+    """Where tabs separate the values, a leading one is an empty value."""
+    return rf"(?:(?!\t)(?:{_INVISIBLE}))*" if delimiter == "\t" else f"(?:{_INVISIBLE})*"
+
+
+def doubtful_comment(block: Block, delimiter: str) -> tuple[int, str] | None:
+    """The number and the mark of the first line that may be a comment or a row."""
+    marks = [re.escape(m) for m in _OTHER_MARKS if m[0] != delimiter and m[0] in block.text]
+    start = re.compile(rf"\n{_indent(delimiter)}(?!//[\w.-]+/)({'|'.join(marks)})")  # Not a path
+    if not (marks and start.search(f"\n{block.text}")):
+        return None
+    unquoted = _comments_and_quotes(delimiter).sub(lambda m: re.sub(".", "_", m[0]), block.text)
+    found = start.search(f"\n{unquoted}")
+    return found and (block.line + unquoted.count("\n", 0, found.start()), found[1])
 
 
 def without_comments(text: str, delimiter: str) -> str:

@@ -138,6 +138,8 @@ RANDOM = np.random.default_rng(0)
         (np.sort(RANDOM.integers(4, size=N)), None),
         (RANDOM.normal(size=N).astype(np.float32) * np.float32(1e10), None),
         (RANDOM.uniform(100, 150, N).round(1) * 1e10, None),
+        (RANDOM.uniform(1.7e9, 1.7002e9, N), "a time"),
+        (RANDOM.normal(1.865e9, 8e6, N), None),
     ],
 )
 def test_values_betray_a_column_with_any_name(values, verdict):
@@ -147,9 +149,23 @@ def test_values_betray_a_column_with_any_name(values, verdict):
 def test_measurements_are_not_mistaken_by_name():
     names = (
         "W isSF nJet lifetime decay_time B_MCORR mct Jet_jetId weightedMass genus isSignalRegion"
+        " general mcorr MCorr mct2 mcoll m_cand mmc emc genfit_chi2 vtx_sec_mass vtxSecMass"
+        " max_sector_e x_sec_vtx flow_gt analysis_data n_pulses nPuppiJets lep_pdgId"
     )
     assert not any(map(by_name, names.split()))
     assert by_values("refractive_index", RANDOM.uniform(1, 2, N)) is None
+    assert by_values("ls", RANDOM.normal(size=N)) is None
+
+
+def test_bookkeeping_is_known_by_name():
+    simulated = (
+        "genmet GENMET genpt ngenjets lheht mcpt MCE MCleptonicBottom_px ptgen parton_pt pthat nPU"
+        " isData isCloneTrack isMisidentified isWrongCharge fIsPhysicalPrimary fPDGcode"
+    )
+    assert set(map(by_name, simulated.split())) == {"known only in simulation"}
+    assert set(map(by_name, ["xsec", "XSection", "x_sec", "totalxsec", "sum_w2"])) == {"a weight"}
+    assert by_values("t_start", RANDOM.uniform(1.6e9, 1.7e9, N)) == "a time"
+    assert by_values("ls", RANDOM.integers(9, size=N)) == "an id"
 
 
 @pytest.fixture
