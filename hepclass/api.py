@@ -6,14 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hepclass.arrays import Bools, Floats, Ints
-from hepclass.commands.apply.scoring import (
-    Scored,
+from hepclass.analysis.models.scoring import (
+    ModelOutputs,
     Scoring,
     recipe_for,
     require_calibrated,
     require_effect,
 )
+from hepclass.arrays import Bools, Floats, Ints
 from hepclass.data.frames import InMemoryTable
 from hepclass.engine.executor import serial_blas
 from hepclass.engine.progress import Progress
@@ -134,7 +134,7 @@ class Classifier:
         *,
         classes: bool = False,
         selection: bool = False,
-    ) -> Scored:
+    ) -> ModelOutputs:
         frame, scoring = InMemoryTable(events), self._scoring(rename, selection=selection)
         # The selection's columns are optional. With them, a bad event that fails it gets NaN.
         cuts = self.model.sample_recipes.get(self.sample or "", self.model.recipe).compile()

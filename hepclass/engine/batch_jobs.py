@@ -55,7 +55,7 @@ class BatchJobs:
             memory = self._resource("memory")
             self._cluster = self._cluster_class(cores=self.cores, memory=memory, **arguments)
         except (TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f"dask-jobqueue refuses this: {error}", at=("cluster",)) from error
+            raise InputError(f"dask-jobqueue reports: {error}", at=("cluster",)) from error
         self._cluster.scale(jobs=self.settings.jobs)
         return self._cluster
 

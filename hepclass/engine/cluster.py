@@ -11,7 +11,7 @@ from typing import Any
 
 from hepclass.config.cluster import ClusterSettings
 from hepclass.engine.batch_jobs import BatchJobs, import_dask
-from hepclass.engine.executor import Executor, Task, Value, in_order, serial_blas
+from hepclass.engine.executor import Argument, Executor, Returned, in_order, serial_blas
 from hepclass.engine.resources import start_pools_with
 from hepclass.errors import HepclassError
 
@@ -49,13 +49,17 @@ class DaskExecutor(Executor):
         return min(self._jobs.memory, self._memory or self._jobs.memory) if self._jobs else None
 
     def map(
-        self, function: Callable[[Task], Value], tasks: Iterable[Task], *, width: int | None = None
-    ) -> Iterator[Value]:
+        self,
+        function: Callable[[Argument], Returned],
+        tasks: Iterable[Argument],
+        *,
+        width: int | None = None,
+    ) -> Iterator[Returned]:
         pool = self._client.get_executor(pure=False)
         jobs, cores = (self._jobs.settings.jobs, self._jobs.cores) if self._jobs else (0, None)
         window = 2 * max(jobs, self._worker_threads(), 1)
 
-        def submit(task: Task) -> Any:
+        def submit(task: Argument) -> Any:
             # Sent as bytes, so that Dask cannot mistake part of a task for its own graph.
             future = pool.submit(_run, pickle.dumps((function, task)), cores)
             if jobs := self._jobs:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-Task = TypeVar("Task")
-Value = TypeVar("Value")
+Argument = TypeVar("Argument")
+Returned = TypeVar("Returned")
 
 
 class Executor:
@@ -29,8 +29,12 @@ class Executor:
         return None
 
     def map(
-        self, function: Callable[[Task], Value], tasks: Iterable[Task], *, width: int | None = None
-    ) -> Iterator[Value]:
+        self,
+        function: Callable[[Argument], Returned],
+        tasks: Iterable[Argument],
+        *,
+        width: int | None = None,
+    ) -> Iterator[Returned]:
         """The results, in order. At most `width` tasks run on one machine at once.
 
         The function, the tasks and the results must pickle, since Dask may run them.
@@ -55,8 +59,8 @@ class Executor:
 
 
 def in_order(
-    submit: Callable[[Task], Any],
-    tasks: Iterable[Task],
+    submit: Callable[[Argument], Any],
+    tasks: Iterable[Argument],
     window: int,
     result_of: Callable[[Future[Any]], Any] = Future.result,
 ) -> Iterator[Any]:
@@ -70,8 +74,8 @@ def in_order(
 
 
 def thread_map(
-    function: Callable[[Task], Value], items: Iterable[Task], threads: int
-) -> list[Value]:
+    function: Callable[[Argument], Returned], items: Iterable[Argument], threads: int
+) -> list[Returned]:
     """`function` over `items` in this process, for kernels that share their arrays."""
     tasks = list(items)
     return list(Executor(max(1, min(threads, len(tasks)))).map(function, tasks))
@@ -86,15 +90,15 @@ def serial_blas() -> Iterator[None]:
         yield
 
 
-class Lazy(Generic[Value]):
+class Lazy(Generic[Returned]):
     """A large value for tasks: threads share one copy, and a remote worker loads its own."""
 
-    def __init__(self, load: Callable[[], Value]) -> None:
+    def __init__(self, load: Callable[[], Returned]) -> None:
         self._load = load
-        self._loaded: list[Value] = []
+        self._loaded: list[Returned] = []
         self._lock = threading.Lock()
 
-    def get(self) -> Value:
+    def get(self) -> Returned:
         with self._lock:
             if not self._loaded:
                 self._loaded.append(self._load())

@@ -52,7 +52,7 @@ class Staging:
     def path(self, relative: str) -> Path:
         """Where to write what will be `relative` in the output folder."""
         if Path(relative).is_absolute() or ".." in Path(relative).parts:
-            raise InputError(f"{relative!r} would lie outside the output folder.")
+            raise InputError(f"{relative!r} would be outside the output folder.")
         path = self.root / "files" / relative
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
@@ -124,26 +124,24 @@ class OutputFolder:
         write: Callable[[Staging], object],
         marks: Iterable[str] = (),
         owner: Iterable[str] = (),
-    ) -> bool:
-        """Call `write` to make the unit, unless it is current. Returns whether it was called."""
+    ) -> None:
+        """Call `write` to make the unit, unless it is current."""
         if self.is_current(unit, fingerprint, marks):
-            return False
-        with self.workspace(unit) as staging:
-            if self.is_current(unit, fingerprint, marks):  # Another job made it meanwhile.
-                return False
-            marks = list(marks)  # Taken before the inputs are read.
-            write(staging)
-            self.commit(unit, fingerprint, staging, marks, owner)
-        return True
+            return
+        with self.staging(unit) as staging:
+            if not self.is_current(unit, fingerprint, marks):  # Another job may have made it.
+                marks = list(marks)  # Taken before the inputs are read.
+                write(staging)
+                self.commit(unit, fingerprint, staging, marks, owner)
 
     def amend(self, unit: str, seen: Record, **changes: object) -> None:
         """Change a record, unless another job has changed it and it no longer equals `seen`."""
-        with self.workspace(unit):
+        with self.staging(unit):
             if self.record(unit) == seen:
                 self._write_record(unit, seen.model_copy(update=changes))
 
     @contextmanager
-    def workspace(self, unit: str) -> Iterator[Staging]:
+    def staging(self, unit: str) -> Iterator[Staging]:
         """Lock a unit and give its empty staging folder."""
         staging = Staging(self.root / STATE / "staging" / unit)
         with naming_a_full_disk(self.root):
@@ -169,7 +167,7 @@ class OutputFolder:
         marks: Iterable[str] = (),
         owner: Iterable[str] = (),
     ) -> None:
-        """Replace a unit's files by the staged ones, inside its `workspace`."""
+        """Replace a unit's files by the staged ones, inside its `staging`."""
         staged = staging.root / "files"
         new = {
             path.relative_to(staged).as_posix(): [signature(path)]
@@ -242,6 +240,6 @@ def _back_up(path: Path) -> None:
 def _refuse_if_present(path: Path, new: list[str]) -> None:
     if (path.exists() or path.is_symlink()) and not has_signature(path, new):
         raise InputError(
-            f"{path} is in the way, and hepclass has no record of writing it. "
+            f"{path} already exists, and hepclass has no record of writing it. "
             "Move it, or choose another output folder."
         )

@@ -36,7 +36,7 @@ def write_export(files: Mapping[Path, bytes], notes_path: Path, notes: str) -> N
         replaceable = path in earlier or (_is_plain_file(path) and path.read_bytes() == content)
         if os.path.lexists(path) and not replaceable:
             raise InputError(
-                f"{path} exists, and is not as `hepclass export` wrote it. "
+                f"{path} exists, and `hepclass export` did not write it, or it was edited. "
                 "Move it, or choose another output with -o."
             )
     with ExitStack() as stack:

@@ -45,7 +45,7 @@ def draw(workflow: Workflow, config: Config, stages: Sequence[str]) -> dict[str,
     wanted = {stage: content[stage] + look for stage in sorted(stages)}
     with ExitStack() as locks:
         outdated = {
-            stage: locks.enter_context(output.workspace(plots_unit(stage)))
+            stage: locks.enter_context(output.staging(plots_unit(stage)))
             for stage, fingerprint in wanted.items()
             if not output.is_current(plots_unit(stage), fingerprint)
         }

@@ -37,5 +37,5 @@ def test_the_muons_have_the_stored_mass():
 
 def test_the_demo_replaces_nobody_s_config(tmp_path):
     (tmp_path / "demo.yaml").write_text("mine")
-    assert "in the way" in invoke("demo", tmp_path, expect=2).stderr
+    assert "already exists" in invoke("demo", tmp_path, expect=2).stderr
     assert (tmp_path / "demo.yaml").read_text() == "mine"

@@ -22,13 +22,15 @@ def contents(folder):
 @pytest.fixture
 def folder(tmp_path):
     folder = OutputFolder(tmp_path / "out")
-    assert folder.refresh("stage", "old", writing(a="a1", b="b1"))
+    folder.refresh("stage", "old", writing(a="a1", b="b1"))
     return folder
 
 
 def test_a_current_unit_is_not_rewritten_even_after_a_copy(folder, tmp_path):
     shutil.copytree(folder.root, tmp_path / "moved", copy_function=shutil.copy)
-    assert not OutputFolder(tmp_path / "moved").refresh("stage", "old", writing(a="other"))
+    moved = OutputFolder(tmp_path / "moved")
+    moved.refresh("stage", "old", writing(a="other"))
+    assert contents(moved) == {"a": "a1", "b": "b1"}
 
 
 def test_a_new_unit_removes_only_its_own_old_files(folder):
@@ -39,7 +41,7 @@ def test_a_new_unit_removes_only_its_own_old_files(folder):
 
 def test_a_foreign_file_is_never_replaced(folder):
     folder.path("stage/c").write_text("mine")
-    with pytest.raises(InputError, match="in the way"):
+    with pytest.raises(InputError, match="already exists"):
         folder.refresh("stage", "new", writing(a="a2", c="c2"))
     assert contents(folder) == {"a": "a1", "b": "b1", "c": "mine"}
     assert folder.is_current("stage", "old")
@@ -47,7 +49,7 @@ def test_a_foreign_file_is_never_replaced(folder):
 
 def test_an_edited_file_is_redone_and_the_edit_kept(folder):
     folder.path("stage/a").write_text("a9")
-    assert folder.refresh("stage", "old", writing(a="a1", b="b1"))
+    folder.refresh("stage", "old", writing(a="a1", b="b1"))
     assert contents(folder) == {"a": "a1", "b": "b1", "a.~1~": "a9"}
 
 

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from hepclass.commands.apply.scoring import Scoring, fold_definition, selection_definition
+from hepclass.analysis.models.scoring import Scoring, fold_definition, selection_definition
 from hepclass.data.formats.base import Chunk
 from hepclass.errors import InputError
 from hepclass.recipe import CompiledRecipe
 
 
 class OutputColumn(NamedTuple):
-    """A field of a model's `Scored`, or with `position` one column of that field."""
+    """A field of a model's `ModelOutputs`, or with `position` one column of that field."""
 
     name: str
     description: str

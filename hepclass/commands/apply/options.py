@@ -17,11 +17,7 @@ if TYPE_CHECKING:
     from hepclass.config.data import FriendSettings
 
 _MODEL_SUFFIX = ".hepclass"
-
-
-class FileFormat(StrEnum):
-    ROOT = "root"
-    PARQUET = "parquet"
+FileFormat = StrEnum("FileFormat", ["root", "parquet"])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hepclass import __version__
+from hepclass.analysis.models.scoring import Scoring, recipe_for, require_calibrated, require_effect
 from hepclass.arrays import Columns
 from hepclass.commands.apply.columns import OutputColumns
 from hepclass.commands.apply.passthrough import ColumnType, common_types, converted, kept_types
-from hepclass.commands.apply.scoring import Scoring, recipe_for, require_calibrated, require_effect
 from hepclass.commands.apply.summary import AppliedInput, ApplySummary
 from hepclass.commands.apply.targets import (
     Target,
@@ -81,7 +81,7 @@ def apply(request: ApplyRequest, executor: Executor, progress: Progress) -> Appl
     stream = _Stream(progress.track(executor.map(score, chain(first, work)), "Scoring"))
     tally = _Tally(outputs)
     for target, types in zip(targets, kept, strict=True):
-        _write(target, tally.counting(stream.before(target.inputs.stop)), outputs, types, request)
+        _write(target, map(tally.count, stream.before(target.inputs.stop)), outputs, types, request)
     descriptions = {column.name: column.description for column in outputs.columns}
     return ApplySummary(
         models=outputs.fingerprints,
@@ -196,14 +196,13 @@ class _Tally:
         self._selected = Counter[tuple[int, str]]()
         self._unscored = Counter[str]()
 
-    def counting(self, chunks: Iterable[_Rows]) -> Iterator[_Rows]:
-        for rows in chunks:
-            self._entries[rows.input] += len(rows.columns[self._scores[0]])
-            for model, flag in self._flags.items():
-                self._selected[rows.input, model] += int(rows.columns[flag].sum())
-            for name in self._scores:
-                self._unscored[name] += int(np.isnan(rows.columns[name]).sum())
-            yield rows
+    def count(self, rows: _Rows) -> _Rows:
+        self._entries[rows.input] += len(rows.columns[self._scores[0]])
+        for model, flag in self._flags.items():
+            self._selected[rows.input, model] += int(rows.columns[flag].sum())
+        for name in self._scores:
+            self._unscored[name] += int(np.isnan(rows.columns[name]).sum())
+        return rows
 
     def of(self, index: int, source: Source, target: Target) -> AppliedInput:
         counts = {model: self._selected[index, model] for model in self._flags}

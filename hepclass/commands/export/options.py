@@ -8,12 +8,7 @@ import typer
 
 from hepclass.commands.options import ThreadOptions, output_option
 
-
-class ExportFormat(StrEnum):
-    CPP = "cpp"
-    ONNX = "onnx"
-    TMVA = "tmva"
-    XGBOOST = "xgboost"
+ExportFormat = StrEnum("ExportFormat", ["cpp", "onnx", "tmva", "xgboost"])
 
 
 def export(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hepclass.commands.apply.scoring import recipe_for
+from hepclass.analysis.models.scoring import recipe_for
 from hepclass.commands.export import notes
 from hepclass.commands.export.summary import ExportedFile, ExportSummary
 from hepclass.errors import InputError

@@ -62,11 +62,11 @@ def init(
       hepclass init events.csv --label Label
     """
     from hepclass.commands.init import work
-    from hepclass.commands.init.request import Request
+    from hepclass.commands.init.request import InitRequest
     from hepclass.commands.init.tables import view
     from hepclass.engine.executor import Executor
 
-    request = Request(
+    request = InitRequest(
         signal=signal or (),
         background=background or (),
         data=data or (),

@@ -25,7 +25,7 @@ _BACKGROUND_LABELS = ("0", "-1", "false", "b", "bg", "bkg", "background", "no")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class InitRequest:
     """Either `signal` and `background`, or `mixed` files with a `label` column."""
 
     signal: Sequence[str] = ()
@@ -51,7 +51,7 @@ class Request:
         return find_sources(patterns, tree=self.tree, layout=self.layout)
 
 
-def choose_samples(request: Request, warnings: list[str]) -> dict[str, SampleChoice]:
+def choose_samples(request: InitRequest, warnings: list[str]) -> dict[str, SampleChoice]:
     request.sources([*request.signal, *request.background, *request.data, *request.mixed])
     samples = {"data": SampleChoice(role="data", files=list(request.data))} if request.data else {}
     if request.label is not None:
@@ -79,7 +79,7 @@ def _name_for(pattern: str) -> str:
     return re.sub(r"[^\w+.-]+", "_", stem).strip("_.-+") or Path(pattern).parent.name or "sample"
 
 
-def _by_label(request: Request, label: str, warnings: list[str]) -> dict[str, SampleChoice]:
+def _by_label(request: InitRequest, label: str, warnings: list[str]) -> dict[str, SampleChoice]:
     values, unlabelled = _label_values(request, label)
     by_text = {_spelling(value): value for value in values}
     if len(values) < 2:
@@ -98,7 +98,7 @@ def _by_label(request: Request, label: str, warnings: list[str]) -> dict[str, Sa
     # `b` and `B` may be two classes, but `Signal` beside `signal` is a typing mistake.
     signal = alike if plain_label(chosen) in _SIGNAL_LABELS else [chosen]
     if signal[1:]:
-        warnings.append(f"{', '.join(map(repr, alike))} in {label!r} were all taken for signal.")
+        warnings.append(f"{', '.join(map(repr, alike))} in {label!r} were all used as signal.")
     if unlabelled:
         warnings.append(f"{unlabelled:,} rows have no value in {label!r}, and are in no sample.")
     is_text = isinstance(by_text[chosen], str)
@@ -118,7 +118,7 @@ def _by_label(request: Request, label: str, warnings: list[str]) -> dict[str, Sa
     }
 
 
-def _label_values(request: Request, label: str) -> tuple[list[Any], int]:
+def _label_values(request: InitRequest, label: str) -> tuple[list[Any], int]:
     """The labels in order of appearance, and the number of rows without a label.
 
     All entries are read, since files are often sorted by class.
@@ -146,8 +146,8 @@ def _guess_signal(values: list[str], label: str, warnings: list[str]) -> str:
     chosen = (signal or others or values)[0]
     if others != [chosen] and (not signal or chosen == "1"):
         warnings.append(
-            f"{label!r} takes the values {', '.join(map(repr, values))}, and {chosen!r} was taken "
-            "for signal. If that is wrong, change the selections, or use --signal-label."
+            f"{label!r} takes the values {', '.join(map(repr, values))}, and {chosen!r} was used "
+            "as signal. If that is wrong, change the selections, or use --signal-label."
         )
     return chosen
 

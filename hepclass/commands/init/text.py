@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from hepclass.commands.init.request import Request
+from hepclass.commands.init.request import InitRequest
 from hepclass.commands.init.summary import InitSummary
 from hepclass.expressions.expression import quote
 from hepclass.expressions.missing import entries
@@ -36,7 +36,7 @@ models:
 #     luminosity: {norm: 0.02}"""
 
 
-def config_text(summary: InitSummary, request: Request, path: Path) -> str:
+def config_text(summary: InitSummary, request: InitRequest, path: Path) -> str:
     lines = [
         "# Written by `hepclass init`. It runs as it is; check the choices below.",
         *(line for warning in summary.warnings for line in _comment(f"NOTE: {warning}")),
@@ -66,7 +66,7 @@ def _comment(text: str) -> list[str]:
     return textwrap.wrap(printable, 100, initial_indent="# ", subsequent_indent="#   ")
 
 
-def _reading(request: Request, path: Path) -> Iterator[str]:
+def _reading(request: InitRequest, path: Path) -> Iterator[str]:
     folder = os.path.relpath(Path.cwd(), path.absolute().parent.resolve())
     yield f"  dir: {_text(folder)}  # where `files` are, relative to this file"
     if request.tree is not None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hepclass.commands.init import choices
-from hepclass.commands.init.request import Request, choose_samples
+from hepclass.commands.init.request import InitRequest, choose_samples
 from hepclass.commands.init.summary import InitSummary
 from hepclass.commands.init.survey import Survey
 from hepclass.commands.init.text import config_text
@@ -23,7 +23,7 @@ _TARGET_FEATURES, _MIN_LISTS = 100, 40
 _SPARE_LIST = "one list of many; to use it, write an item such as [0], Max$ or Sum$"
 
 
-def init(request: Request, path: Path, executor: Executor) -> InitSummary:
+def init(request: InitRequest, path: Path, executor: Executor) -> InitSummary:
     if path.exists():
         raise InputError(f"{path} exists already. Remove it, or choose another name with -o.")
     warnings: list[str] = []
@@ -77,15 +77,18 @@ def _guess_weight(simulated: Sequence[Reader], warnings: list[str]) -> str | Non
     everywhere = dict.fromkeys(name for reader in simulated for name in reader.names)
     chosen = next(iter(choices.weight_columns(columns)), None)
     if others := [name for name in everywhere if by_name(name) == WEIGHT and name != chosen]:
-        taken = f"{chosen!r} was taken for the weight" if chosen else "No weight was chosen"
+        choice = f"{chosen!r} was used as the weight" if chosen else "No weight was chosen"
         warnings.append(
-            f"{taken}, but there is also {', '.join(map(repr, others[:8]))}. Check `weight`."
+            f"{choice}, but there is also {', '.join(map(repr, others[:8]))}. Check `weight`."
         )
     return None if chosen is None else choices.first_value(chosen, columns[chosen])
 
 
 def _unusable_columns(
-    request: Request, weight: str | None, simulated: Sequence[Reader], shared: Mapping[str, Column]
+    request: InitRequest,
+    weight: str | None,
+    simulated: Sequence[Reader],
+    shared: Mapping[str, Column],
 ) -> dict[str, str]:
     """The columns that cannot be features, with the reason."""
     in_weight = parse(weight or "1").columns

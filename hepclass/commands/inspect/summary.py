@@ -3,7 +3,7 @@
 from hepclass.engine.summary import Result
 
 
-class ColumnReport(Result):
+class InspectedColumn(Result):
     """One column. Its range is that of the finite values; for lists, of all their items."""
 
     type: str
@@ -20,7 +20,7 @@ class ColumnReport(Result):
     more_values: bool = False
 
 
-class TableReport(Result):
+class InspectedTable(Result):
     file: str
     tree: str | None
     format: str
@@ -29,10 +29,10 @@ class TableReport(Result):
     """The tree weight, a factor on every event's weight."""
     entries_read: int
     """How many of the first entries the ranges come from."""
-    columns: dict[str, ColumnReport]
+    columns: dict[str, InspectedColumn]
 
 
 class InspectSummary(Result):
-    tables: list[TableReport]
+    tables: list[InspectedTable]
     other_objects: dict[str, dict[str, str]]
     """Per ROOT file, the class of each object that is not a tree."""

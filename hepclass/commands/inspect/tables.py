@@ -1,6 +1,6 @@
 """The tables of `hepclass inspect`."""
 
-from hepclass.commands.inspect.summary import ColumnReport, InspectSummary, TableReport
+from hepclass.commands.inspect.summary import InspectedColumn, InspectedTable, InspectSummary
 from hepclass.render.table import Cell, Item, Note, Number, Table
 
 
@@ -12,13 +12,13 @@ def view(summary: InspectSummary) -> list[Item]:
     return items or [Note("The file is empty.")]
 
 
-def _title(table: TableReport) -> str:
+def _title(table: InspectedTable) -> str:
     name = f"{table.file}:{table.tree}" if table.tree else table.file
     weight = f", tree weight {table.weight:g}" * (table.weight != 1)
     return f"{name} ({table.format}, {table.entries:,} entries{weight})"
 
 
-def _table(table: TableReport) -> Table:
+def _table(table: InspectedTable) -> Table:
     rows: list[list[Cell]] = [
         [name, column.type, _limit(column.minimum), _limit(column.maximum), _remarks(column)]
         for name, column in table.columns.items()
@@ -33,7 +33,7 @@ def _limit(value: int | float | None) -> Cell:
     return Number(value, ".6g") if isinstance(value, float) else value
 
 
-def _remarks(column: ColumnReport) -> str:
+def _remarks(column: InspectedColumn) -> str:
     if column.fault:
         return f"cannot be read: it {column.fault}"
     remarks = [f"{value[:30]!r} ×{count}" for value, count in (column.values or {}).items()]

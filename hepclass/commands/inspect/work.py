@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hepclass.commands.inspect.summary import ColumnReport, InspectSummary, TableReport
+from hepclass.commands.inspect.summary import InspectedColumn, InspectedTable, InspectSummary
 from hepclass.data.formats.access import Access
 from hepclass.data.formats.base import Column, Reader, blamed_on
 from hepclass.data.readers import format_of, open_source
@@ -31,11 +31,13 @@ def inspect(
         readers += map(open_source, tables)
         if objects:
             others[source.name] = objects
-    reports = [_report(reader, executor, only, everything=everything) for reader in readers]
+    inspected = [
+        _inspect_table(reader, executor, only, everything=everything) for reader in readers
+    ]
     known = [name for reader in readers for name in reader.names]
-    if known and not any(report.columns for report in reports):
+    if known and not any(table.columns for table in inspected):
         raise InputError(f"no column matches {only[0]!r}.{nearest(only[0].strip('*'), known)}")
-    return InspectSummary(tables=reports, other_objects=others)
+    return InspectSummary(tables=inspected, other_objects=others)
 
 
 def _contents(source: Source) -> tuple[list[Source], dict[str, str]]:
@@ -54,9 +56,9 @@ def _contents(source: Source) -> tuple[list[Source], dict[str, str]]:
     return [replace(source, tree=tree) for tree in file.tables], others
 
 
-def _report(
+def _inspect_table(
     reader: Reader, executor: Executor, only: Sequence[str], *, everything: bool
-) -> TableReport:
+) -> InspectedTable:
     columns = {
         name: column
         for name, column in reader.columns.items()
@@ -70,14 +72,14 @@ def _report(
         read += chunk.length
         if not everything and read * len(scans) >= _MOST_VALUES:
             break
-    return TableReport(
+    return InspectedTable(
         file=reader.source.name,
         tree=reader.source.tree,
         format=reader.format,
         entries=reader.entries,
         weight=reader.weight,
         entries_read=read,
-        columns={name: scans.get(name, _Scan()).report(each) for name, each in columns.items()},
+        columns={name: scans.get(name, _Scan()).summary(each) for name, each in columns.items()},
     )
 
 
@@ -109,8 +111,8 @@ class _Scan:
         if len(values):
             self.limits += [values.min().item() + 0, values.max().item() + 0]  # True becomes 1.
 
-    def report(self, column: Column) -> ColumnReport:
-        return ColumnReport(
+    def summary(self, column: Column) -> InspectedColumn:
+        return InspectedColumn(
             type=column.type,
             kind=column.kind,
             fault=column.fault or None,

@@ -14,23 +14,23 @@ def view(summary: ReportSummary) -> list[Item]:
     if summary.unblinded:
         columns += ["Observed Z", "Observed p", "Observed limit"]
     rows: list[list[Cell]] = []
-    replaced = []
+    not_asymptotic = []
     for name, model in summary.models.items():
-        quoted = {f"{name}, {signal}": each for signal, each in (model.signals or {}).items()}
-        quoted = quoted or {name: model}
-        replaced += [
+        results = {f"{name}, {signal}": each for signal, each in (model.signals or {}).items()}
+        results = results or {name: model}
+        not_asymptotic += [
             _limit_method(label, result)
-            for label, result in quoted.items()
+            for label, result in results.items()
             if result.limit_method not in (None, "asymptotic")
         ]
-        area = Measured(model.auc, model.auc_error)
+        auc = Measured(model.auc, model.auc_error)
         rows += [
-            [label, area, *_significance(result)[: len(columns) - 2], _checks(model)]
-            for label, result in quoted.items()
+            [label, auc, *_significance(result)[: len(columns) - 2], _checks(model)]
+            for label, result in results.items()
         ]
     caption = "Expected Z and p are those of the binned fit; the limit is the median 95% CLs."
-    if replaced:
-        caption += f" Limits that are not asymptotic: {'; '.join(replaced)}."
+    if not_asymptotic:
+        caption += f" Limits that are not asymptotic: {'; '.join(not_asymptotic)}."
     if any(model.signals for model in summary.models.values()):
         caption += " The AUC is for all signals together."
     table = Table("Result", [*columns, "Validation"], rows, caption, name="result")

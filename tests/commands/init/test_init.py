@@ -103,7 +103,7 @@ def test_a_stray_spelling_or_an_empty_label_is_no_background(tmp_path):
     write_text(tmp_path / "a.csv", gaussian_columns(N, shift=0, seed=1) | {"y": np.array(labels)})
     summary, result = initialised(tmp_path, mixed=[str(tmp_path / "a.csv")], label="y")
     assert [each.events for each in result.samples.values()] == [201, 397]
-    assert "'signal', 'Signal' in 'y' were all taken for signal" in summary.warnings[0]
+    assert "'signal', 'Signal' in 'y' were all used as signal" in summary.warnings[0]
     assert "2 rows have no value" in summary.warnings[1]
 
 

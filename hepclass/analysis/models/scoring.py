@@ -1,4 +1,4 @@
-"""From raw columns to one model's outputs, for `apply` and for the Python interface."""
+"""Scoring raw columns with a model file, for `apply`, `export` and the Python interface."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from hepclass.recipe import CompiledRecipe, Recipe, renamed
 NO_FOLD = -1
 
 
-class Scored(NamedTuple):
+class ModelOutputs(NamedTuple):
     """One model's outputs, by event. An unselected event that cannot be scored has NaN."""
 
     score: Floats
@@ -52,7 +52,7 @@ class Scoring:
 
     def evaluate(
         self, columns: Columns, n: int, *, start: int = 0, classes: bool = False, threads: int = 1
-    ) -> Scored:
+    ) -> ModelOutputs:
         """Score `n` events, of which the first is entry `start`."""
         model, recipe = self.model, self.recipe
         used = {old: new for old, new in self.rename.items() if old in self.varied_columns}
@@ -74,10 +74,10 @@ class Scoring:
             by_class = with_nan(model.class_scores(x, folds, threads=threads))
         if model.calibrated:
             margin = with_nan(model.margin(x, folds, threads=threads))
-            return Scored(sigmoid(margin), margin, by_class, fold, selected)
+            return ModelOutputs(sigmoid(margin), margin, by_class, fold, selected)
         spectator = recipe.spectators[str(model.spectator)].values(varied, n)[rows]
         score = with_nan(model.score(x, folds, spectator, threads=threads))
-        return Scored(score, np.empty(0), by_class, fold, selected)
+        return ModelOutputs(score, np.empty(0), by_class, fold, selected)
 
     def _folds(self, columns: Columns, selected: Bools) -> Ints:
         """The folds. `split.expression` may be invalid for unselected events, which get NO_FOLD."""
