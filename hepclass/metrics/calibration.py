@@ -32,7 +32,7 @@ class _Bins:
     mean_score: Floats
     signal_fraction: Floats
     variance: Floats
-    """Of the signal fraction less the mean score."""
+    """Of the signal fraction minus the mean score."""
     rarer_count: Floats
     """The effective number of events of the class that has fewer in the bin."""
 
@@ -90,7 +90,7 @@ def _fill(score: Floats, signal: Bools, weight: Floats, event: Ints | None, edge
     share = share[filled]
     mean = np.bincount(index, weight * score, count)[filled] / share
     residual = binned_sums(index, weight * (signal - score), count, event)
-    # In a bin that one class happens to miss, the observed variance is far too small. So it is
+    # If a bin has no event of one class, the observed variance is far too small. So it is
     # never taken below what calibrated scores would give, with each class's typical weight.
     expected, counts = np.zeros(len(share)), []
     for members, chance in ((signal, mean), (~signal, 1 - mean)):

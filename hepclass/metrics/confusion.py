@@ -1,11 +1,11 @@
-"""Which class the events of each class are taken for."""
+"""The weighted confusion matrix, with errors."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from hepclass.arrays import Floats, Ints
-from hepclass.metrics.weights import pick, variance_of_sum
+from hepclass.metrics.weights import error_of_sum, pick
 
 
 class Confusion(NamedTuple):
@@ -29,13 +29,9 @@ def confusion_matrix(
         members = truth == row
         if not (total := weight.sum(where=members)) > 0:
             continue
-        share, verdicts, own_event = (
-            weight[members] / total,
-            assigned[members],
-            pick(event, members),
-        )
-        fraction[row] = np.bincount(verdicts, share, classes)
+        share, own = weight[members] / total, assigned[members]
+        fraction[row] = np.bincount(own, share, classes)
         for column in range(classes):
-            residual = share * ((verdicts == column) - fraction[row, column])
-            error[row, column] = np.sqrt(variance_of_sum(residual, own_event))
+            residual = share * ((own == column) - fraction[row, column])
+            error[row, column] = error_of_sum(residual, pick(event, members))
     return Confusion(fraction, error)

@@ -53,7 +53,7 @@ class CurveCut:
 
     threshold: float
     fixed: float
-    """The efficiency reached. Ties or heavy events can keep it from the target."""
+    """The efficiency reached. Ties or heavy events can make it differ from the target."""
     other: Estimate
     """Its error includes the uncertainty on where the cut lies."""
     effective_background: float
@@ -93,7 +93,7 @@ def _just_above(value: float) -> float:
 
 
 def _midway(cuts: Floats, *classes: Ranking) -> Floats:
-    """Cuts moved halfway down to the next score, so that rounding loses no block of ties."""
+    """Cuts halfway down to the next score, so that a rounded cut keeps the same events."""
     lower = np.full(len(cuts), -np.inf)
     for each in classes:
         before = np.searchsorted(each.values, cuts) - 1

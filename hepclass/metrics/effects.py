@@ -1,4 +1,4 @@
-"""The small tests that the checks share: is an effect significant, and how large is it?"""
+"""The significance and the size of an effect, as the validation checks measure them."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from hepclass.arrays import Floats
 
 
 class Effect(NamedTuple):
-    """A departure from the ideal: its size less the statistical noise, and its p-value."""
+    """A departure from the ideal: its size with the noise subtracted, and its p-value."""
 
     size: float
     p: float

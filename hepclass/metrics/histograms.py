@@ -60,7 +60,7 @@ def even_edges(values: Floats | Floats32, bins: int) -> Floats:
         return np.array([0.0, 1.0])
     skipped = int(_TAIL * len(ordered))
     low, high = ordered[skipped], ordered[-1 - skipped]
-    # A tail that ends nearby is shown whole, which spares a spike of overflow.
+    # A short tail is shown in full, to avoid a peak in the overflow bin.
     near = (high - low) / 5 or np.inf
     low = ordered[0] if low - ordered[0] <= near else low
     high = ordered[-1] if ordered[-1] - high <= near else high

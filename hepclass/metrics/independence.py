@@ -1,4 +1,4 @@
-"""Whether some variables say anything about another one, such as the mass."""
+"""Testing whether some variables are independent of another one, such as the mass."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -15,12 +15,12 @@ _FEWEST_ROWS, _FEWEST_FOR_TREES = 30, 300
 
 
 class Dependence(NamedTuple):
-    """The clearest dependence found."""
+    """The most significant dependence."""
 
     variable: str | None
     """None if only several variables together show it."""
     p: float
-    """With the number of tests allowed for."""
+    """Corrected for the number of tests."""
 
 
 def dependence(variables: Mapping[str, Floats], target: Floats, *, centre: float) -> Dependence:
@@ -60,7 +60,7 @@ def _shapes(values: Floats) -> Floats:
 
 
 def _basis(columns: Floats) -> Floats:
-    """Orthonormal columns of mean zero that span the same."""
+    """Orthonormal columns of mean zero that span the same space."""
     centred = columns - columns.mean(axis=0)
     unit = centred / np.maximum(
         np.linalg.norm(centred, axis=0), 1e-9 * np.abs(columns).max() + 1e-300
@@ -76,7 +76,7 @@ def _p(one: Floats, other: Floats) -> float:
 
 
 def _joint_p(variables: Mapping[str, Floats], target: Floats, distance: Floats) -> Iterator[float]:
-    """Of a linear fit in the values and their logarithms, and of trees on rows they never saw."""
+    """The p-values of a linear fit in the values and their logarithms, and of held-out BDTs."""
     matrix = np.column_stack(list(variables.values()))
     filled = np.nan_to_num(matrix)
     scale = np.maximum(np.abs(filled).max(axis=0), 1e-300)

@@ -18,10 +18,10 @@ def log_loss(score: Floats, signal: Bools, weight: Floats) -> float:
     return float(-np.average(np.log(given), weights=weight))
 
 
-def error_rate(score: Floats, signal: Bools, weight: Floats, *, cut: float = 0.5) -> float:
-    """The weighted share of events on the wrong side of `score >= cut`.
+def error_rate(score: Floats, signal: Bools, weight: Floats) -> float:
+    """The weighted share of events on the wrong side of `score >= 0.5`.
 
     >>> error_rate(np.array([0.9, 0.6]), np.array([True, False]), np.array([3.0, 1.0]))
     0.25
     """
-    return float(np.average((score >= cut) != signal, weights=weight))
+    return float(np.average((score >= 0.5) != signal, weights=weight))

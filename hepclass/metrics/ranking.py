@@ -38,7 +38,7 @@ class Ranking:
         """The share of the weight above each value, ties counting half."""
         first = np.searchsorted(self.values, values)
         share = self.tail[first]
-        # Most scores have no ties, which spares the second search.
+        # Most scores have no ties, and need no second search.
         tied = np.flatnonzero(self.values.take(first, mode="clip") == values)
         share[tied] += self.tail[np.searchsorted(self.values, values[tied], side="right")]
         share[tied] /= 2
@@ -46,12 +46,12 @@ class Ranking:
 
     def cut_for(self, efficiencies: ArrayLike) -> Floats:
         """The tightest cuts that keep at least these shares of the weight."""
-        # Negative weights make the tail wiggle: take the first crossing from the top, among the
-        # places where a cut can fall.
+        # With negative weights the tail is not monotonic: take the first crossing from the top.
+        # A cut cannot fall between equal values.
         reached = self.tail[-2::-1].copy()
         reached[:-1][self.values[:0:-1] == self.values[-2::-1]] = -np.inf
         np.maximum.accumulate(reached, out=reached)
-        # Sums of shares carry rounding errors, which must not cost an event at 10 of 100.
+        # Allow for rounding, so that an efficiency of 0.1 keeps 10 of 100 events and not 11.
         steps = np.searchsorted(reached, np.asarray(efficiencies) * (1 - 1e-10))
         return np.asarray(self.values[::-1].take(steps, mode="clip"))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hepclass.arrays import Bools, Floats, Floats32, Ints, blocks
 from hepclass.metrics.ranking import Ranking, rank
-from hepclass.metrics.weights import variance_of_sum
+from hepclass.metrics.weights import error_of_sum
 
 _BLOCK = 1 << 18
 
@@ -73,24 +73,20 @@ def area(signals: Ranking, backgrounds: Ranking, *, size: int, event: Ints | Non
     influence = np.zeros(size, dtype=np.float32)
     value = _add_influence(influence, backgrounds, signals, sign=1)
     _add_influence(influence, signals, backgrounds, sign=-1)
-    return Area(value, _error(influence, event), influence)
+    return Area(value, error_of_sum(influence, event), influence)
 
 
 def _add_influence(influence: Floats32, own: Ranking, other: Ranking, *, sign: int) -> float:
     above = _shares_above(own, other)
     mean = _mean(own, above)
     count = own.effective_count()
-    # The n/(n − 1) of a sample variance, bounded for a class that one weight dominates.
+    # The n/(n − 1) of a sample variance, with a limit for a class in which one weight dominates.
     unbiased = math.sqrt(count / (count - 1)) if count > 2 else math.sqrt(2)
     above -= mean
     above *= own.share
     above *= sign * unbiased
     influence[own.rows] = above
     return mean
-
-
-def _error(influence: Floats32, event: Ints | None) -> float:
-    return math.sqrt(variance_of_sum(influence, event))
 
 
 def auc_with_error(
@@ -108,4 +104,5 @@ def auc_with_error(
 
 def difference(first: Area, second: Area, event: Ints | None = None) -> Estimate:
     """The first AUC minus the second, on the same rows: their shared fluctuations cancel."""
-    return Estimate(first.value - second.value, _error(first.influence - second.influence, event))
+    error = error_of_sum(first.influence - second.influence, event)
+    return Estimate(first.value - second.value, error)

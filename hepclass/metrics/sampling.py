@@ -1,4 +1,4 @@
-"""Which rows form one event, and subsamples that keep costly diagnostics affordable."""
+"""Labels for the rows of one event, and weighted subsamples for slow diagnostics."""
 
 from typing import NamedTuple
 

@@ -37,7 +37,7 @@ class Flatness:
 
     profiles: tuple[Profile, ...]
     dependence: float
-    """0 if the efficiency is flat, 1 if the spectator alone decides who passes."""
+    """0 if the efficiency is flat, 1 if the spectator alone decides which events pass."""
     floor: float
     """The `dependence` expected of a flat efficiency with this many events."""
     p: float
@@ -99,7 +99,7 @@ def _profile(score: Floats, by_score: Ranking, by_spectator: Ranking, cut: float
     passing = score >= cut
     efficiency = np.bincount(index, by_spectator.share * passing, count) / share
     shown = binned_sums(index, by_spectator.share * (passing - efficiency[index]), count, event)
-    # The test shares out the variance of the whole sample: a bin's own is small when few pass.
+    # Use the variance of the whole sample: a bin's own is too small when few events pass.
     pooled = variance_of_sum(by_spectator.share * (passing - overall), event)
     variance = pooled * share_variance / share_variance.sum() / share**2
     binomial = overall * (1 - overall)

@@ -1,8 +1,10 @@
-"""What signed weights, and rows that come from one event, do to counts and variances.
+"""Counts and variances for signed weights, and for several rows per event.
 
 Throughout `metrics`, `event` labels the rows with integers from 0. Rows with one label are
 candidates of one event and fluctuate together. None means that every row is its own event.
 """
+
+import math
 
 import numpy as np
 
@@ -18,6 +20,10 @@ def variance_of_sum(terms: Floats | Floats32, event: Ints | None = None) -> floa
     """
     by_event = terms if event is None else np.bincount(event, terms)
     return float(np.einsum("i,i->", by_event, by_event, dtype=np.float64))
+
+
+def error_of_sum(terms: Floats | Floats32, event: Ints | None = None) -> float:
+    return math.sqrt(variance_of_sum(terms, event))
 
 
 def effective_count(weight: Floats, event: Ints | None = None) -> float:

@@ -13,9 +13,9 @@ _MOST_LEFT_OUT = 2000
 
 
 def cv_partition(analysis: Analysis, events: Events) -> Partition:
-    """The split's own folds where they will do. A three-way split's test part is never used.
+    """The split's folds, unless --folds differs. A three-way split's test part is never used.
 
-    With leave-one-out these folds still serve the search and the studies.
+    With leave-one-out these folds are used only by the search, the learning curve and the bootstrap.
     """
     rule, asked = analysis.split.recipe.rule, analysis.config.cv.folds
     used = ~rule.tested(events.fold) if rule.three_way else np.ones(len(events), dtype=bool)
@@ -23,23 +23,21 @@ def cv_partition(analysis: Analysis, events: Events) -> Partition:
         partition = Partition(events.fold, events.validation, rule.n_folds)
     else:
         n_folds = asked if isinstance(asked, int) else _USUAL_FOLDS
-        _require_enough_events(int(used.sum()), n_folds)
+        if n_folds > min(count := int(used.sum()), _MOST_LEFT_OUT):
+            message = (
+                f"{n_folds} folds are too many for {count:,} events; use fewer, or --folds loo."
+            )
+            raise InputError(message, at=("cv", "folds"))
         partition = hashed_partition(events, used, n_folds, purpose="cv", seed=analysis.config.seed)
     if asked != "loo":
         _require_both_classes(events, partition)
     elif (count := len(np.unique(events.identity[used]))) > _MOST_LEFT_OUT:
         raise InputError(
             f"Leave-one-out would fit each model {count:,} times; it is for up to "
-            f"{_MOST_LEFT_OUT:,} events. Use --folds 10, which tells as much.",
+            f"{_MOST_LEFT_OUT:,} events. Use --folds 10, which is as informative.",
             at=("cv", "folds"),
         )
     return partition
-
-
-def _require_enough_events(events: int, n_folds: int) -> None:
-    if n_folds > min(events, _MOST_LEFT_OUT):
-        message = f"{n_folds} folds are too many for {events:,} events; use fewer, or --folds loo."
-        raise InputError(message, at=("cv", "folds"))
 
 
 def _require_both_classes(events: Events, partition: Partition) -> None:

@@ -1,10 +1,9 @@
-"""All that `cv` does with one model."""
+"""Cross-validating one model, with its search, learning curve and bias–variance decomposition."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from hepclass.commands.cv import studies
 from hepclass.commands.cv.summary import (
     BiasVariance,
     FoldResult,
-    LearningCurve,
     ModelCv,
     SearchResult,
 )
@@ -45,58 +43,54 @@ from hepclass.learners.search.trials import run_search
 from hepclass.learners.search.tuning import Tuned, tuned_settings
 
 
-@dataclass(frozen=True)
-class ModelStudy:
-    """A trained model on the bench."""
+class CrossValidation:
+    """Cross-validates one model that has to be trained."""
 
-    analysis: Analysis
-    name: str
-    settings: TrainedSettings
-    partition: Partition
-    staging: Staging
-    bench: FitPool
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         analysis: Analysis,
         name: str,
         settings: TrainedSettings,
         partition: Partition,
         staging: Staging,
-    ) -> Self:
+    ) -> None:
+        self.analysis, self.name, self.settings = analysis, name, settings
+        self.partition, self.staging = partition, staging
+        self.journal = analysis.output.path(f"{STATE}/trials")
         features = keys.model_features(analysis, name)
         plan = plan_fits(analysis, [name], len(features))
         spectators = keys.model_spectators(analysis, name)
         events = simulated_events(analysis, features, spectators, on_disk=plan.on_disk)
         options = fit_options(analysis, fold=0, threads=1)
         options = replace(options, scratch=staging.scratch if plan.on_disk else None)
-        bench = FitPool(events, options, analysis.executor, plan.width, analysis.progress)
-        return cls(analysis, name, settings, partition, staging, bench)
+        self.pool = FitPool(events, options, analysis.executor, plan.width, analysis.progress)
 
     def result(self) -> ModelCv:
-        search = self._search()
+        asked, calibrated = self.analysis.config.cv, not self.settings.decorrelate
+        studied: dict[str, object] = {"search": self._search()}
         tuned = self._tuned()
         refits = [Refit(each.settings, self.partition, fold) for fold, each in enumerate(tuned)]
-        parts = {
-            "search": search,
-            "learning_curve": self._learning_curve(refits),
-            "bias_variance": self._bias_variance(refits[0]),
-        }
-        return self._metrics(refits, [each.values for each in tuned]).model_copy(update=parts)
-
-    @property
-    def _journal(self) -> Path:
-        return self.analysis.output.path(f"{STATE}/trials")
+        if asked.learning_curve and calibrated:
+            studied["learning_curve"] = studies.learning_curve(
+                self.pool,
+                refits,
+                asked.learning_curve_points,
+                label=f"Learning curve of {self.name}",
+            )
+        if asked.bias_variance and calibrated:
+            label = f"Retraining {self.name} on bootstrap replicas"
+            parts = bias_variance.measure(self.pool, refits[0], asked.bootstraps, label=label)
+            studied["bias_variance"] = BiasVariance(bootstraps=asked.bootstraps, **parts._asdict())
+        return self._metrics(refits, [each.values for each in tuned]).model_copy(update=studied)
 
     def _search(self) -> SearchResult | None:
-        """The search on all events, for the ranking. Nothing is quoted from it."""
-        search, events = self.settings.search, self.bench.events.get()
+        """The search on all events. It only ranks the trials: no quoted metric comes from it."""
+        search, events = self.settings.search, self.pool.events.get()
         if search is None:
             return None
         partition, label = self.partition.only(events.trainable), f"Searching for {self.name}"
         trials = run_search(
-            self.bench, self.settings, search, partition, journal=self._journal, label=label
+            self.pool, self.settings, search, partition, journal=self.journal, label=label
         )
         chosen = chosen_on(events, np.flatnonzero(partition.used))
         best, file = with_values(self.settings, trials[0].values), f"cv/{self.name}.best.yaml"
@@ -111,39 +105,22 @@ class ModelStudy:
         )
 
     def _tuned(self) -> list[Tuned]:
-        """Each fold's settings, from a search of its own that never sees the fold."""
+        """Each fold's settings, from a separate search without that fold."""
         folds = range(self.partition.n_folds)
         if self.settings.search is None:
             return [Tuned(self.settings, {})] * len(folds)
-        tune = partial(_tune, self.settings, self.partition, self._journal)
+        tune = partial(_tune, self.settings, self.partition, self.journal)
         label = f"Searching for {self.name} within each fold"
-        return list(self.bench.map(tune, folds, count=len(folds), label=label))
+        return list(self.pool.map(tune, folds, count=len(folds), label=label))
 
     def _metrics(self, refits: list[Refit], chosen: list[Values]) -> ModelCv:
         label = f"Cross-validating {self.name}"
         if self.analysis.config.cv.folds == "loo":
-            score = left_out_scores(self.bench, refits, label=label)
-            events, calibrated = self.bench.events.get(), not self.settings.decorrelate
+            score = left_out_scores(self.pool, refits, label=label)
+            events, calibrated = self.pool.events.get(), not self.settings.decorrelate
             return _pooled(self.analysis, events, score, self.partition, calibrated=calibrated)
-        outcomes = self.bench.map(evaluate_fold, refits, count=len(refits), label=label)
+        outcomes = self.pool.map(evaluate_fold, refits, count=len(refits), label=label)
         return _by_fold([outcome.held_out for outcome in outcomes], self.partition, chosen)
-
-    def _learning_curve(self, refits: list[Refit]) -> LearningCurve | None:
-        options = self.analysis.config.cv
-        if not options.learning_curve or self.settings.decorrelate:
-            return None
-        label = f"Learning curve of {self.name}"
-        return studies.learning_curve(
-            self.bench, refits, options.learning_curve_points, label=label
-        )
-
-    def _bias_variance(self, refit: Refit) -> BiasVariance | None:
-        options = self.analysis.config.cv
-        if not options.bias_variance or self.settings.decorrelate:
-            return None
-        label = f"Retraining {self.name} on bootstrap replicas"
-        parts = bias_variance.measure(self.bench, refit, options.bootstraps, label=label)
-        return BiasVariance(bootstraps=options.bootstraps, **parts._asdict())
 
 
 def _tune(
@@ -160,7 +137,7 @@ def _tune(
 
 
 def evaluate_column(analysis: Analysis, name: str, partition: Partition) -> ModelCv:
-    """A score from the files is judged on the same folds, with nothing to fit."""
+    """Evaluates a score that is read from the files, on the same folds as the other models."""
     (spectator,) = keys.model_spectators(analysis, name)
     events = simulated_events(analysis, spectators=[spectator]).get()
     score = events.spectators[spectator]

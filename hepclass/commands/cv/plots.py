@@ -56,7 +56,7 @@ def _training_and_held_out(
 
 
 def _setting_axis(setting: str, trials: Sequence[TrialResult]) -> tuple[Axis, list[float]]:
-    """Numbers lie on their own scale; other values follow one another in the order tried."""
+    """A numeric axis for numbers. Other values are placed in the order of the trials."""
     values = [trial.values[setting] for trial in trials]
     numbers = [float(v) for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
     if len(numbers) < len(values):
@@ -76,19 +76,17 @@ def _along_one_setting(name: str, search: SearchResult) -> Iterator[Figure]:
     best = Reference("x", places[tried.index(search.trials[0])], label="Best")
     points = [trial.result for trial in trials if trial.result]
     metrics: list[Metric] = [] if math.isnan(points[0].error_mean) else ["error"]
-    yield Figure(
-        f"{name}_complexity",
-        [
-            Panel(
-                axis,
-                Axis(METRIC_TITLES[metric]),
-                [*_training_and_held_out(x, points, metric), best],
-                title=name,
-            )
-            for metric in dict.fromkeys([*metrics, search.metric])
-        ],
-        caption=f"Complexity curve of {name}. The band is the standard deviation over folds.",
-    )
+    panels = [
+        Panel(
+            axis,
+            Axis(METRIC_TITLES[each]),
+            [*_training_and_held_out(x, points, each), best],
+            title=name,
+        )
+        for each in dict.fromkeys([*metrics, search.metric])
+    ]
+    caption = f"Complexity curve of {name}. The band is the standard deviation over folds."
+    yield Figure(f"{name}_complexity", panels, caption=caption)
     if any(trial.coefficients for trial in trials):
         yield Figure(
             f"{name}_coefficients",
@@ -108,20 +106,11 @@ def _paths(x: Sequence[float], trials: Sequence[TrialResult]) -> list[Layer]:
 def _history(name: str, search: SearchResult) -> Figure:
     done = sorted((t.number + 1, t.result.of(search.metric)[0]) for t in search.trials if t.result)
     number, value = np.array(done).T
-    better = np.maximum if search.metric in HIGHER_IS_BETTER else np.minimum
-    layers: list[Layer] = [
-        Points(number, value, label="Trial"),
-        Line(
-            np.repeat(number, 2)[1:],
-            np.repeat(better.accumulate(value), 2)[:-1],
-            label="Best so far",
-        ),
-    ]
-    return Figure(
-        f"{name}_search",
-        [Panel(Axis("Trial"), Axis(METRIC_TITLES[search.metric]), layers, title=name)],
-        caption=f"The search for {name}, in the order of trying.",
-    )
+    best = (np.maximum if search.metric in HIGHER_IS_BETTER else np.minimum).accumulate(value)
+    steps = Line(np.repeat(number, 2)[1:], np.repeat(best, 2)[:-1], label="Best so far")
+    layers: list[Layer] = [Points(number, value, label="Trial"), steps]
+    panel = Panel(Axis("Trial"), Axis(METRIC_TITLES[search.metric]), layers, title=name)
+    return Figure(f"{name}_search", [panel], caption=f"The search for {name}, trial by trial.")
 
 
 def _learning_curve(name: str, curve: LearningCurve) -> Figure:
@@ -136,27 +125,21 @@ def _learning_curve(name: str, curve: LearningCurve) -> Figure:
         Line(TRAIN_SHARES, law(TRAIN_SHARES * curve.events), label="ε", dash="dashed"),
         Reference("x", curve.train_fraction, label=f"Best: {curve.train_fraction:.0%}"),
     ]
-    return Figure(
-        f"{name}_learning_curve",
-        [
-            Panel(
-                Axis("Training events", log=True), Axis("Error"), [*measured, fitted], title=name
-            ),
-            Panel(Axis("Share of events for training"), Axis("Error"), split, title=name),
-        ],
-        caption=f"Learning curve of {name}, and the error that a single split could claim.",
-    )
+    panels = [
+        Panel(Axis("Training events", log=True), Axis("Error"), [*measured, fitted], title=name),
+        Panel(Axis("Share of events for training"), Axis("Error"), split, title=name),
+    ]
+    caption = f"Learning curve of {name}, and the upper bound on the error for a single split."
+    return Figure(f"{name}_learning_curve", panels, caption=caption)
 
 
 def _bias_variance(summary: CvSummary) -> Figure:
     found = {
-        name: parts for name, model in summary.models.items() if (parts := model.bias_variance)
+        name: each.bias_variance for name, each in summary.models.items() if each.bias_variance
     }
     bars = [
-        Bars(
-            list(found), [parts.bias_and_noise for parts in found.values()], label="Bias² + noise"
-        ),
-        Bars(list(found), [parts.variance for parts in found.values()], label="Variance"),
+        Bars(list(found), [getattr(each, part) for each in found.values()], label=label)
+        for part, label in (("bias_and_noise", "Bias² + noise"), ("variance", "Variance"))
     ]
     panel = Panel(Axis("Squared error of the score"), Axis(), bars)
     return Figure("bias_variance", [panel], caption="Parts of each model's squared error.")

@@ -12,7 +12,7 @@ from hepclass.engine.stage import Stage
 
 
 def _for_report(analysis: Analysis) -> CvSummary | None:
-    """`run` never cross-validates. It reports a stored result whose models are still today's."""
+    """`run` never cross-validates. It reports a stored result if its models have not changed."""
     earlier = analysis.stored_settings("cv")
     if earlier is None or not set(earlier["models"]) <= set(analysis.model_names):
         return None

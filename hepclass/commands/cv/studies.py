@@ -20,12 +20,12 @@ from hepclass.learners.search.trials import Trial
 from hepclass.metrics.weights import balanced, effective_count
 
 _FEWEST_SIZES = 3
-# More simulation is worth asking for if doubling it removes this share of 1 − AUC.
+# More simulation is said to help if doubling it removes this share of 1 − AUC.
 _WORTHWHILE_GAIN = 0.01
 
 
 def averages(mean: Performance, spread: Performance) -> dict[str, float]:
-    """The fields of `results.cv.Averages`."""
+    """The fields of `Averages`."""
     both = {"mean": mean, "std": spread}
     return {f"{metric}_{name}": both[name][metric] for metric in METRICS for name in both}
 
@@ -58,10 +58,10 @@ def _helps(gain: float, gain_error: float, auc: float) -> bool | None:
 
 
 def learning_curve(
-    bench: FitPool, refits: Sequence[Refit], points: int, *, label: str
+    pool: FitPool, refits: Sequence[Refit], points: int, *, label: str
 ) -> LearningCurve | None:
-    """None if the model could be fitted at too few sizes to tell."""
-    steps = learning.measure(bench, refits, points, label=label)
+    """None if the model could be fitted at too few sample sizes."""
+    steps = learning.measure(pool, refits, points, label=label)
     if len(steps) < _FEWEST_SIZES or math.isnan(_curve_point(steps[-1].outcomes).error_mean):
         return None
     sizes = np.array([step.events for step in steps])
@@ -71,7 +71,7 @@ def learning_curve(
     )
     law = learning.fit_power_law(sizes, errors.mean(axis=1))
     gain, gain_error = learning.gain_from_doubling(sizes, 1 - aucs)
-    events = bench.events.get()
+    events = pool.events.get()
     used = events.take(np.flatnonzero(refits[0].partition.used & events.trainable))
     total = int(events.trainable.sum())
     labels = used.event_labels()

@@ -1,4 +1,4 @@
-"""What `cv` finds."""
+"""The content of `cv/summary.json`."""
 
 from hepclass.config.search import Metric, Values
 from hepclass.engine.summary import Number, Result, Summary
@@ -36,7 +36,7 @@ class FoldResult(Metrics):
 
 
 class CurvePoint(Averages):
-    """Fits of one kind: on held-out events, and on their own training events."""
+    """The metrics of one choice of settings or sample size, on held-out and training events."""
 
     training: Metrics
 

@@ -58,7 +58,7 @@ def _overview(summary: CvSummary) -> Table:
     if summary.test_part_excluded:
         caption += " The split's test part is left out."
     if any(model.search for model in summary.models.values()):
-        caption += " Searches are repeated inside each fold, so they flatter nothing here."
+        caption += " Searches are repeated inside each fold, so they do not bias these numbers."
     return Table(
         f"{title} cross-validation on {summary.events} events",
         ["Model", *METRIC_TITLES.values()],
@@ -95,7 +95,7 @@ def _search(name: str, search: SearchResult) -> Iterator[Item]:
             [rank, *_setting_cells(trial.values), *_measured(trial.result)]
             for rank, trial in enumerate(search.trials, start=1)
         ],
-        "The best of many trials is partly lucky: quote the cross-validation above instead. "
+        "The best trial's metrics are biased by its selection: quote the cross-validation above. "
         f"The best settings are in {search.best_file}.",
         name=f"{name}_trials",
     )
@@ -130,7 +130,7 @@ def _learning_curve(name: str, curve: LearningCurve) -> Iterator[Item]:
         f"For a single split of the {curve.events} events, train and validate on "
         f"{curve.train_fraction:.0%} and test on {1 - curve.train_fraction:.0%}: that minimises "
         f"ε(N_train) + 1.96·√(ε(1−ε)/N_test), at {curve.error_bound:.4f}. "
-        "Folds do better still, since they test on every event."
+        "Folds are even better, since they test on every event."
     )
 
 

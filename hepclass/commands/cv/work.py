@@ -7,7 +7,7 @@ from hepclass.analysis.models import keys
 from hepclass.analysis.models.chosen_on import reuse_warnings
 from hepclass.analysis.simulated import simulated_events
 from hepclass.commands.cv.folds import cv_partition
-from hepclass.commands.cv.model import ModelStudy, evaluate_column
+from hepclass.commands.cv.model import CrossValidation, evaluate_column
 from hepclass.commands.cv.plots import figures
 from hepclass.commands.cv.summary import CvSummary, ModelCv
 from hepclass.commands.cv.tables import view
@@ -24,7 +24,10 @@ def compute(analysis: Analysis, staging: Staging) -> CvSummary:
     events = simulated_events(analysis).get()
     partition = cv_partition(analysis, events)
     with serial_blas():
-        models = {name: _one(analysis, name, partition, staging) for name in analysis.model_names}
+        models = {
+            name: _cross_validate(analysis, name, partition, staging)
+            for name in analysis.model_names
+        }
     leave_one_out = analysis.config.cv.folds == "loo"
     summary = CvSummary(
         n_folds=(partition.one_event_each(events) if leave_one_out else partition).n_folds,
@@ -39,12 +42,14 @@ def compute(analysis: Analysis, staging: Staging) -> CvSummary:
     return summary
 
 
-def _one(analysis: Analysis, name: str, partition: Partition, staging: Staging) -> ModelCv:
+def _cross_validate(
+    analysis: Analysis, name: str, partition: Partition, staging: Staging
+) -> ModelCv:
     settings = analysis.config.models[name]
     if isinstance(settings, ColumnSettings):
         return evaluate_column(analysis, name, partition)
     with blaming("models", name):
-        return ModelStudy.of(analysis, name, settings, partition, staging).result()
+        return CrossValidation(analysis, name, settings, partition, staging).result()
 
 
 def _warnings(analysis: Analysis, models: dict[str, ModelCv]) -> Iterator[str]:
@@ -63,4 +68,4 @@ def _warnings(analysis: Analysis, models: dict[str, ModelCv]) -> Iterator[str]:
                     "model with a calibrated score."
                 )
         elif asked.learning_curve and not model.learning_curve:
-            yield f"{name!r} has no learning curve: a quarter of the events are too few to fit it."
+            yield f"{name!r} has no learning curve: it cannot be fitted on a quarter of its events."

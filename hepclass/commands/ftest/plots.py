@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepclass.render import figure
-from hepclass.render.figure import Axis, Figure, Line, Panel, Ratio, Reference
+from hepclass.render.figure import Axis, Figure, Line, Panel, Points, Ratio, Reference
 from hepclass.stats.ftest import DataPoints, PolynomialFit
 
 
@@ -26,37 +25,27 @@ def figures(
         for index, fit in enumerate(fits[max(order - 2, 0) : order + 2])
         if fit is not chosen
     ]
-    measured = figure.Points(
+    measured = Points(
         points.x,
         points.y,
         error=points.sigma,
         x_error=points.half_width if points.half_width.any() else None,
-        label="Background" if simulated else "DataPoints",
+        label="Background" if simulated else "Points",
         color="data",
     )
-    fitted = Panel(
-        x,
-        y,
-        [
-            Line(grid, curve, error=error, label=f"{_label(chosen)}, chosen", color=0),
-            *others,
-            measured,
-        ],
-        ratio=Ratio(
-            Axis("Pull"), [Reference("y", 0), figure.Points(points.x, pulls, color="data")]
-        ),
-    )
+    best = Line(grid, curve, error=error, label=f"{_label(chosen)}, chosen", color=0)
+    ratio = Ratio(Axis("Pull"), [Reference("y", 0), Points(points.x, pulls, color="data")])
+    fitted = Panel(x, y, [best, *others, measured], ratio=ratio)
     orders, quality = [fit.order for fit in fits], [fit.chi2 / fit.ndf for fit in fits]
     by_order = Panel(
         Axis("Order of the polynomial", ticks=[(each, str(each)) for each in orders]),
         Axis("χ² / ndf", log=min(quality) > 0 and max(quality) > 20 * min(quality)),
         [Line(orders, quality, markers=True), Reference("x", order, label="Chosen")],
     )
+    data = not simulated
     return [
-        Figure(
-            "fits", [fitted], caption="The chosen order and those around it.", data=not simulated
-        ),
-        Figure("orders", [by_order], caption="The quality of each fit.", data=not simulated),
+        Figure("fits", [fitted], caption="The chosen order and those around it.", data=data),
+        Figure("orders", [by_order], caption="The quality of each fit.", data=data),
     ]
 
 

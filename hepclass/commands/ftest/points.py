@@ -47,8 +47,8 @@ def ftest_table(
     expressions = [_expression(reader, role, text) for role, text in columns._asdict().items()]
     x, y, sigma = (each.text.strip("`") for each in expressions)
     description = f"{y} ± {sigma} against {x} in {reader.label}"
-    subject = FitInput(description, _points(reader, expressions), Axis(x), Axis(y))
-    summary, figures = select_order(subject, rule)
+    fit_input = FitInput(description, _points(reader, expressions), Axis(x), Axis(y))
+    summary, figures = select_order(fit_input, rule)
     settings = {"x": x, "y": y, "sigma": sigma, **rule._asdict()}
     inputs = {"table": [source.stamp()]}
     key = Key(digest([settings, inputs, summary.model_dump_json(), plots]), settings, inputs)

@@ -1,4 +1,4 @@
-"""From points to the summary, tables and figures, whatever the points came from."""
+"""Choosing the order for some points, which come from a table or from a spectrum."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -37,26 +37,26 @@ class FitInput(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def select_order(subject: FitInput, rule: OrderRule) -> tuple[FTestSummary, list[Figure]]:
+def select_order(fit_input: FitInput, rule: OrderRule) -> tuple[FTestSummary, list[Figure]]:
     if not 0 < rule.alpha < 1:
         raise InputError(f"--alpha {rule.alpha:g} is not between 0 and 1. For 5%, write 0.05.")
-    fits = fit_orders(subject.points, rule.max_order)
+    fits = fit_orders(fit_input.points, rule.max_order)
     order = choose_order(fits, rule.alpha)
     summary = FTestSummary(
-        subject=subject.description,
+        subject=fit_input.description,
         order=order,
         alpha=rule.alpha,
         look_ahead_alpha=rule.alpha * LOOK_AHEAD,
-        points=len(subject.points.x),
-        fits=[_described(fit, fits[fit.order + 1 :]) for fit in fits],
-        notes=list(subject.notes),
-        warnings=_warnings(fits, order, subject),
+        points=len(fit_input.points.x),
+        fits=[_order_fit(fit, fits[fit.order + 1 :]) for fit in fits],
+        notes=list(fit_input.notes),
+        warnings=_warnings(fits, order, fit_input),
     )
-    axes = subject.x, subject.y
-    return summary, figures(subject.points, fits, order, *axes, simulated=subject.simulated)
+    axes = fit_input.x, fit_input.y
+    return summary, figures(fit_input.points, fits, order, *axes, simulated=fit_input.simulated)
 
 
-def _described(fit: PolynomialFit, higher: Sequence[PolynomialFit]) -> OrderFit:
+def _order_fit(fit: PolynomialFit, higher: Sequence[PolynomialFit]) -> OrderFit:
     coefficients, covariance = fit.in_powers()
     f, p = compare(fit, higher[0]) if higher else (None, None)
     return OrderFit(
@@ -73,18 +73,19 @@ def _described(fit: PolynomialFit, higher: Sequence[PolynomialFit]) -> OrderFit:
     )
 
 
-def _warnings(fits: Sequence[PolynomialFit], order: int, subject: FitInput) -> list[str]:
+def _warnings(fits: Sequence[PolynomialFit], order: int, fit_input: FitInput) -> list[str]:
     chosen, warnings = fits[order], []
     if chosen is fits[-1]:
         warnings.append(
             f"order {order} is the highest that was tried, so a higher one may be needed: raise "
-            "--max-order if there are points enough."
+            "--max-order if there are enough points."
         )
     if chosen.p_value < _POOR_FIT:
         warnings.append(
             f"order {order} fits poorly (χ²/ndf = {chosen.chi2:.1f}/{chosen.ndf}, p = "
-            f"{chosen.p_value:.2g}): the shape is not a low polynomial, or errors are too small."
+            f"{chosen.p_value:.2g}): the shape is not a polynomial of low order, or the errors "
+            "are too small."
         )
-    if subject.simulated and chosen.predict(np.linspace(*chosen.domain, 300))[0].min() < 0:
+    if fit_input.simulated and chosen.predict(np.linspace(*chosen.domain, 300))[0].min() < 0:
         warnings.append("the chosen polynomial is negative in part of the range.")
     return warnings

@@ -43,7 +43,7 @@ def ftest_spectrum(analysis: Analysis, spectrum: Spectrum, rule: OrderRule) -> F
     key = key._replace(settings=key.settings | {"ftest": options | {"models": models}})
 
     def compute(staging: Staging) -> FTestSummary:
-        summary, figures = select_order(_subject(analysis, name, spectrum), rule)
+        summary, figures = select_order(_fit_input(analysis, name, spectrum), rule)
         save_tables(staging, "ftest", view(summary))
         save_figures(staging, "ftest", figures)
         return summary
@@ -79,7 +79,7 @@ def _background(analysis: Analysis, name: str, cut: float | None) -> Events:
     return events.take(np.flatnonzero(passed & ~events.signal))
 
 
-def _subject(analysis: Analysis, name: str, spectrum: Spectrum) -> FitInput:
+def _fit_input(analysis: Analysis, name: str, spectrum: Spectrum) -> FitInput:
     analysis.split.refuse_sweight_variable(name, "be fitted", (), "background")
     events = _background(analysis, name, spectrum.cut)
     values, event = events.spectators[name], events.event_labels()
@@ -95,7 +95,7 @@ def _subject(analysis: Analysis, name: str, spectrum: Spectrum) -> FitInput:
         raise InputError(
             f"the background in {name} from {even[0]:g} to {even[-1]:g} fills only "
             f"{len(edges) - 1} bins with {DEFAULT_RULE.min_effective_events:g} effective events "
-            "each, and a test takes 3. Widen --range, or loosen --cut."
+            "each, and the test needs 3. Widen --range, or loosen --cut."
         )
     index, (total, variance) = filled(edges)
     width = np.diff(edges)

@@ -1,10 +1,10 @@
-"""What `ftest` reports."""
+"""The content of `ftest/summary.json`."""
 
 from hepclass.engine.summary import Result, Summary
 
 
 class OrderFit(Result):
-    """One order's fit. The highest has nothing to be tested against; an infinite F is null too."""
+    """One order's fit. F and p are null for the highest order, and F also if it is infinite."""
 
     order: int
     chi2: float

@@ -62,8 +62,8 @@ def _rejection(curves: Mapping[str, Curve], title: str = "") -> Panel:
     lines = []
     for color, (label, curve) in enumerate(curves.items()):
         efficiency, error = curve.background_efficiency, curve.background_efficiency_error
-        vague = np.flatnonzero(error >= 0.6 * efficiency)
-        known = slice(vague.max(initial=-1) + 1, None)
+        imprecise = np.flatnonzero(error >= 0.6 * efficiency)
+        known = slice(imprecise.max(initial=-1) + 1, None)
         rejection = 1 / efficiency[known]
         band = error[known] * rejection**2
         lines.append(

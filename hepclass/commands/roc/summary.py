@@ -6,7 +6,7 @@ from hepclass.engine.summary import Result, Summary
 class WorkingPoint(Result):
     """The cut `score >= threshold` that comes closest to a `target` efficiency of one class.
 
-    The other class's efficiency has the error. What no simulated event can tell is null.
+    The error is that of the other class's efficiency. Without passing events, a value is null.
     """
 
     target: float
@@ -21,11 +21,11 @@ class WorkingPoint(Result):
     effective_background: float
     """The effective number of simulated background events that pass."""
     reliable: bool
-    """Whether enough events pass for the error to mean what it says."""
+    """Whether enough events pass for a Gaussian error to be valid."""
 
 
 class ProcessRoc(Result):
-    """The AUC with one class narrowed to a single sample or group."""
+    """The AUC with one class restricted to a single sample or group."""
 
     auc: float
     auc_error: float

@@ -1,12 +1,12 @@
 """The tables of `hepclass roc`."""
 
+from math import inf
+
 from hepclass.commands.roc.summary import Difference, ProcessRoc, RocSummary, WorkingPoint
 from hepclass.render.table import Cell, Item, Measured, Number, Table, Verdict
 
-_THREE_SIGMA, _TWO_SIGMA = 0.0027, 0.0455
-_WORKING_POINTS = (
-    "A cut keeps score ≥ threshold. The errors include the uncertainty on where the cut lies."
-)
+# By the p-value below which each applies.
+_ANSWERS = {0.0027: "yes (above 3σ)", 0.0455: "probably (2σ to 3σ)", inf: "cannot tell (below 2σ)"}
 
 
 def view(summary: RocSummary) -> list[Item]:
@@ -38,13 +38,8 @@ def _areas(summary: RocSummary) -> Table:
 
 
 def _comparison(pair: Difference) -> list[Cell]:
-    if pair.p < _THREE_SIGMA:
-        answer = Verdict("yes (above 3σ)", "info")
-    elif pair.p < _TWO_SIGMA:
-        answer = Verdict("probably (2σ to 3σ)", "info")
-    else:
-        answer = Verdict("cannot tell (below 2σ)", "info")
-    return [Measured(pair.difference, pair.error), answer]
+    answer = next(words for below, words in _ANSWERS.items() if pair.p < below)
+    return [Measured(pair.difference, pair.error), Verdict(answer, "info")]
 
 
 def _differences(summary: RocSummary) -> Table:
@@ -89,7 +84,8 @@ def _working_points(summary: RocSummary) -> list[Table]:
             "Signal efficiency at fixed background efficiency",
             ["Model", "Background eff.", "Signal eff.", "Threshold", "Remark"],
             at_background,
-            _WORKING_POINTS,
+            "A cut keeps score ≥ threshold. The errors include the uncertainty on where the cut "
+            "lies.",
             name="at_background_efficiency",
         ),
         Table(
@@ -103,9 +99,9 @@ def _working_points(summary: RocSummary) -> list[Table]:
 
 
 def _threshold(point: WorkingPoint) -> Number:
-    # Tight cuts crowd towards 1, where four digits would round them to it.
-    crowded = point.threshold is not None and 0.99 < point.threshold < 1
-    return Number(point.threshold, ".7g" if crowded else ".4g")
+    # Four digits would round a tight cut to 1.
+    near_one = point.threshold is not None and 0.99 < point.threshold < 1
+    return Number(point.threshold, ".7g" if near_one else ".4g")
 
 
 def _remark(point: WorkingPoint, reached: float | None) -> Cell:

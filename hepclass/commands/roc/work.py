@@ -1,4 +1,4 @@
-"""`hepclass roc`: how well each model separates test events, and which differences are real."""
+"""How well each model separates test events, and which differences are significant."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -25,7 +25,7 @@ from hepclass.render.numeric_csv import numeric_csv
 from hepclass.render.saved_plots import save_figures
 from hepclass.render.saved_tables import save_tables
 
-# With fewer effective events than this passing a cut, Gaussian errors do not cover.
+# If fewer effective events than this pass a cut, its Gaussian errors are too small.
 _RELIABLE_EVENTS = 10
 _FEW_EVENTS = 30
 _COLUMNS = (
@@ -85,7 +85,7 @@ def _evaluate(
     signals, backgrounds = rank_classes(score, events.signal, events.weight, event)
     whole = area(signals, backgrounds, size=len(events), event=event)
 
-    def narrowed(members: Bools, full: Ranking) -> Ranking:
+    def ranking_of(members: Bools, full: Ranking) -> Ranking:
         same = np.count_nonzero(members) == len(full.rows)
         return full if same else rank(score, events.weight, where=members, event=event)
 
@@ -97,9 +97,9 @@ def _evaluate(
     against, by_background, of_signal = {}, {}, {}
     for role, group, samples in _groups(events):
         if role == "signal":
-            of_signal[group] = process_roc(narrowed(samples[events.sample], signals), backgrounds)
+            of_signal[group] = process_roc(ranking_of(samples[events.sample], signals), backgrounds)
         else:
-            background = narrowed(samples[events.sample], backgrounds)
+            background = ranking_of(samples[events.sample], backgrounds)
             against[group] = process_roc(signals, background)
             by_background[group] = curves.roc_curve(signals, background, points=settings.roc_points)
     result = ModelRoc(
@@ -144,15 +144,16 @@ def _at_background(signals: Ranking, backgrounds: Ranking, target: float) -> Wor
 
 def _at_signal(signals: Ranking, backgrounds: Ranking, target: float) -> WorkingPoint:
     point = curves.at_signal_efficiency(signals, backgrounds, target)
-    leak, error = point.other
+    efficiency, error = point.other
+    passes = efficiency > 0
     return WorkingPoint(
         target=target,
         threshold=point.threshold,
         signal_efficiency=point.fixed,
-        background_efficiency=leak if leak > 0 else None,
-        background_efficiency_error=error if leak > 0 else None,
-        rejection=1 / leak if leak > 0 else None,
-        rejection_error=error / leak**2 if leak > 0 else None,
+        background_efficiency=efficiency if passes else None,
+        background_efficiency_error=error if passes else None,
+        rejection=1 / efficiency if passes else None,
+        rejection_error=error / efficiency**2 if passes else None,
         effective_background=point.effective_background,
         reliable=_is_reliable(point, signals),
     )

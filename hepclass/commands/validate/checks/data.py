@@ -27,7 +27,7 @@ from hepclass.engine.summary import Result
 from hepclass.metrics.agreement import shape_agreement
 from hepclass.metrics.effects import Effect, one_sided_p
 from hepclass.metrics.histograms import Binned, even_edges, histogram
-from hepclass.metrics.weights import pick, variance_of_sum
+from hepclass.metrics.weights import error_of_sum, pick
 from hepclass.render.figure import (
     Axis,
     Band,
@@ -94,9 +94,7 @@ def _compare(
     region = ControlRegion(
         observed=float(data.weight[rows].sum()),
         expected=float(events.weight.sum(where=inside)),
-        expected_error=math.sqrt(
-            variance_of_sum(events.weight[inside], pick(simulation.event, inside))
-        ),
+        expected_error=error_of_sum(events.weight[inside], pick(simulation.event, inside)),
         score=departure(effects[0]) if effects[0] else None,
         inputs={events.feature_names[i - 1]: departure(judged[i]) for i in worst_first},
     )
@@ -183,7 +181,7 @@ def _panel(
     spread = scale * np.sqrt(np.sum([each.variance[:-1] for each in simulated.values()], axis=0))
     expected = np.where(stacked.sum(axis=0) > 0, stacked.sum(axis=0), np.nan)
     x, counts = centres(edges), data.sums[:-1]
-    # Weighted data, or several candidates per event, fluctuate like this many times a count.
+    # With weights or several candidates per event, the data are a Poisson count times `unit`.
     unit = data.variance.sum() / data.sums.sum()
     down, up = (unit * each for each in poisson_errors(np.maximum(counts, 0) / unit))
     ratio = Ratio(

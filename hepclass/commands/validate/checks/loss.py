@@ -32,7 +32,7 @@ def measure(study: Study) -> Outcome[dict[str, float]]:
     worst = max(rise, key=lambda learner: rise[learner])
     if rise[worst] > study.simulation.settings.tolerance.loss:
         verdict = (
-            f"The {worst} training ran on past its best: the validation loss ends "
+            f"The {worst} training continued for too long: the validation loss ends "
             f"{rise[worst]:.0%} above its minimum. Turn early stopping on."
         )
         return Outcome(failed(verdict), rise, panels)

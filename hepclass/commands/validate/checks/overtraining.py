@@ -192,7 +192,7 @@ def _with_reference(
         return passed(f"A harmless gap: {_aucs(result)}. A {reference.model} tests {better}.")
     if result.train_auc < reference.train_auc:
         return passed(
-            f"The gap is not its limit: {_aucs(result)}. A {reference.model} beats it on both."
+            f"The gap is not what limits it: {_aucs(result)}. A {reference.model} beats it on both."
         )
     behind = (
         f"{reference.advantage:.4f} ± {reference.advantage_error:.4f} behind a {reference.model}"
