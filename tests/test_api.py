@@ -113,7 +113,7 @@ def test_run_then_apply_and_predict_reproduce_the_stored_scores(tmp_path):
     summary = hepclass.run(config, threads=1, plots=False, quiet=True)
     assert list(summary.models) == list(models)
     files = [tmp_path / f"out/models/{name}.hepclass" for name in models]
-    support.hepclass("apply", *files, "sig.parquet", "bkg.parquet", "-o", "friends", cwd=tmp_path)
+    support.invoke("apply", *files, "sig.parquet", "bkg.parquet", "-o", "friends", cwd=tmp_path)
     for name, file in zip(models, files, strict=True):
         stored = pd.read_parquet(tmp_path / f"out/scores/{name}.parquet")
         for source, rows in stored.groupby("file", observed=True):

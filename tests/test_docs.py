@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -42,6 +43,9 @@ def commands(page):
 def test_commands_run(demo, tmp_path, page):
     folder = shutil.copytree(demo, tmp_path / "demo")
     for command in commands(page):
+        if page.name in QUICK_PAGES:  # Their commands need no shell.
+            invoke(*shlex.split(command)[1:], cwd=folder)
+            continue
         done = subprocess.run(
             command, shell=True, cwd=folder, env=ENVIRONMENT, capture_output=True, check=False
         )

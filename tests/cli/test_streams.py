@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import hepclass as package
-from tests.support import SCRIPT, hepclass, toy_analysis
+from tests.support import SCRIPT, hepclass, invoke, toy_analysis
 
 CALCULATOR = ["significance", "--signal", "10", "--background", "100", "--background-error", "5"]
 
@@ -36,7 +36,7 @@ def test_a_reader_that_has_gone(options):
 def test_whichever_command_reads_the_files_gives_the_warnings_once(tmp_path, capsys):
     config = toy_analysis(tmp_path, n=300, features=["x0", "event"])
     warning = "warning: The feature 'event' gives the label away"
-    assert hepclass("train", config).stderr.count(warning) == 1
-    assert hepclass("split", config, "-o", tmp_path / "split").stderr.count(warning) == 1
+    assert invoke("train", config).stderr.count(warning) == 1
+    assert invoke("split", config, "-o", tmp_path / "split").stderr.count(warning) == 1
     package.run(config, output=tmp_path / "python", plots=False, threads=1)
     assert capsys.readouterr().err.count(warning) == 1

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support import SCRIPT, hepclass, results_in
+from tests.support import SCRIPT, hepclass, invoke, results_in
 
 EARLIER = ("--set", "data.selection=x1 > -1")
 
@@ -16,7 +16,7 @@ EARLIER = ("--set", "data.selection=x1 > -1")
 def earlier(undisturbed, tmp_path_factory):
     """The complete results of another selection."""
     folder = tmp_path_factory.mktemp("earlier")
-    hepclass("run", undisturbed.config, "--no-plots", "-o", folder, *EARLIER)
+    invoke("run", undisturbed.config, "--no-plots", "-o", folder, *EARLIER)
     return folder
 
 
@@ -63,5 +63,5 @@ def test_no_room_to_write_leaves_the_old_results(undisturbed, earlier, tmp_path)
     failed = hepclass(*command, expect=1, preexec_fn=limit_file_size)
     assert "File too large" in failed.stderr
     assert results_in(out) == results_in(earlier)
-    hepclass(*command)
+    invoke(*command)
     assert results_in(out) == undisturbed.results

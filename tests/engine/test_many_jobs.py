@@ -1,6 +1,6 @@
 import subprocess
 
-from tests.support import SCRIPT, hepclass, hepclass_json, results_in
+from tests.support import SCRIPT, hepclass, invoke, invoke_json, results_in
 
 
 def test_eight_jobs_share_a_fresh_folder(undisturbed, tmp_path):
@@ -18,14 +18,14 @@ def test_eight_jobs_share_a_fresh_folder(undisturbed, tmp_path):
 
 def test_the_model_file_appears_with_the_last_fold(undisturbed, tmp_path):
     common = [undisturbed.config, "-o", tmp_path, "--model", "fisher"]
-    summary = hepclass_json("train", *common, *(f"--fold={fold}" for fold in (4, 0, 1, 3)))
+    summary = invoke_json("train", *common, *(f"--fold={fold}" for fold in (4, 0, 1, 3)))
     assert summary["models"]["fisher"]["waiting_for"] == [2]
     assert not (tmp_path / "models").exists()
-    assert "hepclass train" in hepclass("roc", *common, expect=2).stderr
+    assert "hepclass train" in invoke("roc", *common, expect=2).stderr
 
-    hepclass("train", *common, "--fold", 2)
+    invoke("train", *common, "--fold", 2)
     assert (tmp_path / "models/fisher.hepclass").exists()
-    assert "0 to 4" in hepclass("train", *common, "--fold", 5, expect=2).stderr
+    assert "0 to 4" in invoke("train", *common, "--fold", 5, expect=2).stderr
 
 
 def test_threads_change_no_result(undisturbed, tmp_path):

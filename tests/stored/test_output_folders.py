@@ -9,7 +9,7 @@ import pytest
 
 from hepclass.analysis.models.status import outdated_models
 from hepclass.engine.output import FORMAT
-from tests.support import hepclass, hepclass_json, opened, results_in
+from tests.support import hepclass, invoke, invoke_json, opened, results_in
 
 STAGES = ("split", "validate", "roc", "significance", "cv", "report")
 
@@ -35,14 +35,14 @@ def test_a_stored_folder_keeps_its_models_and_redoes_the_rest(tmp_path, version)
     now = results_in(tmp_path / "out")
     for kept in ("models/bdt.hepclass", "scores/bdt.parquet"):
         assert now[kept] == stored[kept]
-    hepclass("cv", config, "--no-plots")
+    invoke("cv", config, "--no-plots")
     for stage in STAGES:
         assert fingerprint(tmp_path, stage) != fingerprints[stage], stage
 
     systematic = "significance.systematics.x={samples: bkg, up: {weight: '1 + x0 / 10'}}"
-    changed = hepclass("run", config, "--no-plots", "--set", systematic)
+    changed = invoke("run", config, "--no-plots", "--set", systematic)
     assert "Training" not in changed.stderr
-    after = hepclass_json("significance", config, "--no-plots", "--set", systematic)
+    after = invoke_json("significance", config, "--no-plots", "--set", systematic)
     assert 0 < after["models"]["bdt"]["expected_z"] < before["expected_z"]
 
 

@@ -15,7 +15,7 @@ _MOST_LEFT_OUT = 2000
 def cv_partition(analysis: Analysis, events: Events) -> Partition:
     """The split's folds, unless --folds differs. A three-way split's test part is never used.
 
-    With leave-one-out these folds are used only by the search, the learning curve and the bootstrap.
+    With leave-one-out, only the search, the learning curve and the bootstrap use these folds.
     """
     rule, asked = analysis.split.recipe.rule, analysis.config.cv.folds
     used = ~rule.tested(events.fold) if rule.three_way else np.ones(len(events), dtype=bool)

@@ -1,4 +1,4 @@
-"""`hepclass significance` through the console script: the calculator, and public data."""
+"""`hepclass significance` on the command line: the calculator, and public data."""
 
 import math
 
