@@ -3,6 +3,7 @@
 Each extra process runs this module, with the path of a JSON file that lists its jobs.
 """
 
+import gc
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -79,4 +80,5 @@ def _draw(share: _Share) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # At the default, garbage collection takes a tenth of the time.
     _draw(TypeAdapter(_Share).validate_json(Path(sys.argv[1]).read_bytes()))

@@ -94,8 +94,10 @@ def _make_room(axes: Axes, boxes: Sequence[Bbox], outlines: Sequence[Path]) -> N
     heights = np.minimum((y - frame.y0) / frame.height, 1.0)
     stretch, top = 1.0, 1.0
     for box in boxes:
-        bottom = max((box.y0 - frame.y0) / frame.height, 0.1)
-        reach = np.nanmax(heights[(x >= box.x0 - 0.03 * frame.width) & (x <= box.x1)], initial=0.0)
+        # With some distance, or a marker would look like part of the legend.
+        left = box.x0 - 0.03 * frame.width
+        bottom = max((box.y0 - frame.y0) / frame.height - 0.02, 0.1)
+        reach = np.nanmax(heights[(x >= left) & (x <= box.x1)], initial=0.0)
         stretch, top = max(stretch, reach / bottom), min(top, bottom)
     axes.set_ylim(top=(axes.transAxes - axes.transData).transform((0, stretch))[1])
     for each in (*axes.lines, *axes.patches):

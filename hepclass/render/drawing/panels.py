@@ -58,6 +58,7 @@ def draw_panel(axes: Axes, lower: Axes | None, panel: Panel, settings: PlotSetti
         entries = draw_layers(axes, layers)
         if lower and panel.ratio:
             draw_layers(lower, panel.ratio.layers)
+            lower.set_ymargin(0.12)
             _set_y_range(lower, panel.ratio.y, panel.ratio.layers)
             label_axis(lower.yaxis, panel.ratio.y, settings)
         axes.set_xmargin(0.05 if any(map(_has_markers, layers)) and not _binned(layers) else 0.0)

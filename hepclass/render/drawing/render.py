@@ -56,6 +56,10 @@ def _add_margins(page: matplotlib.figure.Figure, shape: Ints, frame: Floats) -> 
         np.array(axes.get_tightbbox(bbox_extra_artists=axes.child_axes)) - np.array(axes.bbox)
         for axes in page.axes
     ]
+    for axes in page.axes:  # Keep the titles where they are: placing them again is slow.
+        for along in (axes.xaxis, axes.yaxis):
+            pixels = along.label.get_transform().transform(along.label.get_position())
+            along.set_label_coords(*axes.transAxes.inverted().transform(pixels))
     before, after = np.max(np.multiply(overhangs, [[-1], [1]]), axis=0) / page.dpi + _PAD
     gaps = before + after + (_PAD, 0)
     inner = shape * frame + (shape - 1) * gaps
