@@ -47,7 +47,7 @@ ANALYSES: dict[str, Callable[[np.random.Generator], analyses.Toy]] = {
         random, signal_like=0, shift=0.04, alpha=random.normal(), nominal=100_000
     ),
     "sparse background": analyses.sparse_background,
-    "sparse background 1σ lower": partial(analyses.sparse_background, mean=-1),
+    "sparse background, lower and wider": partial(analyses.sparse_background, mean=-2, width=1.5),
     "sidebands with trees": partial(analyses.sidebands, model=TREES),
     "one sideband and a weak dependence": partial(analyses.sidebands, upper=True, resolution=4000),
     "sidebands and the best of 3 candidates": partial(

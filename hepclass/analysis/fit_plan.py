@@ -97,6 +97,10 @@ def make_plan(analysis: Analysis) -> FitPlan:
         if name not in (features := analysis.split.recipe.features):
             message = f"{name!r} is not among the features.{nearest(name, features)}"
             raise InputError(message, at=("significance", "event_properties"))
+    for name in settings.checked_transfers:
+        if name not in (known := [each for each, sample in samples.items() if sample.from_data]):
+            message = f"{name!r} is not among the `from_data` samples.{nearest(name, known)}"
+            raise InputError(message, at=("significance", "checked_transfers"))
     plan = FitPlan(
         settings=settings,
         samples=samples,

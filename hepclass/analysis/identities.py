@@ -27,7 +27,7 @@ class Identities:
         return {name: sample_sources(data, name) for name in data.samples}
 
     @cached_property
-    def _readers(self) -> dict[str, Reader]:
+    def readers(self) -> dict[str, Reader]:
         firsts = {name: first_with_columns(sources) for name, sources in self._sources.items()}
         return {name: reader for name, reader in firsts.items() if reader}
 
@@ -36,7 +36,7 @@ class Identities:
         """By sample, the columns that stand in for a missing `event_id`."""
         if self.analysis.config.data.event_id:
             return {}
-        found = {name: _run_and_event(reader) for name, reader in self._readers.items()}
+        found = {name: _run_and_event(reader) for name, reader in self.readers.items()}
         return {name: columns for name, columns in found.items() if columns}
 
     def columns(self, sample: str) -> list[str]:
@@ -91,7 +91,7 @@ class Identities:
                 )
 
     def has(self, sample: str, columns: frozenset[str]) -> bool:
-        reader = self._readers.get(sample)
+        reader = self.readers.get(sample)
         return reader is not None and all(reader.column(name) for name in columns)
 
 

@@ -5,15 +5,21 @@ import re
 from hepclass.config.data import DataSettings
 from hepclass.expressions.expression import parse
 
-# Weights that hold no cross-section or luminosity: the generator's, and corrections to it.
-_GENERATOR = (
+# Names of weights that hold no cross-section or luminosity, and names of those that may.
+_GENERATOR = re.compile(
     r"gen(erator)?_?(event|evt)?_?(weight|wgt)|mc_?(event|evt)?_?(weight|wgt)|weight_?(gen|mc)\b"
-    r"|lheweight|xwgtup"
+    r"|lheweight|xwgtup",
+    re.IGNORECASE,
 )
-_CORRECTION = r"\bpu|pu_?(weight|wgt)|pile_?up|sf\b|\bsf|scale_?factor|prefir|btag|jvt|trig"
-_BARE = re.compile(f"{_GENERATOR}|{_CORRECTION}", re.IGNORECASE)
-_NORMALISING = re.compile(r"xs|cross|lumi|norm|total|final|scaled", re.IGNORECASE)
-_NUMBER = re.compile(r"(?<![\w.\[])(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_CORRECTION = re.compile(
+    r"^pu|pu_?(weight|wgt)|pile_?up|(?-i:SF)|(^|_)sf($|_)|scale_?factor|prefir|btag|jvt|trig",
+    re.IGNORECASE,
+)
+_NORMALISING = re.compile(
+    r"xs|cross|lumi|norm|total|final|scaled|sum|^(w|wt|wgt|weight|scale|factor)$", re.IGNORECASE
+)
+_FACTOR = re.compile(r"(?<![\w.\[])(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
+_COMPARISON = re.compile(rf"(?:[<>]=?|[=!]=)\s*-?{_FACTOR.pattern}", re.IGNORECASE)
 
 
 def never_normalised(data: DataSettings) -> list[str]:
@@ -23,7 +29,7 @@ def never_normalised(data: DataSettings) -> list[str]:
         for name, own in data.samples.items()
         if own.simulated
         and not (own.scale or own.total_yield or own.cross_section)
-        and all(_is_bare(text, data.define | own.define) for text in data.weight_factors(name))
+        and _is_bare(data.weight_factors(name), data.define | own.define)
     ]
 
 
@@ -35,16 +41,20 @@ def normalisation_message(samples: list[str]) -> str:
     )
 
 
-def _is_bare(text: str, define: dict[str, str]) -> bool:
-    """
-    >>> [_is_bare(text, {}) for text in ("genWeight * puWeight", "genWeight * 0.02", "Weight")]
+def _is_bare(factors: list[str], define: dict[str, str]) -> bool:
+    """Whether a weight has no constant factor, and no column that could hold one.
+
+    >>> weights = ("genWeight * topWeight * (nJet >= 2)", "genWeight * 0.02", "Weight")
+    >>> [_is_bare([text], {}) for text in weights]
     [True, False, False]
     """
-    if any(float(match[0]) not in (0, 1) for match in _NUMBER.finditer(text)):
+    texts, names = list(factors), set[str]()
+    for text in texts:  # It grows by the aliases that are used.
+        new = parse(text).columns - names
+        texts += [define[name] for name in new if name in define]
+        names |= new
+    numbers = (n for text in texts for n in _FACTOR.findall(_COMPARISON.sub("", text)))
+    columns = {name for text in factors for name in parse(text, define=define).columns}
+    if any(float(n) not in (0, 1) for n in numbers) or any(map(_NORMALISING.search, columns)):
         return False
-    return all(
-        _is_bare(define[name], {other: each for other, each in define.items() if other != name})
-        if name in define
-        else _BARE.search(name) and not _NORMALISING.search(name)
-        for name in parse(text).columns
-    )
+    return any(map(_GENERATOR.search, columns)) or all(map(_CORRECTION.search, columns))

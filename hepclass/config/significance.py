@@ -150,6 +150,9 @@ class SignificanceSettings(Settings):
     event_properties: OneOrMore[str] = []
     """Features that have one value in each signal of `signals: each`, but that collision events
     have too, such as a channel or an era."""
+    checked_transfers: OneOrMore[str] = []
+    """`from_data` backgrounds from another region, such as fakes, whose weights you have shown to
+    describe the signal region. Their features may then depend on what sets that region apart."""
     method: Literal["auto", "asymptotic"] = "auto"
     """`auto` takes Z and limits from exact sums or toys when counts are low."""
     toys: int = Field(default=0, ge=0)

@@ -4,37 +4,31 @@ import numpy as np
 
 from hepclass.arrays import Bools, Floats
 
-_FEWEST_VALUES = 50
-# Weights that follow a variable change far less between its neighbours than between any two rows.
+_FEWEST_VALUES, _FEWEST_OF_A_SIGN = 50, 10
+# A sign that follows a variable changes far less between its neighbours than between any two rows.
 _ROUGHNESS = 0.25
-_END_SHARE = 0.03
+_FAR_SHARE = 0.5
 
 
 def are_sweights(weight: Floats, values: Floats) -> bool:
-    """Whether the weights are a function of the values, with one sign in a peak and one beside it.
+    """Whether the sign of the weights is a function of the values, as it is in and beside a peak.
 
-    Sideband subtraction is of this kind too.
+    That also holds with an efficiency correction on top, and for sideband subtraction.
 
     >>> mass = np.linspace(-5, 5, 200)
     >>> are_sweights(np.exp(-(mass**2)) - 0.2, mass), are_sweights(np.exp(-(mass**2)), mass)
     (True, False)
     """
-    known = np.isfinite(values)
-    if len(np.unique(values[known])) < _FEWEST_VALUES or not weight.min() < 0 < weight.max():
+    known = np.isfinite(values) & (weight != 0)
+    negative = (weight[known] < 0)[np.argsort(values[known])]
+    rarer = min(negative.sum(), (~negative).sum())
+    if len(np.unique(values[known])) < _FEWEST_VALUES or rarer < _FEWEST_OF_A_SIGN:
         return False
-    ordered = weight[known][np.argsort(values[known])]
-    if np.mean(np.diff(ordered) ** 2) > _ROUGHNESS * 2 * ordered.var():
-        return False
-    end = max(int(_END_SHARE * len(ordered)), 2)
-    return bool(ordered[:end].mean() * ordered[-end:].mean() > 0)
+    return bool(np.mean(negative[1:] != negative[:-1]) < _ROUGHNESS * 2 * negative.var())
 
 
-def beside_the_peak(weight: Floats, values: Floats) -> Bools:
-    """The rows far from the peak that made these sWeights, where there is background alone."""
-    known = np.isfinite(values)
-    ends = weight[known][[values[known].argmin(), values[known].argmax()]].mean()
-    distance = np.abs(weight - ends)
-    peak = np.median(values[known & (distance > distance.max() / 2)])
-    outer = known & (distance < distance.max() / 4)
-    far = np.abs(values - peak)
-    return np.asarray(outer & (far >= np.quantile(far[outer], 0.3)))
+def beside_the_peak(peak: Bools, values: Floats) -> tuple[Bools, float]:
+    """The rows far from those in the `peak`, where there is background alone, and its centre."""
+    centre = float(np.nanmedian(values[peak]))
+    distance = np.where(peak, np.nan, np.abs(values - centre))
+    return distance >= np.nanquantile(distance, 1 - _FAR_SHARE), centre

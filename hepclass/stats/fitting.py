@@ -17,7 +17,7 @@ _AIM, _ACCEPTED = 1e-8, 1e-5
 # A toy that is still crawling at the last step may be this far away. No p-value notices that.
 _ACCEPTED_AT_LAST = 1e-3
 # More than this in one batch mean that the model is at fault, and would take minutes to say so.
-_MOST_STRAGGLERS = 20
+_MOST_STRAGGLERS = 500
 # In standard deviations of a systematic.
 _LONGEST_STEP = 3.0
 # From a gain of 8/15, a shape outweighs its constraint at α = 0. This leaves a margin.

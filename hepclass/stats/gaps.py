@@ -45,11 +45,11 @@ class Gap(NamedTuple):
 
 
 def open_gaps(
-    own: SortedValues, signal: Floats, others: Iterable[SortedValues], *, cut_on: bool = False
+    own: SortedValues, signal: Floats, others: Iterable[SortedValues], cut_out: Floats | None = None
 ) -> Iterator[Gap]:
     """The gaps of a background that hold signal, and that no other background fills.
 
-    `signal` is increasing. With `cut_on`, the sample is known to be selected by this variable.
+    `signal` is increasing. `cut_out` are those of its values that the sample's selection rejects.
 
     >>> mass = np.linspace(0, 10, 1001)
     >>> sidebands = spectrum_of(mass[np.abs(mass - 5) >= 1], np.ones(1001))
@@ -58,26 +58,31 @@ def open_gaps(
     """
     others, values = list(others), own.values
     k = min(len(values) // 4, _MOST_EDGE_EVENTS)
-    if k < 3 or not len(signal):
+    if not (len(values) and len(signal)):
         return
     ends = np.concatenate([[-np.inf], values, [np.inf]])
     first, last = np.searchsorted(signal, ends[:-1], "right"), np.searchsorted(signal, ends[1:])
     for place in np.flatnonzero(last - first > _SIGNAL_SHARE * len(signal)):
         inside = signal[first[place] : last[place]]
         gap = Gap(float(ends[place]), float(ends[place + 1]), len(inside) / len(signal))
+        selected = cut_out is not None and np.isin(inside, cut_out).mean() > 0.5
         # Each side's values, from the edge outwards.
-        for side in (values[:place][::-1], values[place:]):
-            if len(side) <= 2 * k:
-                continue
-            edge, span = side[0], abs(side[k] - side[0])
+        for side in filter(len, (values[:place][::-1], values[place:])):
+            edge = side[0]
             reach = gap.high - gap.low if gap.two_sided else np.quantile(np.abs(inside - edge), 0.9)
-            sharp = span <= 2 * abs(side[2 * k] - side[k])
-            is_cut = cut_on or (sharp and (gap.two_sided or k >= _FEWEST_EDGE_EVENTS))
-            if is_cut and k * reach >= _MISSING_EVENTS * span:
+            if selected or _ends_sharply(side, k, reach, two_sided=gap.two_sided):
                 strip = np.sign(inside[0] - edge) * min(reach, abs(side[-1] - edge)) / 4
                 if not any(_takes_over(other, own, edge, strip) for other in others):
                     yield gap
                     break
+
+
+def _ends_sharply(side: Floats, k: int, reach: float, *, two_sided: bool) -> bool:
+    """Whether the last k values are as dense as those before, and many more are missing."""
+    if len(side) <= 2 * k or k < (3 if two_sided else _FEWEST_EDGE_EVENTS):
+        return False
+    span = abs(side[k] - side[0])
+    return bool(span <= 2 * abs(side[2 * k] - side[k]) and k * reach >= _MISSING_EVENTS * span)
 
 
 def _takes_over(other: SortedValues, own: SortedValues, edge: float, strip: float) -> bool:

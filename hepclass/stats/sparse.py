@@ -2,8 +2,8 @@
 
 Σw² is zero in a bin without events, however many the process should have there. So its variance is
 taken from the yield that it is expected to have. That takes an assumption about its tail: the
-logarithm of its ratio to the lighter backgrounds goes on in a straight line, as among its events of
-highest score, and its ratio to the signal does not rise. The line's uncertainty is averaged over.
+logarithm of its ratio to the lighter backgrounds goes on as among its events of highest score, in a
+line or a parabola, and its ratio to the signal does not rise. The curve's error is averaged over.
 """
 
 from collections.abc import Sequence
@@ -17,15 +17,17 @@ from scipy import special
 from hepclass.arrays import Bools, Floats, Ints
 from hepclass.stats.regions import Region, Rows, bin_of, first_bins
 
-# The score is cut into cells at these Gaussian quantiles of the signal.
-_CELL_QUANTILES = np.arange(-3.0, 2.6, 0.25)
+# The score is cut into cells at these shares of the signal, and below it of the background's rows.
+_CELL_SHARES = special.ndtr(np.arange(-3.0, 2.6, 0.25))
 # Events this many times heavier than others can hide behind them. Lighter ones cannot.
 _HEAVIER = 3.0
 _WEIGHT_DECADES = 4
 # With this many events of its own in a bin, a process shows its variance.
 _ENOUGH_EVENTS = 10.0
-_TAIL_EVENTS = 30.0
-_SLOPES = np.arange(-12.0, 4.01, 0.05)
+_TAIL_EVENTS = 60.0
+_SLOPES = np.arange(-12.0, 4.01, 0.1)
+# A Gaussian twice as wide as the lighter backgrounds has a curvature of 0.75.
+_CURVATURES = np.linspace(0.0, 0.8, 9)
 # The prediction for a category weighs as much as this many of its own events.
 _PRIOR_EVENTS = 2.0
 # Where far less than one event is expected and none is seen, the error is the missing yield
@@ -58,19 +60,28 @@ def components_of(sample: Ints, size: Floats) -> Components:
     return Components(index[slot], used // _WEIGHT_DECADES, squares[used] / sums[used])
 
 
-def tilted_shares(counts: Floats, base: Floats, position: Floats, steepest: float) -> Floats:
-    """The expected shares of `counts`, if they follow `base` × exp(slope × `position`).
+def tilted_shares(
+    counts: Floats, base: Floats, position: Floats, steepest: float, *, curved: bool = False
+) -> Floats:
+    """The expected shares of `counts`, if their log ratio to `base` is a line in `position`.
 
     It is the mean over slopes up to `steepest`, each weighted by its likelihood and by a Cauchy
-    prior around zero.
+    prior around zero. A `curved` line may also bend upwards, until it has that slope.
+    Its far tail is then so uncertain that a value between the mean and the RMS is taken.
 
     >>> tilted_shares(np.array([900.0, 100.0, 0.0]), np.ones(3), np.arange(3.0), 0).round(2)
     array([0.91, 0.08, 0.01])
     """
-    slopes = _SLOPES[max(steepest, 0) + 1e-9 >= _SLOPES]
-    log_shares = special.log_softmax(np.log(base) + slopes[:, None] * position, axis=1)
-    posterior = special.softmax(log_shares @ counts - np.log1p(slopes**2))
-    return np.asarray(posterior @ np.exp(log_shares))
+    steepest = max(steepest, 0) + 1e-9
+    first = _SLOPES[steepest >= _SLOPES][:, None, None]
+    curvature = _CURVATURES[:, None] if curved else np.zeros((1, 1))
+    middle = (position[1:] + position[:-1]) / 2 - position[0]
+    rises = np.minimum(first + curvature * middle, steepest) * np.diff(position)
+    log_ratio = np.pad(rises.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
+    log_shares = special.log_softmax(np.log(base) + log_ratio, axis=2)
+    posterior = special.softmax(log_shares @ counts - np.log1p(first[:, :, 0] ** 2))
+    mean, square = (np.tensordot(posterior, np.exp(power * log_shares), 2) for power in (1, 2))
+    return np.asarray(np.sqrt(mean * np.sqrt(square)) if curved else mean)
 
 
 def hidden_variance(weight: Floats, expected: Floats, seen: Floats) -> Floats:
@@ -101,8 +112,21 @@ class Tails:
 
     @cached_property
     def _edges(self) -> Floats:
-        places = (special.ndtr(_CELL_QUANTILES) * len(self.signal_scores)).astype(np.intp)
-        return np.unique(self.signal_scores[places])
+        of_signal, of_background = (
+            np.quantile(scores, _CELL_SHARES, method="lower")
+            for scores in (self.signal_scores, self.rows.score)
+        )
+        return np.union1d(of_background[of_background < of_signal[2]], of_signal[2:])
+
+    @cached_property
+    def _position(self) -> Floats:
+        """Each cell's place on a scale on which signal and background are about unit Gaussians."""
+        counts = np.bincount(self._cell, minlength=len(self._edges) + 1) + 0.5
+        shares = np.array([self._signal_shares, counts / counts.sum()])
+        rank = shares.cumsum(axis=1) - shares / 2
+        known = np.minimum(rank[:, :-1], 1 - rank[:, 1:]) ** 2
+        steps = np.average(np.diff(special.ndtri(rank)), axis=0, weights=known)
+        return np.append(0.0, steps.cumsum())
 
     @cached_property
     def _cell(self) -> Ints:
@@ -130,15 +154,16 @@ class Tails:
     def _ratios(self, folds: Bools) -> Floats:
         """(components, cells): the expected number of events per unit yield of lighter ones."""
         sums, share = self._by_fold[:, folds].sum(axis=1), self._signal_shares
-        position = special.ndtri(np.cumsum(share) - share / 2)
+        position = self._position
         light, counts = self.components.lighter @ sums, sums / self.components.weight[:, None]
         ratios = np.zeros_like(sums)
         for index in np.flatnonzero(light.any(axis=1)):
             base, own = light[index] + 1e-4 * light[index].sum() * share, counts[index]
             above = np.cumsum(own[::-1])[::-1]
             tail = slice(min(max(int((above >= _TAIL_EVENTS).sum()) - 1, 0), len(own) - 2), None)
-            like_signal = np.polyfit(position[tail], np.log(share / base)[tail], 1)[0]
-            shares = tilted_shares(own[tail], base[tail], position[tail], like_signal)
+            known = np.minimum(share, base / base.sum()) ** 0.5
+            slope = np.polyfit(position, np.log(share / base), 1, w=known)[0]  # That of the signal.
+            shares = tilted_shares(own[tail], base[tail], position[tail], slope, curved=True)
             ratios[index] = np.append(own[: tail.start], (own[tail].sum() + 1) * shares) / base
         return np.asarray(ratios)
 

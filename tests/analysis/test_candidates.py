@@ -33,6 +33,13 @@ def test_a_trained_model_needs_the_id_to_keep_candidates_in_one_fold(tmp_path):
     assert "`event_id: [event]`" in refusal(toy, tmp_path, "data.event_id=[]")
 
 
+def test_an_event_number_alone_cannot_join_rows_of_data_that_lie_apart(tmp_path):
+    toy = analyses.twin_candidates(seeded())
+    order = seeded().permutation(len(toy.tables["data"]["x"]))
+    toy.tables["data"] = {name: values[order] for name, values in toy.tables["data"].items()}
+    assert "Set `data.event_id`" in refusal(toy, tmp_path, "data.event_id=[]")
+
+
 def test_an_id_that_lumps_events_together_is_refused(tmp_path):
     toy = simple(scale=0.5)
     toy.tables["b"]["event"] = np.arange(8000) // 500

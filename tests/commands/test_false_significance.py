@@ -50,10 +50,11 @@ def simple(random=None, **background):
     [
         lambda random: analyses.noisy_variation(random, varied=5000, nominal=60_000),
         analyses.sparse_background,
+        lambda random: analyses.sparse_background(random, heavy=100, mean=-2, width=1.5),
         lambda random: analyses.sidebands(random, candidates=3, choice="best"),
         analyses.twin_candidates,
     ],
-    ids=["noisy variation", "sparse background", "sidebands and best", "twins"],
+    ids=["noisy variation", "sparse background", "sparse and wide", "sidebands and best", "twins"],
 )
 def test_background_alone_makes_no_discovery(make):
     observed = [analyse(make(seeded(seed)))[1:] for seed in range(4)]
@@ -155,11 +156,40 @@ def test_a_gap_in_the_fitted_observable_is_refused(tmp_path, upper):
 
 def test_sidebands_are_refused_if_a_feature_follows_the_mass(tmp_path):
     toy = analyses.sidebands(seeded(), resolution=90, model=TREES)
-    assert "the feature 'y' follows 'mass'" in refusal(toy, tmp_path)
+    assert "'y' follows 'mass'" in refusal(toy, tmp_path)
     # The mass need not be a spectator, since the sample's selection names it.
     toy.spectators = ()
-    assert "the feature 'y' follows 'mass'" in refusal(toy, tmp_path)
+    assert "'y' follows 'mass'" in refusal(toy, tmp_path)
     assert result_of(toy, tmp_path, "models.m.features=[x]", unblind=True).observed_z < 3
+
+
+def test_sidebands_are_refused_if_a_category_follows_the_mass(tmp_path):
+    toy = analyses.sidebands(seeded(), resolution=90, model=COLUMN)
+    categories = {"sr": {"selection": "score > 1.5 && abs(y) < 1"}}
+    assert "'y' follows 'mass'" in refusal(toy, tmp_path, categories=categories)
+
+
+@pytest.mark.parametrize("how", ["flag", "cut beforehand"])
+def test_sidebands_are_found_in_a_mass_that_the_config_never_names(tmp_path, how):
+    toy = analyses.sidebands(seeded(), resolution=90)
+    data, toy.spectators = toy.tables["data"], ()
+    outside = data["outside"] = np.abs(data["mass"] - 5280) >= 50
+    toy.samples["sb"]["selection"] = "outside"
+    if how == "cut beforehand":
+        toy.tables["sb"] = {name: values[outside] for name, values in data.items()}
+        toy.samples["sb"] |= {"files": "sb.parquet", "selection": []}
+    assert "'y' follows 'mass'" in refusal(toy, tmp_path)
+
+
+def test_the_selection_tells_a_hole_among_few_events_from_the_end_of_a_tail(tmp_path):
+    toy = analyses.sidebands(seeded(), model=COLUMN, events=60)
+    assert "fills that gap" in refusal(toy, tmp_path, observable="mass")
+    toy = analyses.sidebands(seeded(), model=COLUMN)
+    toy.tables["fakes"] = toy.tables["data"] | {
+        "mass": 5030 + seeded(1).exponential(25, len(toy.tables["data"]["x"]))
+    }
+    toy.samples["sb"] |= {"files": "fakes.parquet", "selection": "mass > 5000"}
+    assert result_of(toy, tmp_path, observable="mass").expected_z > 1
 
 
 def test_sidebands_are_refused_if_features_rebuild_the_mass(tmp_path):
@@ -168,14 +198,14 @@ def test_sidebands_are_refused_if_features_rebuild_the_mass(tmp_path):
         table["y"] = seeded(1).uniform(0, 1e5, len(table["x"]))
         table["z"] = table["y"] + table["mass"]
     toy.features = ("x", "y", "z")
-    assert "its features together follow 'mass'" in refusal(toy, tmp_path)
+    assert "its inputs together follow 'mass'" in refusal(toy, tmp_path)
 
 
 def test_a_score_that_differs_only_inside_the_window_is_caught_by_the_data(tmp_path):
     toy = analyses.sidebands(seeded(), model=COLUMN)
     data = toy.tables["data"]
     data["x"] = data["x"] + 0.5 * (np.abs(data["mass"] - 5280) < 50)
-    assert "do not describe the data" in refusal(toy, tmp_path)
+    assert "no amount of signal describes the data" in refusal(toy, tmp_path)
 
 
 def test_one_sideband_pays_for_its_extrapolation(tmp_path):
@@ -193,7 +223,8 @@ def test_fakes_may_differ_from_the_signal_region_unless_the_model_can_tell(tmp_p
     toy.tables["fakes"] = {"x": random.normal(0.3 * iso), "iso": iso}
     toy.samples["fakes"] = {"role": "background", "from_data": True, "selection": "iso > 0.3"}
     toy.model = analyses.FISHER
-    assert result_of(toy, tmp_path).expected_z > 1
+    assert "`checked_transfers: [fakes]`" in refusal(toy, tmp_path)
+    assert result_of(toy, tmp_path, checked_transfers="fakes").expected_z > 1
     toy.features = ("x", "iso")
     assert "the feature 'iso' reads 'iso'" in refusal(toy, tmp_path)
 
@@ -242,11 +273,20 @@ def test_sweights_are_not_used_in_bins_of_their_mass(tmp_path, setting):
         summary_of(sweighted(), tmp_path, setting)
 
 
+def test_sweights_are_recognised_under_a_correction_and_without_a_spectator(tmp_path):
+    toy = sweighted()
+    toy.tables["data"]["efficiency"] = seeded().lognormal(0, 0.5, 22_000)
+    toy.samples["s"]["weight"], toy.samples["b"]["weight"] = "sw / efficiency", "bw / efficiency"
+    toy.spectators = ()
+    categories = {"sr": {"selection": "mass > 5250"}}
+    assert "are sWeights made from 'mass'" in refusal(toy, tmp_path, categories=categories)
+
+
 def test_sweights_serve_for_features_that_ignore_their_mass(tmp_path):
     assert result_of(sweighted(), tmp_path).expected_z > 0
     with open_analysis(tmp_path / "toy.yaml", threads=1, progress=Progress(quiet=True)) as analysis:
         assert analysis.summary("validate").models["m"].checks["sculpting"].status == "skipped"
-    assert "follows 'mass' in the sWeights" in refusal(sweighted(resolution=90), tmp_path)
+    assert "'y' follows 'mass'" in refusal(sweighted(resolution=90), tmp_path)
 
 
 @pytest.mark.parametrize("pattern", ["fakes", "fake*"])
@@ -277,6 +317,7 @@ def test_a_mass_given_as_a_feature_is_refused_and_a_channel_is_not(tmp_path):
         ({}, False),
         ({"weight": "genWeight"}, False),
         ({"weight": "genWeight / abs(genWeight) * puWeight"}, False),
+        ({"weight": "genWeight * topWeight * (x >= -9)"}, False),
         ({"weight": "w", "define": {"w": "genWeight"}}, False),
         ({"weight": "genWeight * 0.3"}, True),
         ({"weight": "Weight"}, True),
@@ -285,7 +326,9 @@ def test_a_mass_given_as_a_feature_is_refused_and_a_channel_is_not(tmp_path):
 )
 def test_simulation_that_was_never_normalised_gives_no_number(tmp_path, background, normalised):
     toy = simple(**background)
-    toy.tables["b"] |= dict.fromkeys(("genWeight", "puWeight", "Weight"), np.ones(8000))
+    toy.tables["b"] |= dict.fromkeys(
+        ("genWeight", "puWeight", "topWeight", "Weight"), np.ones(8000)
+    )
     summary = summary_of(toy, tmp_path)
     assert summary.not_normalised == ([] if normalised else ["b"])
     assert np.isnan(summary.models["m"].expected_z) != normalised

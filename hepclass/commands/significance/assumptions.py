@@ -10,7 +10,7 @@ from hepclass.analysis.collector import Collector
 from hepclass.analysis.models.status import blinding_models
 from hepclass.arrays import Floats
 from hepclass.commands.significance.binned import BinnedFit, channels
-from hepclass.commands.significance.sidebands import Separation
+from hepclass.commands.significance.separations import Separation
 from hepclass.commands.significance.summary import Hypothesis, MissingBackground
 from hepclass.stats.binning import well_populated
 from hepclass.stats.fitting import FitError

@@ -65,6 +65,19 @@ def refuse_doubtful_ids(collector: Collector, model: str) -> None:
                 "that does not identify an event. Set `data.event_id` to columns that do. If every "
                 "row is an event of its own, write `candidates: all` under `significance`."
             )
+        ids = len(np.unique(rows.identity[collector.rows_of(name)]))
+        has_candidates = len(event) > (1 + _FEW_REPEATS) * (int(event.max()) + 1)
+        collision = not collector.samples[name].simulated
+        if (
+            collision
+            and name in undeclared
+            and has_candidates
+            and events > (1 + _FEW_REPEATS) * ids
+        ):
+            raise RefusalError(
+                f"rows of {name!r} that lie apart have the same {columns}, and it is not clear "
+                "whether they are one event. Set `data.event_id` to columns that identify an event."
+            )
         parts = np.unique(own * (int(rows.fold.max()) + 1) + rows.fold[collector.rows_of(name)])
         trained = not isinstance(config.models[model], ColumnSettings)
         matters = trained or collector.analysis.split.recipe.rule.three_way
