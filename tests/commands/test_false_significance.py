@@ -220,7 +220,7 @@ def test_fakes_may_differ_from_the_signal_region_unless_the_model_can_tell(tmp_p
     for table in toy.tables.values():
         table["iso"] = random.exponential(0.03, len(table["x"]))
     iso = random.uniform(0, 1, 5000)
-    toy.tables["fakes"] = {"x": random.normal(0.3 * iso), "iso": iso}
+    toy.tables["fakes"] = {"x": random.normal(iso), "iso": iso}
     toy.samples["fakes"] = {"role": "background", "from_data": True, "selection": "iso > 0.3"}
     toy.model = analyses.FISHER
     assert "`checked_transfers: [fakes]`" in refusal(toy, tmp_path)
