@@ -13,7 +13,7 @@ from hepclass.config.significance import Variation
 from hepclass.data.consistency import consistent, default_advice
 from hepclass.data.duplicates import deduplicated, exact_identity
 from hepclass.data.formats.base import Chunk, NoColumnError, take
-from hepclass.data.labels import Label, labels_in, refuse_near_misses
+from hepclass.data.labels import LabelCheck
 from hepclass.data.normalisation import known_scale
 from hepclass.data.readers import Piece, pieces
 from hepclass.data.selected import FIRST_ROWS, CutFlow, Selected
@@ -114,8 +114,7 @@ class Selector:
     """Those of `extra` that have a default wherever they are used."""
     digests: bool = False
     """Whether the workers should already hash the features, which the audit will ask for."""
-    labels: frozenset[Label] = frozenset()
-    """The texts that the analysis names. Another spelling of one in these cuts is refused."""
+    labels: LabelCheck | None = None
 
     @cached_property
     def _compiled(self) -> CompiledRecipe:
@@ -168,8 +167,9 @@ class Selector:
         _check_replacements(chunk.columns, self.replacements)
         varied = renamed(chunk.columns, self.replacements)
         if self.labels:
-            used = labels_in([*compiled.selection, *self._train_cuts, *self._weights])
-            refuse_near_misses(used, self.labels, varied, chunk.start)
+            used = [*compiled.selection, *self._train_cuts, *self._weights]
+            self.labels.refuse_near_misses(used, varied, chunk.start)
+            self.labels.refuse_gaps(compiled.selection, varied, chunk.start)
         weight = self._weight(varied, chunk.length, piece.traits.weight)
         passed, cut_flow = _apply_cuts(compiled.selection, varied, weight)
         entry = np.flatnonzero(passed)

@@ -44,7 +44,9 @@ def check_sentinels(
         for value in each.missing.everywhere
         for name in each.columns
     }
-    tested = {name for each in expressions if suspects for name in _tested_for_missing(each.tree)}
+    tested = {
+        name for each in expressions if suspects for name in columns_tested_for_missing(each.tree)
+    }
     present = sorted(
         (name, value)
         for name, value in suspects
@@ -104,7 +106,7 @@ def _ignoring(expression: Expression, ignored: Sequence[tuple[str, float]]) -> E
     return replace(expression, missing=sentinels)
 
 
-def _tested_for_missing(tree: Node) -> frozenset[str]:
+def columns_tested_for_missing(tree: Node) -> frozenset[str]:
     @cache  # Aliases are shared nodes.
     def visit(node: Node, tested: bool) -> frozenset[str]:
         if node.kind is Kind.NAME:

@@ -12,7 +12,7 @@ import numpy as np
 
 from hepclass.commands.init.summary import SampleChoice
 from hepclass.config.data import Role
-from hepclass.data.labels import plain_label
+from hepclass.data.labels import Label, plain_label
 from hepclass.data.readers import open_source
 from hepclass.data.sources import Source, TextLayout, find_sources
 from hepclass.errors import InputError, nearest
@@ -94,16 +94,19 @@ def _by_label(request: InitRequest, label: str, warnings: list[str]) -> dict[str
         if chosen not in by_text:
             hint = nearest(request.signal_label, by_text)
             raise InputError(f"the column {label!r} is never {request.signal_label!r}.{hint}")
-    alike = [text for text in by_text if plain_label(text) == plain_label(chosen)]
+    alike = [text for text in by_text if Label(label, chosen, False).almost_matches(text)]
     # `b` and `B` may be two classes, but `Signal` beside `signal` is a typing mistake.
-    signal = alike if plain_label(chosen) in _SIGNAL_LABELS else [chosen]
+    usual = plain_label(chosen) in _SIGNAL_LABELS
+    signal = [text for text in alike if usual or text.startswith(chosen)]
     if signal[1:]:
-        warnings.append(f"{', '.join(map(repr, alike))} in {label!r} were all used as signal.")
+        warnings.append(f"{', '.join(map(repr, signal))} in {label!r} were all used as signal.")
     if unlabelled:
         warnings.append(f"{unlabelled:,} rows have no value in {label!r}, and are in no sample.")
     is_text = isinstance(by_text[chosen], str)
     name, literal = quote(label), _text_literal if is_text else str
-    others = [f"{name} != {literal(text)}" for text in signal + [""] * (is_text and unlabelled > 0)]
+    others = [f"{name} != {literal(text)}" for text in signal]
+    if unlabelled:
+        others.append(f"{name} != ''" if is_text else f"!is_missing({name})")
     background = " && ".join(others)
     # Name the values that differ from the signal's only in spelling, or `split` refuses them.
     background += "".join(f" || {name} == {literal(text)}" for text in alike if text not in signal)

@@ -30,7 +30,7 @@ class Survey:
     variables: Mapping[str, str]
     """Name: expression."""
     ids: Sequence[str]
-    """Expressions."""
+    """Expressions. Those that turn out to have fractions are dropped."""
     infinite: bool = False
     partial: bool = False
     """Whether a sample was too large to read whole."""
@@ -79,6 +79,7 @@ class Survey:
 
     def _check_ids(self, columns: Columns, n: int) -> None:
         try:
+            self.ids = [t for t in self.ids if not (parse(t).values(columns, n) % 1 > 0).any()]
             ids = [parse(text).exact(columns, n) for text in self.ids]
         except InputError:  # A list that some events lack.
             ids = []

@@ -47,6 +47,7 @@ def init(request: InitRequest, path: Path, executor: Executor) -> InitSummary:
         raise InputError(f"no column can serve as a feature. {reasons}")
     if survey.partial:
         warnings.append("The samples are large, so the choices are based on their first part.")
+    ids = {name: text for name, text in ids.items() if text in survey.ids}
     event_id = [name if shared[name].kind == "number" else text for name, text in ids.items()]
     summary = InitSummary(
         config=str(path),

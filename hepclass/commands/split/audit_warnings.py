@@ -1,5 +1,6 @@
 """What in a split's summary an analyst should look at before training."""
 
+import json
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -46,6 +47,18 @@ def about_merged(names: Collection[str]) -> Iterator[str]:
             f"Rounding to float32 merges values of {_listed(sorted(names))}. The models in this "
             "output folder were trained that way, and are kept. To keep the values apart, train "
             "into a new folder with -o."
+        )
+
+
+def about_two_crowds(middles: Mapping[str, float], summary: SplitSummary) -> Iterator[str]:
+    """Each half gets an offset of its own."""
+    for name in sorted(each for each in middles if not summary.features[each].gives_label_away):
+        arguments = f"({summary.recipe.features[name]}, {middles[name]!r})"
+        halves = {f"{name}_low": f"min{arguments}", f"{name}_high": f"max{arguments}"}
+        yield (
+            f"The values of the feature {name!r} crowd in more than one place, and rounding to "
+            "float32 merges them. To keep them apart, replace it under `features` by "
+            f"`{json.dumps(halves, ensure_ascii=False)}`."
         )
 
 

@@ -17,7 +17,7 @@ def _depends_on(analysis: Analysis) -> object:
 
 STAGE = Stage(
     name="split",
-    revision=5,
+    revision=6,
     summary=SplitSummary,
     depends_on=_depends_on,
     input_files="main",

@@ -12,11 +12,11 @@ from hepclass.analysis.context import DIGESTS, UNBLINDED_AUDIT, Analysis
 from hepclass.analysis.models.owner import require_own
 from hepclass.analysis.normalised import never_normalised
 from hepclass.commands.split.audit import Audit
-from hepclass.commands.split.audit_warnings import about_merged
+from hepclass.commands.split.audit_warnings import about_merged, about_two_crowds
 from hepclass.commands.split.summary import SplitSummary
 from hepclass.commands.split.tables import view
 from hepclass.data.events import SampleInfo
-from hepclass.data.labels import named_labels
+from hepclass.data.labels import LabelCheck
 from hepclass.data.normalisation import known_scale, yield_scale
 from hepclass.data.offsets import CrowdedError, watch_rounding
 from hepclass.data.recipes import Recipes, make_recipes
@@ -62,6 +62,7 @@ def _store(
     ]
     path, common = staging.path("split/events.parquet"), recipes.common
     has_ids = bool(common.event_id)
+    middles: dict[str, float] = {}
     with (
         StoreWriter(path, infos, common.features, common.spectators, has_ids=has_ids) as store,
         tempfile.TemporaryFile(dir=staging.scratch) as hashes,
@@ -70,7 +71,9 @@ def _store(
         finder = BlindRowFinder(analysis.config, recipes.by_sample)
         for name in data.samples:
             chunks = _read(analysis, name, recipes.by_sample[name], sources[name], finder)
-            chunks = watch_rounding(chunks, common.features.keys() - common.offsets.keys() - merged)
+            chunks = watch_rounding(
+                chunks, common.features.keys() - merged, common.offsets, middles
+            )
             groups = store.row_groups(audit.watch(name, chunks))
             scale = known_scale(data, name, sources[name], analysis.executor)
             with tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=str(staging.scratch)) as spool:
@@ -82,7 +85,7 @@ def _store(
             audit.close(name, scale=scale, files=len(sources[name]))
         summary, whole = audit.summaries(holding_blind_rows=finder.holders())
     for each in (summary, whole):
-        each.warnings.extend(about_merged(merged))
+        each.warnings.extend([*about_merged(merged), *about_two_crowds(middles, each)])
     if not analysis.unblind:
         summary.refuse_blind_rows()
     if summary.blind_samples:
@@ -112,7 +115,7 @@ def _read(
         weights=data.weight_factors(name),
         train_selection=data.train_selection + own.train_selection if trained_on else None,
         digests=True,
-        labels=named_labels(data),
+        labels=LabelCheck.of(data, name),
     )
     chunks = selected_chunks(
         data, name, sources, finder.extended(name, selector), analysis.executor

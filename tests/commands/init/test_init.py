@@ -107,6 +107,14 @@ def test_a_stray_spelling_or_an_empty_label_is_no_background(tmp_path):
     assert "2 rows have no value" in summary.warnings[1]
 
 
+def test_an_empty_number_is_no_label_and_a_measurement_no_id(tmp_path):
+    columns = gaussian_columns(N, shift=0, seed=1) | {"y": np.r_[np.nan, np.arange(1, N) % 2]}
+    write_parquet(tmp_path / "a.parquet", columns | {"ls": columns["x1"] ** 2})
+    summary, result = initialised(tmp_path, mixed=[str(tmp_path / "a.parquet")], label="y")
+    assert [each.events for each in result.samples.values()] == [300, 299]
+    assert (summary.event_id, "ls" in summary.features) == (["event"], True)
+
+
 def test_sentinels_are_declared_by_column(tmp_path):
     for seed, name in enumerate("sb"):
         columns = gaussian_columns(N, shift=0, seed=seed)

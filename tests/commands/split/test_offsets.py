@@ -80,6 +80,17 @@ def test_the_advice_on_a_sentinel_gives_it_as_stored(tmp_path):
     assert "`missing: {dira: [-999]}`" in warning
 
 
+def test_the_advice_on_two_crowds_keeps_the_resolution(tmp_path):
+    config, events = crowded(tmp_path, features=[{"c": "x1 > 0 ? dira : -dira"}])
+    (warning,) = split(config).warnings
+    assert "the feature 'c'" in warning
+    summary = split(config, f"features=[{warning.split('`')[-2]}]")
+    assert (summary.warnings, summary.recipe.offsets) == ([], {"c_low": -1, "c_high": 1})
+    halves = stored(config)[: 2 * N]
+    found = np.where(events.x1 > 0, -halves.c_high, halves.c_low)
+    np.testing.assert_allclose(found, 1 - events.dira, rtol=1e-6)
+
+
 def test_only_training_events_decide_and_chunks_do_not(tmp_path, monkeypatch):
     features = ["dira", {"mass": "5280 + 20 * x0"}, {"far": "1e9 + x0"}, {"n": "int(mass)"}]
     features += [{"noise": "(0.1 + x0) - x0"}, {"blind": "event > 3e10 ? dira : x0"}]
