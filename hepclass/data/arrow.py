@@ -1,4 +1,9 @@
-"""Between NumPy and Arrow through buffers, because pyarrow's own conversions import pandas."""
+"""Columns between NumPy and Arrow, without importing pandas.
+
+`pa.array` and `to_numpy` import pandas, which slows `split` or `apply` on a small Parquet file by
+25%. Awkward's conversions slow that `split` by 18%. So Arrow arrays are read through DLPack, and
+made from NumPy's buffers.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,9 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hepclass.arrays import Bools, Ints
-
-_KINDS = {"f": pa.types.is_floating, "i": pa.types.is_signed_integer, "u": pa.types.is_integer}
+from hepclass.arrays import Ints
 
 
 def to_arrow(values: NDArray[Any]) -> pa.Array:
@@ -43,7 +46,8 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def is_number(kind: pa.DataType) -> bool:
-    tests = (*_KINDS.values(), pa.types.is_boolean, pa.types.is_decimal, pa.types.is_null)
+    types = pa.types
+    tests = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal, types.is_null)
     return any(test(kind) for test in tests)
 
 
@@ -56,35 +60,19 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if is_text(array.type.value_type if pa.types.is_dictionary(array.type) else array.type):
-        return _texts(array.dictionary_encode())
+        coded = array.dictionary_encode()
+        words = [word or "" for word in coded.dictionary.cast(pa.large_string()).to_pylist()]
+        index = np.nan_to_num(from_arrow(coded.indices), nan=len(words)).astype(np.intp)
+        return np.array([*words, ""], dtype=object)[index]
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    if pa.types.is_null(array.type):
-        return np.full(len(array), np.nan)
-    if pa.types.is_decimal(array.type):
+    if pa.types.is_null(array.type) or pa.types.is_decimal(array.type):
         array = array.cast(pa.float64())
-    values = _values(array)
-    return np.where(_bits(array, 0), values, np.nan) if array.null_count else values
-
-
-def _values(array: pa.Array) -> NDArray[Any]:
-    if pa.types.is_boolean(array.type):
-        return _bits(array, 1)
-    kind = next(kind for kind, test in _KINDS.items() if test(array.type))
-    dtype = np.dtype(f"{kind}{array.type.byte_width}")
-    data = array.buffers()[1] or b""
-    return np.frombuffer(data, dtype, len(array), array.offset * dtype.itemsize)
-
-
-def _bits(array: pa.Array, buffer: int) -> Bools:
-    packed = np.frombuffer(array.buffers()[buffer] or b"", np.uint8)
-    bits = np.unpackbits(packed, count=array.offset + len(array), bitorder="little")
-    return bits[array.offset :].view(bool)
-
-
-def _texts(array: pa.DictionaryArray) -> NDArray[Any]:
-    words = [word or "" for word in array.dictionary.cast(pa.large_string()).to_pylist()]
-    index = _values(array.indices).astype(np.intp)
     if array.null_count:
-        index[~_bits(array.indices, 0)] = len(words)
-    return np.array([*words, ""], dtype=object)[index]
+        known = from_arrow(array.drop_null())
+        values = np.full(len(array), np.nan, np.result_type(known, np.nan))
+        values[from_arrow(array.is_valid())] = known
+        return values
+    if pa.types.is_boolean(array.type):
+        return np.from_dlpack(array.cast(pa.uint8())).view(bool)
+    return np.from_dlpack(array)
