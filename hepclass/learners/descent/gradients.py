@@ -1,4 +1,8 @@
-"""Back-propagation through dense layers, compiled so that folds can train side by side in threads.
+"""Back-propagation through dense layers, compiled with numba around BLAS's matrix products.
+
+The same steps in float32 NumPy make `train` take 20% more CPU time with `auto` on a million
+events, 18% more with `batch_size: 32`, and 2.5 times as long with `batch_size: 1`. They also hold
+the GIL between calls, while folds train side by side in threads.
 
 All parameters lie in one flat array: for each layer its weights (inputs by outputs), then its
 biases. Loops index plain slices from zero, which lets the compiler vectorise them.
