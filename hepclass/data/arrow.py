@@ -63,7 +63,7 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
         coded = array.dictionary_encode()
         words = [word or "" for word in coded.dictionary.cast(pa.large_string()).to_pylist()]
         index = np.nan_to_num(from_arrow(coded.indices), nan=len(words)).astype(np.intp)
-        return np.array([*words, ""], dtype=object)[index]
+        return np.asarray(np.array([*words, ""], dtype=object)[index])
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_null(array.type) or pa.types.is_decimal(array.type):

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hepclass.data.arrow import is_number, is_text
+from hepclass.data.formats.arrow_tables import as_column, fields_of
 from hepclass.data.formats.base import Chunk, Kind, Links, from_awkward, kind_at
-from hepclass.data.formats.parquet import as_column
 from hepclass.data.lookup import look_up
 from hepclass.errors import InputError, nearest
 
@@ -75,8 +74,9 @@ class InMemoryTable:
             array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
         except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
             raise InputError(fault) from error
-        kind = _content(array.type)
-        if not (path or is_number(kind) or is_text(kind)):
+        if not any(
+            f.path == tuple(path) and f.column.kind != "other" for f in fields_of(array.type, ())
+        ):
             raise InputError(fault)
         return as_column(array, path)
 
@@ -87,22 +87,10 @@ def _is_awkward(value: Any) -> bool:
 
 def _paths(table: Any) -> list[_Path]:
     if isinstance(table, pa.Table | pa.RecordBatch):
-        return [path for field in table.schema for path in _arrow_paths((field.name,), field.type)]
+        return [field.path for top in table.schema for field in fields_of(top.type, (top.name,))]
     if _is_awkward(table):
         return [(name, *path) for name in table.fields for path in _paths(table[name]) or [()]]
     if isinstance(table, np.ndarray):
         return [(name,) for name in table.dtype.names or ()]
     names = table if isinstance(table, Mapping) else getattr(table, "columns", ())
     return [(name,) for name in names if isinstance(name, str)]
-
-
-def _arrow_paths(path: _Path, kind: Any) -> list[_Path]:
-    if not pa.types.is_struct(kind := _content(kind)):
-        return [path]
-    return [inner for field in kind for inner in _arrow_paths((*path, field.name), field.type)]
-
-
-def _content(kind: Any) -> Any:
-    """The type inside any lists, dictionaries and extensions."""
-    inner = getattr(kind, "storage_type", None) or getattr(kind, "value_type", None)
-    return kind if inner is None else _content(inner)

@@ -1,4 +1,4 @@
-"""Opening a source with the reader for its format, and sharing the reading out."""
+"""Opening a source with the reader for its format, and dividing the reading into tasks."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,7 @@ SMALL_FILE_BYTES = 8 * 2**20
 
 @dataclass(frozen=True)
 class Traits:
-    """What opening a source has shown, beside its columns."""
+    """What was found on opening a source, apart from its columns."""
 
     found_trees: Mapping[int, str] = field(default_factory=dict)
     """The trees that the user did not name: 0 is the table's own, and the others its friends'."""
@@ -58,7 +58,7 @@ def open_source(source: Source) -> Reader:
 
 
 def first_with_columns(sources: Iterable[Source]) -> Reader | None:
-    """The table that stands for a sample. Empty ones are passed over: they may lack branches."""
+    """The first table that has columns. A job that kept no event may write a tree without."""
     return next((reader for reader in map(open_source, sources) if reader.names), None)
 
 
@@ -85,11 +85,11 @@ def _open_alone(source: Source) -> Reader:
 
     file = RootFile(source, access)
     pattern = source.tree or file.only_tree()
-    readers = []
+    readers: list[Reader] = []
     for name in file.matching(pattern):
-        tree = file.tree(name)
-        reader = RNTupleReader if tree.classname == RNTUPLE else TTreeReader
-        readers.append(reader(replace(source, tree=name), file, tree))
+        own, tree = replace(source, tree=name), file.get(name)
+        is_rntuple = tree.classname == RNTUPLE
+        readers.append(RNTupleReader(own, tree) if is_rntuple else TTreeReader(own, file, tree))
     if readers[0].source.tree == pattern:
         return readers[0]
     return ChainReader(replace(source, tree=pattern), readers)

@@ -255,8 +255,3 @@ def origin(path: Path) -> pa.Table:
     with pq.ParquetFile(path, pre_buffer=False) as file:
         part = _Part(file, collision=False)
         return pa.concat_tables(part.read(group, _ORIGIN) for group in part.groups)
-
-
-def simulated_count(path: Path) -> int:
-    with pq.ParquetFile(path) as file:
-        return sum(_Part(file, collision=False).lengths)

@@ -3,7 +3,7 @@ import pytest
 
 from hepclass.data import disk_matrix, store
 from hepclass.data.formats import base
-from hepclass.data.store import load_events, origin, simulated_count
+from hepclass.data.store import load_events, origin
 from tests.data.tables import split, stored
 from tests.support import gaussian_columns, toy_analysis
 
@@ -36,7 +36,6 @@ def test_events_come_back_as_they_went_in(config, path):
     np.testing.assert_array_equal(events.features, MATRIX)
     np.testing.assert_array_equal(events.spectators["mass"][:N], SIGNAL["mass"])
     np.testing.assert_allclose(events.weight[:N], SIGNAL["w"] * 20 / SIGNAL["w"].sum(), rtol=1e-14)
-    assert simulated_count(path) == 2 * N
     frame = stored(config)[: 2 * N]
     for name in ("weight", "fold", "validation", "trainable", "identity"):
         np.testing.assert_array_equal(getattr(events, name), frame[name])

@@ -1,4 +1,4 @@
-"""What every reader offers."""
+"""The base class of the readers, and the chunks of entries that they give."""
 
 import json
 from abc import ABC, abstractmethod
@@ -98,6 +98,11 @@ class Reader(ABC):
     """One table. It keeps no file open, and threads may share it."""
 
     format: str
+    entries: int
+    names: Collection[str]
+    """The columns, in the file's order."""
+    parts: Sequence[int] = ()
+    """The entries at which the trees of a chain start, and its end. Empty for one table."""
     weight: float = 1.0
     """What `TTree::SetWeight` stored: a factor on every entry's weight."""
 
@@ -109,15 +114,6 @@ class Reader(ABC):
         """How messages name the table."""
         return ":".join(filter(None, (self.source.name, self.source.tree)))
 
-    @property
-    @abstractmethod
-    def entries(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def names(self) -> Collection[str]:
-        """The columns, in the file's order."""
-
     @abstractmethod
     def column(self, name: str) -> Column | None:
         """None if there is no such column. Some columns also answer to a longer name."""
@@ -128,11 +124,6 @@ class Reader(ABC):
     @property
     def links(self) -> Links:
         return Links()
-
-    @property
-    def parts(self) -> Sequence[int]:
-        """The entries at which the trees of a chain start, and its end. Empty for one table."""
-        return ()
 
     @abstractmethod
     def _read(self, names: Sequence[str], start: int, stop: int, threads: int) -> Columns: ...

@@ -1,7 +1,7 @@
 """A table together with its friends: further columns for the same entries."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -24,6 +24,8 @@ class FriendsReader(Reader):
         # Text is read in one piece, or each remote worker would parse it from the top.
         self.format = "text" if any(each.format == "text" for each in friends) else main.format
         self.weight = main.weight  # As in ROOT, a friend's does not count.
+        self.entries = main.entries
+        self.names = dict.fromkeys(name for each in (main, *friends) for name in each.names)
         self._main = main
         self._friends = friends
         for friend in friends:
@@ -49,14 +51,6 @@ class FriendsReader(Reader):
             {name: text for links in all_links for name, text in links.aliases.items()},
             [(tree, file) for tree, file in stored if tree.rpartition("/")[2] not in declared],
         )
-
-    @property
-    def entries(self) -> int:
-        return self._main.entries
-
-    @property
-    def names(self) -> Collection[str]:
-        return dict.fromkeys(name for each in (self._main, *self._friends) for name in each.names)
 
     def column(self, name: str) -> Column | None:
         reader, own_name = self._owner(name)
@@ -91,7 +85,7 @@ class FriendsReader(Reader):
         return columns
 
     def _check_pairing(self, own: Chunk, friend: Reader, keys: Columns) -> None:
-        """Jobs often write files of equal length, so a wrong pair would not show otherwise."""
+        """Compare the ids: jobs often write files of equal length, so lengths prove nothing."""
         for name, theirs in keys.items():
             if len(apart := np.flatnonzero(identity([theirs]) != identity([own.columns[name]]))):
                 index = " A friend's TTreeIndex is not followed." * bool(friend.links.index)

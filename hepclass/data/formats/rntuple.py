@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,6 @@ import awkward as ak
 
 from hepclass.arrays import Columns
 from hepclass.data.formats.base import Column, Reader, from_awkward, kind_at
-from hepclass.data.formats.root_file import RootFile
 from hepclass.data.sources import Source
 
 _OF_CHAR = re.compile(r"(.+<)?char(,\d+|>)*")
@@ -19,22 +18,15 @@ _OF_CHAR = re.compile(r"(.+<)?char(,\d+|>)*")
 class RNTupleReader(Reader):
     format = "RNTuple"
 
-    def __init__(self, source: Source, file: RootFile, ntuple: Any) -> None:
+    def __init__(self, source: Source, ntuple: Any) -> None:
         super().__init__(source)
-        self._file = file
         self._ntuple = ntuple
         self._lock = threading.Lock()
         form, _ = ntuple.to_akform()
         self._fields = {".".join(path): (path, column) for path, column in _walk(form, (), 0)}
-
-    @property
-    def entries(self) -> int:
-        return int(self._ntuple.num_entries)
-
-    @property
-    def names(self) -> Collection[str]:
+        self.entries = int(ntuple.num_entries)
         # An imported TTree keeps its arrays in such collections, and shows them under their names.
-        return [name for name in self._fields if not name.startswith("_collection")]
+        self.names = [name for name in self._fields if not name.startswith("_collection")]
 
     def column(self, name: str) -> Column | None:
         if name not in self._fields:

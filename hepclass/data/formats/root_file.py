@@ -74,7 +74,7 @@ class RootFile:
 
     @property
     def tables(self) -> list[str]:
-        """The same, with one glob for the trees that are parts of one table."""
+        """`trees`, with one glob in place of the trees that are parts of one table."""
         return list(dict.fromkeys(_DATA_FRAME.sub("DF_*/", name) for name in self.trees))
 
     def matching(self, pattern: str) -> list[str]:
@@ -99,11 +99,8 @@ class RootFile:
             f"Choose one with `tree`, or write {self.name}:{trees[0]}."
         )
 
-    def tree(self, name: str) -> Any:
-        return self._get(name)
-
     def tree_with_friends(self, name: str) -> Any:
-        """With all that it stores, which takes longer."""
+        """A tree with all its metadata, which takes longer to read."""
         return self._open(minimal_ttree_metadata=False).root_directory[name.strip("/")]
 
     def bin_content(self, name: str, where: int | str) -> float:
@@ -111,7 +108,7 @@ class RootFile:
         histograms = [key for key, kind in self.classes.items() if kind.startswith("TH1")]
         if name.strip("/").partition(";")[0] not in histograms:
             raise InputError(f"{self.name} has no histogram {name!r}.{nearest(name, histograms)}")
-        histogram = self._get(name)
+        histogram = self.get(name)
         values = histogram.values(flow=True)
         if isinstance(where, str):
             labels = histogram.axis().member("fLabels") or []
@@ -134,7 +131,7 @@ class RootFile:
             **options,
         )
 
-    def _get(self, name: str) -> Any:
+    def get(self, name: str) -> Any:
         with blamed_on(self.name):
             return self._directory[name.strip("/")]  # Without a cycle, this is the newest.
 

@@ -4,7 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import islice
@@ -43,10 +43,11 @@ class TextReader(Reader):
             lines = list(islice(file, source.layout.skip_rows + _LINES_LOOKED_AT))
         self._header = find_header(lines, source.layout, self.label)
         self._positions = {name: at for at, name in enumerate(self._header.names) if name}
+        self.names = self._positions.keys()
         self._types: dict[str, Column] = {}
 
     @cached_property
-    def entries(self) -> int:
+    def entries(self) -> int:  # type: ignore[override]
         if self.source.is_friend:  # Its rows will be asked for next.
             return len(self._spool)
         return sum(chunk.length for chunk in self.chunks([]))
@@ -55,10 +56,6 @@ class TextReader(Reader):
     def _spool(self) -> Spool:
         with blamed_on(self.label):
             return Spool(map(self._parse, self._blocks(BLOCK_CHARACTERS)))
-
-    @property
-    def names(self) -> Collection[str]:
-        return self._positions.keys()
 
     def column(self, name: str) -> Column | None:
         if name in self._positions and name not in self._types:
@@ -91,7 +88,7 @@ class TextReader(Reader):
         try:
             return {name: _joined([self._values(rows, name) for rows in tables]) for name in names}
         except NotANumberError:
-            for _ in self.chunks(names):  # It fails too, and knows the line.
+            for _ in self.chunks(names):  # This raises the error with its line number.
                 pass
             raise
 
@@ -147,7 +144,7 @@ class TextReader(Reader):
         return rows.take(to_arrow(np.delete(np.arange(len(rows)), blank))) if len(blank) else rows
 
     def _refuse_swallowed_rows(self, rows: pa.Table, block: Block) -> None:
-        """After a stray quote, the rows up to the next one would pass for a part of one value."""
+        """After a stray quote, the rows up to the next one would be read as one value."""
         delimiter, width = self._header.delimiter, rows.num_columns
         for column in rows.columns:
             for value in column.filter(pc.match_substring(column, "\n")).to_pylist():

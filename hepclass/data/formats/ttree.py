@@ -37,23 +37,16 @@ class TTreeReader(Reader):
         self._lock = threading.Lock()
         self._leaves: dict[str, _Leaf] = {}
         self._other_names: dict[str, _Leaf] = {}
-        # Top-level branches have the first claim on a name.
+        # Where two branches have one name, the top-level one gets it.
         for names, branch, field in sorted(walk(tree), key=lambda each: len(set(each[0])) > 1):
             leaf = _Leaf(branch, field)
             self._leaves.setdefault(names[1] if names[0] in self._leaves else names[0], leaf)
             for name in names:
                 self._other_names.setdefault(name, leaf)
+        self.entries, self.names = int(tree.num_entries), self._leaves.keys()
         self.weight = float(tree.member("fWeight"))
         if not math.isfinite(self.weight):
             raise InputError(f"{self.label} has a tree weight of {self.weight}.")
-
-    @cached_property
-    def entries(self) -> int:
-        return int(self._tree.num_entries)
-
-    @property
-    def names(self) -> Collection[str]:
-        return self._leaves.keys()
 
     def column(self, name: str) -> Column | None:
         if name not in self._other_names:
@@ -107,7 +100,7 @@ class TTreeReader(Reader):
         common = self._closed(offsets)
         if all(stop - start <= OVERSIZE * size for start, stop in pairwise(common)):
             return common
-        # Baskets that do not line up: spare the largest from being unpacked twice.
+        # Baskets that do not line up: follow the largest, so that they are unpacked only once.
         largest = max(branches, key=lambda b: b.member("fTotBytes") / max(1, b.num_baskets))
         return self._closed(largest.entry_offsets)
 
