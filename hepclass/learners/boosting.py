@@ -66,7 +66,7 @@ def boost(
     kept = [addition for added in rounds[: stopper.best] for addition in added]
     record = FitRecord(curves=[stopper.curve()], gain=total_gain((a.estimator for a in kept), task))
     trees = [plain_tree(*addition, step) for addition in kept]
-    learnt = Learnt(Trees.of(trees, width=x.shape[1], base=np.zeros(task.n_outputs)), record)
+    learnt = Learnt(Trees.of(trees, width=x.shape[1]), record)
     if settings.subsample is None and len(x) > _MOST_EVENTS_PER_TREE:
         return learnt.noting(f"Each tree saw up to {_MOST_EVENTS_PER_TREE:,} events (subsample).")
     return learnt

@@ -116,7 +116,7 @@ def _calibrated(learnt: Learnt, task: Task, events: Events) -> FoldScorer:
     if task.n_outputs > 1:
         by_class = calibrate(held_out.margins, held_out.part, expected)
         predictor = _mixture(predictor, by_class, task, events)
-        held_out = HeldOut(held_out.part, _mixed(predictor, held_out.margins))
+        held_out = HeldOut(held_out.part, predictor.mixed(held_out.margins))
         expected = Affine(1.0, np.zeros(1))
     fitted = calibrate(held_out.margins, _physics_part(held_out.part, task, events), expected)
     return FoldScorer(predictor, fitted.slope, float(fitted.intercepts[0]))
@@ -130,14 +130,8 @@ def _mixture(predictor: Predictor, fitted: Affine, task: Task, events: Events) -
     return Mixture(predictor, fitted.intercepts, shares, signal, fitted.slope)
 
 
-def _mixed(mixture: Mixture, margins: Floats) -> Floats:
-    z = mixture.scale * margins + mixture.offsets + np.log(mixture.shares)
-    sides = [np.logaddexp.reduce(z[:, side], axis=1) for side in (mixture.signal, ~mixture.signal)]
-    return np.asarray(sides[0] - sides[1])[:, None]
-
-
 def _decorrelated(scorer: FoldScorer, name: str, task: Task, events: Events) -> FoldScorer:
-    """Fit the table on all background events, unless the model knows the training ones by heart."""
+    """Fit the table on all background events, or on the validation ones if it is overtrained."""
     if name not in events.spectators:
         known = nearest(name, events.spectators)
         raise InputError(f"decorrelate: {name!r} is not a spectator.{known}")

@@ -47,7 +47,7 @@ def learn(settings: ForestSettings, task: Task) -> Learnt:
         gain=total_gain((member.estimator for member in members), task),
         out_of_bag_auc=_out_of_bag_auc(members, x[probe], probe, task),
     )
-    trees = Trees.of([m.tree for m in members], width=x.shape[1], base=np.zeros(task.n_outputs))
+    trees = Trees.of([m.tree for m in members], width=x.shape[1])
     learnt = Learnt(LogOdds(trees, floor=min(0.25, 0.25 / len(members))), record)
     if settings.bootstrap and settings.max_samples is None and events > _MOST_DRAWS:
         return learnt.noting(f"Each tree drew {_MOST_DRAWS:,} events (max_samples).")

@@ -30,9 +30,8 @@ class Magnify(Step):
 
     exponents: Ints
 
-    @property
-    def n_inputs(self) -> int:
-        return len(self.exponents)
+    def __post_init__(self) -> None:
+        self._set_widths(len(self.exponents), len(self.exponents))
 
     def _block(self, x: Floats32) -> Floats32:
         ceiling = np.where(self.exponents, _CEILING, np.float32(np.inf))

@@ -49,7 +49,7 @@ def learn(settings: TreeSettings, task: Task) -> Learnt:
         gaps = set(np.flatnonzero(np.isnan(x.sum(axis=0))).tolist())
         cuts = [_line(tree, node, path, purity, task, gaps) for node, path in leaves]
         record = record.model_copy(update={"cuts": cuts})
-    trees = Trees.of([tree], width=len(task.names), base=np.zeros(task.n_outputs))
+    trees = Trees.of([tree], width=len(task.names))
     return Learnt(LogOdds(trees), record)
 
 

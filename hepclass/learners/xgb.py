@@ -91,7 +91,7 @@ def _train(settings: XGBoostSettings, task: Task) -> Learnt:
 
 def _learnt(boosting: Boosting, rounds: int, task: Task) -> Learnt:
     grown = grown_trees(boosting.booster, rounds, len(task.names), task.n_outputs)
-    trees = Trees.of(grown.trees, width=len(task.names), base=np.zeros(task.n_outputs))
+    trees = Trees.of(grown.trees, width=len(task.names))
     return Learnt(trees, FitRecord(gain=gain_shares(task.names, grown.gain.tolist())))
 
 

@@ -116,9 +116,9 @@ class Archive:
             return value
         require(issubclass(KINDS.get(value["kind"], object), origin), f"{place} is of a wrong kind")
         cls = KINDS[value["kind"]]
-        hints = get_type_hints(cls)
-        require(value.keys() == {"kind", *hints}, f"{place} has the wrong fields")
-        return cls(**{key: self._decode(value[key], hints[key], f"{place}/{key}") for key in hints})
+        hints, names = get_type_hints(cls), [field.name for field in fields(cls)]
+        require(value.keys() == {"kind", *names}, f"{place} has the wrong fields")
+        return cls(**{key: self._decode(value[key], hints[key], f"{place}/{key}") for key in names})
 
 
 @contextmanager

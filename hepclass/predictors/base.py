@@ -5,7 +5,6 @@ and every entry point checks the width of its input.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -47,63 +46,47 @@ def set_array(
     object.__setattr__(owner, field, array)
 
 
-def map_blocks(
-    function: Callable[[Floats32], NDArray[Any]], x: Matrix, out: NDArray[Any], threads: int
-) -> None:
-    """Fill `out` with `function` of each block of events, so that temporaries stay small."""
+class _BlockMap(ABC):
+    """A function of each event's features. A subclass calls `_set_widths` when it is made."""
 
-    def fill(rows: slice) -> None:
-        out[rows] = function(np.require(x[rows], np.float32, ["C", "A", "W", "E"]))
+    n_inputs: int
+    n_outputs: int
 
-    size = int(np.clip(-(-len(out) // threads), 512, _BLOCK_EVENTS))
-    list(thread_map(fill, list(blocks(len(out), size)), threads))
-
-
-def _require_width(x: Matrix, inputs: int) -> None:
-    require(x.shape[1:] == (inputs,), f"expected {inputs} features, got shape {x.shape}")
-
-
-class Predictor(ABC):
-    """Features to margins. An event's margin does not depend on its batch, nor on the threads."""
-
-    @property
-    @abstractmethod
-    def n_inputs(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def n_outputs(self) -> int:
-        """One for signal against background, or the number of classes."""
+    def _set_widths(self, inputs: int, outputs: int) -> None:
+        vars(self).update(n_inputs=inputs, n_outputs=outputs)  # Subclasses are frozen.
 
     @abstractmethod
-    def _block(self, x: Floats32) -> Floats:
-        """The margins of a contiguous block of the right width."""
+    def _block(self, x: Floats32) -> NDArray[Any]:
+        """The outputs for a contiguous block of events of the right width."""
+
+    def _in_blocks(self, x: Matrix, dtype: DTypeLike, threads: int) -> NDArray[Any]:
+        require(
+            x.shape[1:] == (self.n_inputs,),
+            f"expected {self.n_inputs} features, got shape {x.shape}",
+        )
+        out = np.empty((x.shape[0], self.n_outputs), dtype)
+
+        def fill(rows: slice) -> None:
+            out[rows] = self._block(np.require(x[rows], np.float32, ["C", "A", "W", "E"]))
+
+        size = int(np.clip(-(-len(out) // threads), 512, _BLOCK_EVENTS))
+        thread_map(fill, blocks(len(out), size), threads)
+        return out
+
+
+class Predictor(_BlockMap):
+    """Features to margins: one for signal against background, or one for each class.
+
+    An event's margin does not depend on its batch, nor on the number of threads.
+    """
 
     def margins(self, x: Matrix, *, threads: int = 1) -> Floats:
         """An array of events by outputs."""
-        _require_width(x, self.n_inputs)
-        out = np.empty((x.shape[0], self.n_outputs))
-        map_blocks(self._block, x, out, threads)
-        return out
+        return self._in_blocks(x, np.float64, threads)
 
 
-class Step(ABC):
-    """Features to features, in float32."""
+class Step(_BlockMap):
+    """A preprocessing step: features to features, in float32."""
 
-    @property
-    @abstractmethod
-    def n_inputs(self) -> int: ...
-
-    @property
-    def n_outputs(self) -> int:
-        return self.n_inputs
-
-    @abstractmethod
-    def _block(self, x: Floats32) -> Floats32:
-        """The new features of a contiguous block of the right width."""
-
-    def transform(self, x: Matrix, *, threads: int = 1) -> Floats32:
-        _require_width(x, self.n_inputs)
-        out = np.empty((x.shape[0], self.n_outputs), np.float32)
-        map_blocks(self._block, x, out, threads)
-        return out
+    def transform(self, x: Matrix) -> Floats32:
+        return self._in_blocks(x, np.float32, 1)

@@ -25,14 +25,7 @@ class Pipeline(Predictor):
             all(a.n_outputs == b.n_inputs for a, b in pairwise(parts)),
             "the preprocessing steps do not fit together",
         )
-
-    @property
-    def n_inputs(self) -> int:
-        return self.steps[0].n_inputs if self.steps else self.predictor.n_inputs
-
-    @property
-    def n_outputs(self) -> int:
-        return self.predictor.n_outputs
+        self._set_widths(parts[0].n_inputs, self.predictor.n_outputs)
 
     def _block(self, x: Floats32) -> Floats:
         widest = max([x.shape[1], *(step.n_outputs for step in self.steps)])
@@ -58,14 +51,7 @@ class LogOdds(Predictor):
 
     def __post_init__(self) -> None:
         require(0 < self.floor < 1, "LogOdds.floor is out of range")
-
-    @property
-    def n_inputs(self) -> int:
-        return self.predictor.n_inputs
-
-    @property
-    def n_outputs(self) -> int:
-        return self.predictor.n_outputs
+        self._set_widths(self.predictor.n_inputs, self.predictor.n_outputs)
 
     def _block(self, x: Floats32) -> Floats:
         p = self.predictor._block(x).clip(0, 1)
@@ -84,14 +70,7 @@ class Blend(Predictor):
         set_array(self, "weights", np.float64, (len(self.members),))
         shapes = {(member.n_inputs, member.n_outputs) for member in self.members}
         require(len(shapes) == 1, "the members of a blend do not fit together")
-
-    @property
-    def n_inputs(self) -> int:
-        return self.members[0].n_inputs
-
-    @property
-    def n_outputs(self) -> int:
-        return self.members[0].n_outputs
+        self._set_widths(*shapes.pop())
 
     def _block(self, x: Floats32) -> Floats:
         out = np.zeros((len(x), self.n_outputs))
@@ -123,14 +102,7 @@ class Mixture(Predictor):
         require((self.shares > 0).all(), "Mixture.shares is not positive")
         require(0 < self.scale < np.inf, "Mixture.scale is not positive")
         require(self.signal.any() and not self.signal.all(), "a mixture lacks signal or background")
-
-    @property
-    def n_inputs(self) -> int:
-        return self.predictor.n_inputs
-
-    @property
-    def n_outputs(self) -> int:
-        return 1
+        self._set_widths(self.predictor.n_inputs, 1)
 
     def class_scores(self, x: Matrix, *, threads: int = 1) -> Floats:
         """Events by classes: the probability of each class, for equal priors."""
@@ -139,7 +111,11 @@ class Mixture(Predictor):
         return scores
 
     def _block(self, x: Floats32) -> Floats:
-        z = self.scale * self.predictor._block(x) + (self.offsets + np.log(self.shares))
+        return self.mixed(self.predictor._block(x))
+
+    def mixed(self, margins: Floats) -> Floats:
+        """The one margin, from those of the classes."""
+        z = self.scale * margins + (self.offsets + np.log(self.shares))
         return (_log_sum_exp(z[:, self.signal]) - _log_sum_exp(z[:, ~self.signal]))[:, None]
 
 

@@ -34,14 +34,7 @@ class KernelMachine(Predictor):
         require(self.kernel in ("rbf", "poly"), f"unknown kernel {self.kernel!r}")
         require(np.isfinite([self.bias, self.gamma, self.coef0]).all(), "the kernel is not finite")
         require(0 <= self.degree < 2**16, "KernelMachine.degree is out of range")
-
-    @property
-    def n_inputs(self) -> int:
-        return int(self.vectors.shape[1])
-
-    @property
-    def n_outputs(self) -> int:
-        return 1
+        self._set_widths(self.vectors.shape[1], 1)
 
     @cached_property
     def _vectors(self) -> Floats:

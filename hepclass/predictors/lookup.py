@@ -1,4 +1,4 @@
-"""Binary search for many events at once, without branches: a mispredicted one costs more."""
+"""Binary search for many events at once, without branches, which the CPU would mispredict."""
 
 import numpy as np
 from numpy.typing import NDArray

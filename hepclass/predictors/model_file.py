@@ -11,7 +11,7 @@ from hepclass.errors import InputError
 from hepclass.predictors.archive import Archive, open_archive, write_archive
 from hepclass.predictors.base import require
 from hepclass.predictors.model import Model
-from hepclass.predictors.scorer import FoldScorer, sigmoid
+from hepclass.predictors.scorer import FoldScorer
 from hepclass.recipe import Recipe
 
 # Another CPU may round a float32 network differently, by about 1e-6. Damage is far larger.
@@ -105,8 +105,7 @@ def _probes_agree(model: Model, archive: Archive) -> bool:
     require(len(features), "it has no probe events")
     for fold, margin, score in zip(model.folds, margins, scores, strict=True):
         # From the stored margin: a steep decorrelation table would magnify harmless rounding.
-        table = fold.decorrelation
-        rescored = sigmoid(margin if table is None else table.apply(margin, spectator))
+        rescored = fold.score_of(margin, spectator)
         if not (_close(fold.margin(features), margin) and _close(rescored, score)):
             return False
     return True

@@ -1,6 +1,11 @@
-"""A weighted vote among the nearest stored events."""
+"""A weighted vote among the nearest stored events.
+
+The search is a matrix product in NumPy, since scoring must work without scikit-learn. With 28
+features, SciPy's `cdist` takes twice as long, and its k-d tree over three times.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +13,7 @@ from hepclass.arrays import Floats, Floats32, Ints, blocks
 from hepclass.predictors.base import Predictor, require, set_array
 
 _BLOCK_DISTANCES = 2**19
+_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,40 +39,47 @@ class Neighbours(Predictor):
         require(self.points.size and self.votes.size, "there are no neighbours")
         require(1 <= self.k <= len(self.points), "Neighbours.k is out of range")
         require((self.weights > 0).all(), "Neighbours.weights is not positive")
+        self._set_widths(self.points.shape[1], self.votes.shape[1])
 
-    @property
-    def n_inputs(self) -> int:
-        return int(self.points.shape[1])
-
-    @property
-    def n_outputs(self) -> int:
-        return int(self.votes.shape[1])
+    @cached_property
+    def _centred(self) -> tuple[Floats, Floats, Floats]:
+        """The points' centre, their coordinates from there (features by points), and |p|² / 2."""
+        centre = np.median(self.points, axis=0).astype(np.float64)
+        points = np.ascontiguousarray((self.points - centre).T)
+        return centre, points, (points**2).sum(axis=0) / 2
 
     def _block(self, x: Floats32) -> Floats:
         out = np.full((len(x), self.n_outputs), np.nan)
-        finite, points = np.flatnonzero(np.isfinite(x).all(axis=1)), self.points.astype(np.float64)
-        for block in blocks(len(finite), max(1, _BLOCK_DISTANCES // len(points))):
-            nearest, squares = _nearest(x[finite[block]], points, self.k)
+        finite = np.flatnonzero(np.isfinite(x).all(axis=1))
+        for block in blocks(len(finite), max(1, _BLOCK_DISTANCES // len(self.points))):
+            nearest, squares = self._nearest(x[finite[block]].astype(np.float64))
             weights = self.weights[nearest]
             if self.by_distance:
                 exact = squares[:, :1] == 0
                 weights /= np.where(exact, np.where(squares == 0, 1, np.inf), np.sqrt(squares))
-            # Unlike `sum`, `cumsum` adds its terms in one order, whatever the size of the block.
-            total = np.cumsum(weights[:, :, None] * self.votes[nearest], axis=1)[:, -1]
-            out[finite[block]] = total / np.cumsum(weights, axis=1)[:, -1:]
+            votes = _ordered_sum(weights[:, :, None] * self.votes[nearest])
+            out[finite[block]] = votes / _ordered_sum(weights)[:, None]
         return out
 
+    def _nearest(self, x: Floats) -> tuple[Ints, Floats]:
+        """Each event's k nearest points, the nearest first, and their squared distances."""
+        event, point = self._candidates(x)
+        squares = _ordered_sum((self.points[point] - x[event]) ** 2)
+        order = np.lexsort((squares, event))  # Equally distant points keep their order.
+        chosen = order[np.searchsorted(event, np.arange(len(x)))[:, None] + np.arange(self.k)]
+        return point[chosen], squares[chosen]
 
-def _nearest(x: Floats32, points: Floats, k: int) -> tuple[Ints, Floats]:
-    """Each event's k nearest points, the nearest first, and their squared distances.
+    def _candidates(self, x: Floats) -> tuple[Ints, Ints]:
+        """Pairs of an event and a point that, but for rounding, is one of its k nearest."""
+        centre, points, half_squares = self._centred
+        x = x - centre
+        excess = x @ points
+        np.subtract(half_squares, excess, out=excess)  # (distance² − |x|²) / 2
+        limit = np.partition(excess, self.k - 1)[:, self.k - 1]
+        limit += _ROUNDING * (np.abs(limit) + (x**2).sum(axis=1))
+        return np.divmod(np.flatnonzero(excess <= limit[:, None]), len(self.points))
 
-    SciPy's k-d tree breaks ties in no fixed order, and is slower above about ten features.
-    """
-    from scipy.spatial.distance import cdist
 
-    squares = cdist(x, points, "sqeuclidean")
-    within = np.flatnonzero(squares <= np.partition(squares, k - 1)[:, k - 1, None])
-    event, point = np.divmod(within, len(points))
-    order = np.lexsort((squares.flat[within], event))  # Equally distant points keep their order.
-    nearest = point[order[np.searchsorted(event, np.arange(len(x)))[:, None] + np.arange(k)]]
-    return nearest, np.take_along_axis(squares, nearest, axis=1)
+def _ordered_sum(terms: Floats) -> Floats:
+    """The sum over axis 1. Unlike `sum`, it adds in one order, whatever the array's shape."""
+    return np.cumsum(terms, axis=1)[:, -1]

@@ -47,14 +47,7 @@ class Network(Predictor):
             all(len(a.bias) == len(b.weights) for a, b in pairwise(self.layers)),
             "a network's layers do not fit together",
         )
-
-    @property
-    def n_inputs(self) -> int:
-        return len(self.layers[0].weights)
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.layers[-1].bias)
+        self._set_widths(len(self.layers[0].weights), len(self.layers[-1].bias))
 
     @cached_property
     def _hidden(self) -> tuple[Ints, Floats32]:

@@ -107,17 +107,15 @@ class FoldScorer:
         """The estimate of log p(x|S) / p(x|B), before any decorrelation."""
         return self.slope * self.predictor.margins(x, threads=threads)[:, 0] + self.intercept
 
-    def log_odds(self, x: Matrix, spectator: Floats | None = None, *, threads: int = 1) -> Floats:
-        """log(score / (1 − score)), which unlike the score does not round to a limit."""
-        margin = self.margin(x, threads=threads)
+    def score(self, x: Matrix, spectator: Floats | None = None, *, threads: int = 1) -> Floats:
+        return self.score_of(self.margin(x, threads=threads), spectator)
+
+    def score_of(self, margin: Floats, spectator: Floats | None) -> Floats:
         if self.decorrelation is None:
-            return margin
+            return sigmoid(margin)
         if spectator is None:
             raise ValueError("a decorrelated model needs its spectator")
-        return self.decorrelation.apply(margin, spectator)
-
-    def score(self, x: Matrix, spectator: Floats | None = None, *, threads: int = 1) -> Floats:
-        return sigmoid(self.log_odds(x, spectator, threads=threads))
+        return sigmoid(self.decorrelation.apply(margin, spectator))
 
     def class_scores(self, x: Matrix, *, threads: int = 1) -> Floats:
         """Events by classes: the probability of each class, for equal priors."""

@@ -20,14 +20,7 @@ class Select(Step):
     def __post_init__(self) -> None:
         set_array(self, "columns", np.int32, (None,))
         require_indices("Select.columns", self.columns, self.width)
-
-    @property
-    def n_inputs(self) -> int:
-        return self.width
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.columns)
+        self._set_widths(self.width, len(self.columns))
 
     def _block(self, x: Floats32) -> Floats32:
         return x.take(self.columns, axis=1)
@@ -44,10 +37,7 @@ class Standardise(Step):
         set_array(self, "mean", np.float32, (None,))
         set_array(self, "scale", np.float32, self.mean.shape)
         require((self.scale > 0).all(), "Standardise.scale is not positive")
-
-    @property
-    def n_inputs(self) -> int:
-        return len(self.mean)
+        self._set_widths(len(self.mean), len(self.mean))
 
     def _block(self, x: Floats32) -> Floats32:
         return (x - self.mean) / self.scale
@@ -69,10 +59,7 @@ class Gaussianise(Step):
         set_array(self, "values", np.float32, self.knots.shape)
         require(self.knots.shape[1] > 0, "Gaussianise.knots is empty")
         require((self.knots[:, 1:] >= self.knots[:, :-1]).all(), "Gaussianise.knots is not sorted")
-
-    @property
-    def n_inputs(self) -> int:
-        return len(self.knots)
+        self._set_widths(len(self.knots), len(self.knots))
 
     @cached_property
     def slopes(self) -> Floats32:
@@ -104,14 +91,7 @@ class Impute(Step):
         set_array(self, "fill", np.float32, (None,))
         set_array(self, "flagged", np.int32, (None,))
         require_indices("Impute.flagged", self.flagged, len(self.fill))
-
-    @property
-    def n_inputs(self) -> int:
-        return len(self.fill)
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.fill) + len(self.flagged)
+        self._set_widths(len(self.fill), len(self.fill) + len(self.flagged))
 
     def _block(self, x: Floats32) -> Floats32:
         missing = np.isnan(x)
@@ -134,14 +114,7 @@ class OneHot(Step):
         set_array(self, "columns", np.int32, (None,))
         set_array(self, "categories", np.float32, self.columns.shape)
         require_indices("OneHot.columns", self.columns, self.width)
-
-    @property
-    def n_inputs(self) -> int:
-        return self.width
-
-    @property
-    def n_outputs(self) -> int:
-        return self.width - len(np.unique(self.columns)) + len(self.columns)
+        self._set_widths(self.width, self.width - len(np.unique(self.columns)) + len(self.columns))
 
     @property
     def passed(self) -> Ints:
@@ -163,14 +136,7 @@ class Polynomial(Step):
         set_array(self, "terms", np.int32, (None, None))
         require(self.terms.size, "Polynomial.terms is empty")
         require_indices("Polynomial.terms", self.terms, self.width, start=-1)
-
-    @property
-    def n_inputs(self) -> int:
-        return self.width
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.terms)
+        self._set_widths(self.width, len(self.terms))
 
     def _block(self, x: Floats32) -> Floats32:
         factors = _side_by_side(x, np.ones((len(x), 1)))

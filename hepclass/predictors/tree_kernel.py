@@ -7,6 +7,7 @@ child keeps its parent's label, and the right child of the k-th split gets k + 1
 large tree, where few events meet any one split, all events step down together, without branches.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -48,8 +49,13 @@ class _Tops(NamedTuple):
     exit_value: Floats  # Outputs by exits.
 
 
-class TreeArrays(NamedTuple):
-    """The arrays of a `Trees` predictor."""
+@dataclass(frozen=True, eq=False)
+class TreeArrays:
+    """The nodes of all trees, end to end, with tree t in nodes starts[t] to starts[t + 1].
+
+    Each tree is in breadth-first order, so its k-th split has the children 2k + 1 and 2k + 2:
+    no links are stored, and none can form a cycle.
+    """
 
     width: int
     starts: Ints
@@ -57,11 +63,14 @@ class TreeArrays(NamedTuple):
     threshold: Floats32
     missing_left: Bools
     value: Floats
-    n_trees: int
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.starts) - 1
 
 
 class PackedTrees(NamedTuple):
-    """An ensemble as the kernel wants it."""
+    """An ensemble in the kernel's layout."""
 
     coding: _Coding
     tops: _Tops
@@ -70,7 +79,7 @@ class PackedTrees(NamedTuple):
     feeds: Bools  # Trees by outputs: a boosted multiclass tree adds to one class only.
 
 
-def lay_out(trees: TreeArrays) -> PackedTrees:
+def pack_trees(trees: TreeArrays) -> PackedTrees:
     splits = np.flatnonzero(trees.feature >= 0)
     split_starts = (trees.starts - np.arange(len(trees.starts))) // 2
     n_splits = np.diff(split_starts)
@@ -246,7 +255,7 @@ def _descend(
     moving: Indices,
     leaves: Indices,
 ) -> None:
-    """From the nodes `reached` to the `leaves`, now and then sweeping out those who arrived."""
+    """From the nodes `reached` to the `leaves`, now and then dropping the finished events."""
     n = np.int64(len(x))
     for event in range(n):
         moving[event] = event

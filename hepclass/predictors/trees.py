@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hepclass.arrays import Bools, Floats, Floats32, Ints
 from hepclass.predictors.base import Predictor, require, require_indices, set_array
-from hepclass.predictors.tree_kernel import PackedTrees, TreeArrays, add_leaves, lay_out
+from hepclass.predictors.tree_kernel import PackedTrees, TreeArrays, add_leaves, pack_trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +30,9 @@ class Tree:
 
 
 @dataclass(frozen=True, eq=False)
-class Trees(Predictor):
-    """`base` plus the sum of one leaf of each tree. Build it with `Trees.of`.
+class Trees(TreeArrays, Predictor):
+    """`base` plus the sum of one leaf of each tree. Build it with `Trees.of`."""
 
-    The arrays are those of `Tree`, end to end, with tree t in nodes starts[t] to starts[t + 1].
-    Each tree is in breadth-first order, so its k-th split has the children 2k + 1 and 2k + 2:
-    no links are stored, and none can form a cycle.
-    """
-
-    width: int
-    starts: Ints
-    feature: Ints
-    threshold: Floats32
-    missing_left: Bools
-    value: Floats
     base: Floats
 
     def __post_init__(self) -> None:
@@ -68,10 +58,11 @@ class Trees(Predictor):
         change[self.starts[:-1]] += 1
         closed = np.flatnonzero(np.cumsum(change, dtype=np.int32) <= 0)
         require(np.array_equal(closed + 1, self.starts[1:]), "the nodes do not form binary trees")
+        self._set_widths(self.width, len(self.base))
 
     @classmethod
-    def of(cls, trees: Sequence[Tree], *, width: int, base: Floats | Sequence[float]) -> "Trees":
-        """Join trees whose nodes are in any order. Only leaves keep a value."""
+    def of(cls, trees: Sequence[Tree], *, width: int, base: ArrayLike = 0) -> "Trees":
+        """Join trees whose nodes are in any order. `base` is one number, or one by output."""
         orders = [_breadth_first(tree) for tree in trees]
 
         def joined(field: str) -> np.ndarray:
@@ -79,27 +70,16 @@ class Trees(Predictor):
             return np.concatenate([np.asarray(getattr(tree, field))[at] for tree, at in pairs])
 
         split = joined("left") >= 0
+        value = np.where(split[:, None], 0, joined("value").reshape(len(split), -1))
         return cls(
             width=width,
             starts=np.cumsum([0, *map(len, orders)]),
             feature=np.where(split, joined("feature"), -1),
             threshold=np.where(split, joined("threshold"), 0),
             missing_left=split & joined("missing_left").astype(bool),
-            value=np.where(split[:, None], 0, joined("value").reshape(len(split), -1)),
-            base=np.asarray(base),
+            value=value,
+            base=np.full(value.shape[1], base),
         )
-
-    @property
-    def n_inputs(self) -> int:
-        return self.width
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.base)
-
-    @property
-    def n_trees(self) -> int:
-        return len(self.starts) - 1
 
     def tree(self, index: int) -> Tree:
         """One tree, with its links spelt out."""
@@ -117,7 +97,7 @@ class Trees(Predictor):
 
     @cached_property
     def _layout(self) -> PackedTrees:
-        return lay_out(TreeArrays._make(getattr(self, name) for name in TreeArrays._fields))
+        return pack_trees(self)
 
     def _block(self, x: Floats32) -> Floats:
         sums = np.repeat(self.base[:, None], len(x), axis=1)

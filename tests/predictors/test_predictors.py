@@ -106,6 +106,16 @@ def test_neighbours_use_weights_and_break_ties_by_order(rng):
     )
 
 
+def test_neighbours_are_exact_among_points_far_from_most_others(rng):
+    """There, the rounding of a matrix product is larger than the distances."""
+    points = rng.normal(size=(300, 3)).astype(np.float32)
+    points[:100, 0] = 1e9
+    x, votes = points[:40] + np.float32(0.1), rng.random(300)
+    near = ((x[:, None].astype(float) - points) ** 2).sum(axis=2).argsort(axis=1)[:, :5]
+    found = Neighbours(points, np.ones(300), votes[:, None], 5).margins(x)[:, 0]
+    np.testing.assert_allclose(found, votes[near].mean(axis=1))
+
+
 def test_neighbours_of_a_missing_value_are_not_invented():
     vote = Neighbours([[0.0], [1.0]], [1, 1], [[0], [1]], 1)
     assert np.isnan(vote.margins(np.float32([[NAN], [np.inf]]))).all()

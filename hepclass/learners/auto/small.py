@@ -178,7 +178,7 @@ class _Boosters(_Copies):
         grown = [grown_trees(boosting.booster, *shape) for boosting, _, _ in self._copies]
         trees = [replace(tree, value=share * tree.value) for each in grown for tree in each.trees]
         gain = gain_shares(task.names, np.sum([each.gain for each in grown], axis=0).tolist())
-        return Trees.of(trees, width=len(task.names), base=np.zeros(task.n_outputs)), gain
+        return Trees.of(trees, width=len(task.names)), gain
 
 
 class _Networks(_Copies):
