@@ -14,7 +14,7 @@ from hepclass.analysis.collected import PerRow
 from hepclass.arrays import Bools, Floats, Hashes, Ints
 from hepclass.config.data import SampleSettings
 from hepclass.folds import mix
-from hepclass.stats.candidates import adjacent_events, chosen_candidates
+from hepclass.stats.candidates import adjacent_events, chosen_candidates, distinct
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class CandidateRows:
         pool = np.zeros(len(self.samples), dtype=np.uint64)
         for index in np.flatnonzero([each.from_data for each in self.samples]):
             own = owner == index
-            repeats = len(np.unique(identity[own])) < own.sum()
+            repeats = distinct(identity[own]) < own.sum()
             if not (repeats or np.isin(np.unique(file[own]), file[~own]).any()):
                 pool[index] = index + 1
         return np.asarray(identity ^ mix(pool)[owner])

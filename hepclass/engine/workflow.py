@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -116,6 +116,13 @@ class Workflow(ABC):
 
 
 def provenance(key: Key) -> Provenance:
+    return Provenance(
+        fingerprint=key.fingerprint, versions=_versions(), settings=key.settings, inputs=key.inputs
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
     from importlib.metadata import PackageNotFoundError, version
     from platform import python_version
 
@@ -125,6 +132,4 @@ def provenance(key: Key) -> Provenance:
             with suppress(PackageNotFoundError):
                 versions[library] = version(distribution)
                 break
-    return Provenance(
-        fingerprint=key.fingerprint, versions=versions, settings=key.settings, inputs=key.inputs
-    )
+    return versions

@@ -58,6 +58,11 @@ def occurrence(keys: Hashes) -> Ints:
     return counts
 
 
+def distinct(keys: Ints | Hashes) -> int:
+    """The number of different keys. Sorting is much faster than the hashing of `np.unique`."""
+    return int(_changes(np.sort(keys)).sum())
+
+
 def _changes(*columns: Ints | Hashes) -> Bools:
     """Whether a row differs from the one before it."""
     changed = np.ones(len(columns[0]), dtype=bool)

@@ -12,6 +12,7 @@ from hepclass.analysis.models.keys import model_features
 from hepclass.config.models import ColumnSettings
 from hepclass.config.significance import Variation
 from hepclass.errors import InputError
+from hepclass.stats.candidates import distinct
 
 # An "event" with more rows than this, on average, is a run or a file.
 _MOST_CANDIDATES = 100
@@ -58,14 +59,14 @@ def refuse_doubtful_ids(collector: Collector, model: str) -> None:
     config, undeclared = collector.analysis.config, collector.identities.undeclared
     for name in collector.samples:
         own = event[collector.rows_of(name)]
-        events, columns = len(np.unique(own)), ", ".join(undeclared.get(name, config.data.event_id))
+        events, columns = distinct(own), ", ".join(undeclared.get(name, config.data.event_id))
         if len(own) > _MOST_CANDIDATES * events:
             raise RefusalError(
                 f"in {name!r}, over {_MOST_CANDIDATES} rows on average have the same {columns}, so "
                 "that does not identify an event. Set `data.event_id` to columns that do. If every "
                 "row is an event of its own, write `candidates: all` under `significance`."
             )
-        ids = len(np.unique(rows.identity[collector.rows_of(name)]))
+        ids = distinct(rows.identity[collector.rows_of(name)])
         has_candidates = len(event) > (1 + _FEW_REPEATS) * (int(event.max()) + 1)
         collision = not collector.samples[name].simulated
         if (
@@ -78,10 +79,10 @@ def refuse_doubtful_ids(collector: Collector, model: str) -> None:
                 f"rows of {name!r} that lie apart have the same {columns}, and it is not clear "
                 "whether they are one event. Set `data.event_id` to columns that identify an event."
             )
-        parts = np.unique(own * (int(rows.fold.max()) + 1) + rows.fold[collector.rows_of(name)])
+        parts = distinct(own * (int(rows.fold.max()) + 1) + rows.fold[collector.rows_of(name)])
         trained = not isinstance(config.models[model], ColumnSettings)
         matters = trained or collector.analysis.split.recipe.rule.three_way
-        if matters and name in undeclared and len(parts) > (1 + _FEW_REPEATS) * events:
+        if matters and name in undeclared and parts > (1 + _FEW_REPEATS) * events:
             raise RefusalError(
                 f"events of {name!r} have several rows, and without `data.event_id` these fall "
                 "into different folds. A model is then tested on events that it has seen. Write "
