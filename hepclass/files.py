@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import secrets
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,14 @@ from hepclass.errors import InputError, NoRoomError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _LARGE_BYTES = 4 * 2**20
+
+
+def expand_variables(path: str) -> str:
+    """A path or URL with the values of its environment variables."""
+    expanded = os.path.expandvars(path)
+    if unset := re.search(r"\$\{\w+\}", expanded):
+        raise InputError(f"{unset[0]} is not set in the environment.")
+    return expanded
 
 
 @contextmanager

@@ -84,6 +84,37 @@ def public_settings(value: Any) -> Any:
     return public_url(url) + (f":{tree}" if tree else "")
 
 
+def with_variables(pattern: str, variables: dict[tuple[str, str], str]) -> str:
+    """A pattern with environment variables in place of all that `public_url` hides.
+
+    `variables` collects their names, by field and value.
+
+    >>> with_variables("root://me@host//a.root?authz=T&k=$K:tree", {})
+    'root://${HEPCLASS_LOGIN}@host//a.root?authz=${HEPCLASS_AUTHZ}&k=$K:tree'
+    """
+
+    def hidden(field: str, value: str) -> str:
+        if not value or re.fullmatch(r"\$\w+|\$\{\w+\}", value):
+            return value
+        name = re.sub(r"\W", "_", f"HEPCLASS_{field}".upper(), flags=re.ASCII)
+        name += f"_{len(variables) + 1}" * (name in variables.values())
+        return f"${{{variables.setdefault((field, value), name)}}}"
+
+    def hidden_field(field: str) -> str:
+        name, _, value = field.partition("=")
+        if not value.strip("="):  # A bare token, perhaps in base64.
+            return hidden("query", field)
+        return field if _FILE_NAME.fullmatch(value) else f"{name}={hidden(name, value)}"
+
+    if not _names_a_url(pattern):
+        return pattern
+    url, tree = split_tree(pattern)
+    address, query = split_query(url)
+    address = _LOGIN.sub(lambda login: hidden("login", login[0][:-1]) + "@", address)
+    query = re.sub(r"(?<=[?&])[^&]+", lambda field: hidden_field(field[0]), query)
+    return address + query + (f":{tree}" if tree else "")
+
+
 def _names_a_url(pattern: str) -> bool:
     return is_url(os.path.expandvars(pattern))
 

@@ -14,6 +14,8 @@ from hepclass.config.messages import explain, overlooked_errors
 from hepclass.config.model_base import CommonSettings
 from hepclass.config.schema import Config
 from hepclass.errors import InputError, KeyPath, nearest
+from hepclass.files import expand_variables
+from hepclass.urls import is_url
 
 _PATH_KEYS: tuple[KeyPath, ...] = (("output",), ("data", "dir"))
 _MAX_FILES = 100
@@ -137,10 +139,12 @@ def _make_paths_absolute(document: Document, folder: Path) -> None:
 
 
 def _expanded(text: str, document: Document, key: KeyPath) -> str:
-    expanded = os.path.expanduser(os.path.expandvars(text))  # noqa: PTH111
-    if unset := re.search(r"\$\{\w+\}", expanded):
-        raise _located(document, InputError(f"{unset[0]} is not set in the environment.", at=key))
-    return expanded
+    try:
+        if is_url(expanded := expand_variables(text)):
+            raise InputError("this must be a local path. A URL, in full, can go under `files`.")
+    except InputError as error:
+        raise _located(document, InputError(str(error), at=key)) from error
+    return os.path.expanduser(expanded)  # noqa: PTH111
 
 
 def _override(document: Document, override: str) -> None:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from hepclass.config.data import DataSettings, FileSettings, FriendSettings
 from hepclass.data.remote import is_pattern, matching_urls, request
 from hepclass.errors import InputError, nearest
+from hepclass.files import expand_variables
 from hepclass.urls import is_url, public_url, split_query, split_tree, without_credentials
 
 FORMAT_OF_SUFFIX = {
@@ -172,7 +173,7 @@ def with_friends(
 def _expand(pattern: str, base: Path, tree: str | None, *, listed: bool = False) -> list[Source]:
     pattern, own_tree = split_tree(pattern)
     tree = own_tree or tree
-    pattern = os.path.expandvars(pattern).removeprefix("file://")
+    pattern = expand_variables(pattern).removeprefix("file://")
     if is_url(pattern):
         return [Source(url, public_url(url), tree) for url in _matching_urls(pattern)]
     sources = []

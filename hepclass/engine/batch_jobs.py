@@ -1,5 +1,6 @@
 """Submitting the batch jobs of a `cluster` section with dask-jobqueue, and replacing ended ones."""
 
+import time
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
@@ -19,6 +20,10 @@ _CLUSTER_CLASSES = {
 }
 # Give up when every job has ended this many times without finishing a task.
 _ROUNDS = 3
+# Dask cannot tell a queued job from one that died at its start. While there is no worker, a spare
+# job is submitted after each of these times: in seconds, or as a share of `wait` if that is sooner.
+_SPARE_JOBS = ((60, 0.25), (600, 0.5))
+_MOST_SECONDS_TO_ANSWER = 300
 
 
 class BatchJobs:
@@ -62,9 +67,10 @@ class BatchJobs:
     def note_progress(self) -> None:
         self._ended = 0
 
-    def replace_ended(self) -> None:
+    def replace_ended(self, seconds_without_workers: float) -> None:
         """Submit new jobs for those that ended, or raise if that cannot help. Call it regularly."""
-        if self._ended >= _ROUNDS * self.settings.jobs:
+        wanted, wait = self.settings.jobs, self.settings.wait
+        if self._ended >= _ROUNDS * wanted:
             raise HepclassError(
                 f"{self._ended} cluster jobs ended in a row, and none finished a task. Most likely "
                 "a task takes longer than their walltime. Raise `walltime` under "
@@ -72,12 +78,17 @@ class BatchJobs:
             )
         jobs = list(self._cluster.workers.values())
         refusals = [job.refusal for job in jobs if job.refusal]
-        if len(refusals) == self.settings.jobs:
+        if len(refusals) == len(jobs) >= wanted:
             raise InputError(f"no job could be submitted: {refusals[0]}", at=("cluster",))
         if refusals:
             self._progress.warn(f"Some jobs could not be submitted: {refusals[0]}")
-        if len(jobs) < self.settings.jobs:  # The cluster drops a job soon after its worker is gone.
-            self._cluster.scale(jobs=self.settings.jobs)
+        spares = sum(seconds_without_workers > min(s, share * wait) for s, share in _SPARE_JOBS)
+        if spares and len(jobs) >= wanted:
+            self._progress.warn("No job has started yet. Adding a spare, in case they failed.")
+            wanted += spares
+        # The cluster drops a job soon after its worker is gone, and cancels jobs without one first.
+        if len(jobs) < wanted or (len(jobs) > wanted and self._cluster.scheduler_info["workers"]):
+            self._cluster.scale(jobs=wanted)
 
     def close(self) -> None:
         if self._cluster is not None:
@@ -104,19 +115,25 @@ class BatchJobs:
     def _job_class(self) -> type:
         """A job class that records why submission failed. Dask would only log that, and wait."""
         jobs, status = self, import_dask("distributed.core").Status
+        limit = min(self.settings.wait, _MOST_SECONDS_TO_ANSWER)
 
         class Job(self._cluster_class.job_cls):  # type: ignore[misc,name-defined]
             refusal: str | None = None
 
             async def start(self) -> None:
+                for name in ("submit_command", "cancel_command"):  # Dask would wait for ever.
+                    setattr(self, name, f"timeout -k 1 {limit:g} {getattr(self, name, '')}")
+                began = time.monotonic()
                 try:
                     await super().start()
                 except Exception as error:  # Each batch system fails in its own way.
                     self.refusal = " ".join(str(error).split()) or type(error).__name__
+                    if time.monotonic() - began >= limit:
+                        self.refusal = f"the batch system did not answer within {limit:g} s."
                     self.status = status.running
 
             async def close(self) -> None:
-                jobs._ended += 1
+                jobs._ended += self.name in jobs._cluster.worker_spec  # Not if we cancelled it.
                 with suppress(OSError):  # The job has ended already.
                     await super().close()
                 self.status = status.closed

@@ -76,8 +76,6 @@ class DaskExecutor(Executor):
         from distributed import KilledWorker
 
         while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
-            if self._jobs:
-                self._jobs.replace_ended()
             self._require_workers()
         self._no_workers_since = None
         if future.cancelled():
@@ -91,11 +89,12 @@ class DaskExecutor(Executor):
             ) from error
 
     def _require_workers(self) -> None:
-        if self._worker_threads():
-            self._no_workers_since = None
-            return
-        self._no_workers_since = self._no_workers_since or time.monotonic()
-        if time.monotonic() - self._no_workers_since > self._timeout:
+        now = time.monotonic()
+        self._no_workers_since = None if self._worker_threads() else self._no_workers_since or now
+        waited = now - (self._no_workers_since or now)
+        if self._jobs:
+            self._jobs.replace_ended(waited)
+        if waited > self._timeout:
             advice = (
                 " The jobs are still queued, or they fail at their start. Raise `cluster.wait`, "
                 "or set `log_directory` under `cluster.options` and read the logs."

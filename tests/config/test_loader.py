@@ -104,6 +104,7 @@ def test_names_that_yaml_would_change_stay_text(load):
         ("models:", "split: {train: 0.6, validation: 0.2, test: 0.3}\nmodels:", 7, "1.1, not 1"),
         ("models:", "---\nmodels:", 7, "second document"),
         ("models:", "output: ${NOT_SET_ANYWHERE}/x\nmodels:", 7, "not set"),
+        ("data:", "data:\n  dir: root://host//a?authz=T", 2, "data.dir: this must be a local path"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(load, old, new, line, words):

@@ -12,6 +12,7 @@ import pytest
 
 from hepclass.commands.train.work import train as train_models
 from hepclass.config.cluster import ClusterSettings
+from hepclass.engine import batch_jobs
 from hepclass.engine.cluster import make_executor
 from hepclass.errors import HepclassError, InputError
 from tests.support import hepclass, opened
@@ -24,6 +25,8 @@ folder, script = Path(__file__).parent, Path(sys.argv[1]).read_text()
 allowed = folder / "allowed"
 if allowed.exists() and len(list(folder.glob("*.job"))) >= int(allowed.read_text()):
     sys.exit("sbatch: error: Invalid account or account/partition combination")
+if (folder / "dead").exists() and not list(folder.glob("*.job")):
+    script = "exit 1"
 quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
 job = subprocess.Popen(["bash", "-c", script], start_new_session=True, cwd=folder, **quiet)
 (folder / f"{job.pid}.job").write_text(script)
@@ -102,6 +105,20 @@ def test_jobs_that_never_start(farm):
         results = executor.map(abs, [-1])
         with pytest.raises(HepclassError, match="no Dask worker arrived within 1 s"):
             list(results)
+
+
+def test_a_job_that_dies_at_its_start_is_replaced(farm, monkeypatch):
+    monkeypatch.setattr(batch_jobs, "_SPARE_JOBS", [(0, 0)])
+    (farm / "dead").touch()
+    with slurm(wait=60) as executor:
+        assert list(executor.map(time.sleep, [1.5])) == [None]  # Cancelling must spare the worker.
+    assert len(list(farm.glob("*.job"))) == 2
+
+
+def test_a_submission_that_never_answers(farm):
+    (farm / "sbatch").write_text("#!/bin/bash\nsleep 600\necho late\n")
+    with slurm(wait=1) as executor, pytest.raises(InputError, match="did not answer within 1 s"):
+        list(executor.map(abs, [-1]))
 
 
 def test_a_refused_submission(farm, config):

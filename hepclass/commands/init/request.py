@@ -17,6 +17,7 @@ from hepclass.data.readers import open_source
 from hepclass.data.sources import Source, TextLayout, find_sources
 from hepclass.errors import InputError, nearest
 from hepclass.expressions.expression import quote
+from hepclass.urls import public_settings
 
 _MOST_SAMPLES_PER_ROLE = 12
 _MOST_LABELS = 100
@@ -61,7 +62,7 @@ def choose_samples(request: InitRequest, warnings: list[str]) -> dict[str, Sampl
     for role, patterns in roles.items():
         one_each = 1 < len(patterns) <= _MOST_SAMPLES_PER_ROLE
         for files in [[pattern] for pattern in patterns] if one_each else [list(patterns)]:
-            name = _name_for(files[0]) if one_each else role
+            name = _name_for(public_settings(files[0])) if one_each else role
             while name in (*simulated, "data", *(other for other in roles if other != role)):
                 name += "_"
             simulated[name] = SampleChoice(role=role, files=files)

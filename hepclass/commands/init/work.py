@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hepclass.commands.init import choices
 from hepclass.commands.init.request import InitRequest, choose_samples
-from hepclass.commands.init.summary import InitSummary
+from hepclass.commands.init.summary import InitSummary, SampleChoice
 from hepclass.commands.init.survey import Survey
 from hepclass.commands.init.text import config_text
 from hepclass.data.bookkeeping import WEIGHT, bookkeeping, by_name
@@ -17,6 +17,7 @@ from hepclass.errors import InputError
 from hepclass.expressions.expression import parse
 from hepclass.expressions.sentinels import copied_names
 from hepclass.files import write_text
+from hepclass.urls import with_variables
 
 # First items of lists are added until there are this many features, but always this many lists.
 _TARGET_FEATURES, _MIN_LISTS = 100, 40
@@ -51,7 +52,7 @@ def init(request: InitRequest, path: Path, executor: Executor) -> InitSummary:
     event_id = [name if shared[name].kind == "number" else text for name, text in ids.items()]
     summary = InitSummary(
         config=str(path),
-        samples=samples,
+        samples=_without_secrets(samples, warnings),
         weight=weight,
         event_id=event_id if survey.ids_are_distinct else [],
         missing=sentinels,
@@ -62,6 +63,22 @@ def init(request: InitRequest, path: Path, executor: Executor) -> InitSummary:
     )
     write_text(path, config_text(summary, request, path))
     return summary
+
+
+def _without_secrets(
+    samples: Mapping[str, SampleChoice], warnings: list[str]
+) -> dict[str, SampleChoice]:
+    variables: dict[tuple[str, str], str] = {}
+    public = {
+        name: own.model_copy(update={"files": [with_variables(f, variables) for f in own.files]})
+        for name, own in samples.items()
+    }
+    if variables:
+        warnings.append(
+            f"Before you run this config, set {', '.join(variables.values())} in the environment. "
+            "Each stands for a part of a URL under `files` that may be secret."
+        )
+    return public
 
 
 def _common_columns(readers: Sequence[Reader]) -> dict[str, Column]:

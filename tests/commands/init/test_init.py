@@ -5,6 +5,7 @@ from hepclass.data.sources import TextLayout
 from hepclass.errors import InputError
 from tests.commands.init.configs import initialised
 from tests.data.tables import write_text
+from tests.servers import Ranges, serving
 from tests.support import (
     gaussian_columns,
     invoke,
@@ -113,6 +114,23 @@ def test_an_empty_number_is_no_label_and_a_measurement_no_id(tmp_path):
     summary, result = initialised(tmp_path, mixed=[str(tmp_path / "a.parquet")], label="y")
     assert [each.events for each in result.samples.values()] == [300, 299]
     assert (summary.event_id, "ls" in summary.features) == (["event"], True)
+
+
+def test_a_token_is_taken_from_the_environment(tmp_path, monkeypatch):
+    for seed, name in enumerate("sbc"):
+        write_parquet(tmp_path / f"{name}.parquet", gaussian_columns(N, shift=0, seed=seed))
+    config = tmp_path / "a.yaml"
+    with serving(tmp_path, Ranges) as site:
+        s, b, c = (f"{site.url}/{n}.parquet?authz=SECRET{n == 's':d}" for n in "sbc")
+        done = invoke("init", "--signal", s, "--background", b, c, "-o", config)
+        assert "SECRET" not in done.stdout + done.stderr + config.read_text()
+        assert "set HEPCLASS_AUTHZ, HEPCLASS_AUTHZ_2 in the environment" in done.stderr
+        with pytest.raises(InputError, match=r"\$\{HEPCLASS_AUTHZ\} is not set"):
+            split(config, output=tmp_path / "out")
+        monkeypatch.setenv("HEPCLASS_AUTHZ", "new1")
+        monkeypatch.setenv("HEPCLASS_AUTHZ_2", "new0")
+        assert list(split(config, output=tmp_path / "out").samples) == ["signal", "b", "c"]
+        assert {"/s.parquet?authz=new1", "/c.parquet?authz=new0"} <= set(site.requests)
 
 
 def test_sentinels_are_declared_by_column(tmp_path):
