@@ -1,4 +1,4 @@
-"""The bytes of a file, wherever it is."""
+"""Reading byte ranges of a local or remote file."""
 
 import io
 import os
@@ -48,17 +48,23 @@ class Access:
         return self.read_ranges([(start, stop)])[0]
 
     def read_ranges(self, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
-        """The bytes from each start to its stop, or to the end of the file."""
+        """The bytes from each start to its stop, or to the end of the file. None may overlap."""
         if self.path is not None:
             with self.path.open("rb", buffering=0) as file:
                 return [_read(file, start, stop) for start, stop in ranges]
-        spans = _joined([(start, min(stop, self.size)) for start, stop in ranges])
-        fetched = request(self.location, partial(_fetch, spans)) if spans else []
+        from fsspec.utils import merge_offset_ranges
+
+        clipped = [(start, min(stop, self.size)) for start, stop in ranges]
+        if not (wanted := {(start, stop) for start, stop in clipped if start < stop}):
+            return [b""] * len(ranges)
+        starts, stops = map(list, zip(*wanted, strict=True))
+        paths = [self.location] * len(wanted)
+        _, starts, stops = merge_offset_ranges(paths, starts, stops, _GAP_BYTES, _REQUEST_BYTES)
+        fetched = request(self.location, partial(_fetch, starts, stops))
         found = []
-        for start, stop in ranges:
-            at = bisect_right(spans, start, key=lambda span: span[0]) - 1
-            offset = spans[at][0] if at >= 0 else 0
-            found.append(fetched[at][start - offset : stop - offset] if at >= 0 else b"")
+        for start, stop in clipped:
+            at = bisect_right(starts, start) - 1
+            found.append(fetched[at][start - starts[at] : stop - starts[at]])
         return found
 
     def _serves_ranges(self, filesystem: Any, path: str) -> bool:
@@ -115,28 +121,9 @@ def _read(file: IO[bytes], start: int, stop: int) -> bytes:
     return file.read(stop - start)
 
 
-def _joined(ranges: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Fewer ranges, in order, of which one holds each range that is not empty.
-
-    >>> _joined([(10**6, 10**6 + 1), (0, 5), (7, 9), (3, 3)])
-    [(0, 9), (1000000, 1000001)]
-    """
-    spans: list[tuple[int, int]] = []
-    for start, stop in sorted(each for each in ranges if each[0] < each[1]):
-        first, last = spans[-1] if spans else (0, 0)
-        if spans and (
-            start < last or (start - last <= _GAP_BYTES and stop - first <= _REQUEST_BYTES)
-        ):
-            spans[-1] = (first, max(last, stop))
-        else:
-            spans.append((start, stop))
-    return spans
-
-
-def _fetch(spans: Sequence[tuple[int, int]], filesystem: Any, path: str) -> list[bytes]:
-    starts, stops = map(list, zip(*spans, strict=True))
-    parts: list[Any] = filesystem.cat_ranges([path] * len(spans), starts, stops)
-    for part, (start, stop) in zip(parts, spans, strict=True):
+def _fetch(starts: list[int], stops: list[int], filesystem: Any, path: str) -> list[bytes]:
+    parts: list[Any] = filesystem.cat_ranges([path] * len(starts), starts, stops)
+    for part, start, stop in zip(parts, starts, stops, strict=True):
         if isinstance(part, Exception):
             raise part
         if len(part) != stop - start:
