@@ -1,4 +1,4 @@
-"""The one way that numba kernels are compiled."""
+"""Compiling and caching numba kernels."""
 
 import ast
 import inspect
@@ -51,7 +51,7 @@ def _survive_cache_errors(dispatcher: Any) -> None:
 
 
 def _source_digest(module: str) -> str:
-    """Of a module and all that it imports from its own package: helpers and constants alike."""
+    """A hash of a module's source and of all that it imports from its own package."""
     found, unread = {module}, [module]
     while unread:
         new = _imports(unread.pop()) - found

@@ -41,7 +41,7 @@ class Recipe(Settings):
 
     @property
     def inputs(self) -> dict[str, str]:
-        """The features' expressions, less their offsets: what a model sees."""
+        """The features' expressions minus their offsets: what a model sees."""
         return {
             name: shifted(text, self.offsets.get(name, 0)) for name, text in self.features.items()
         }
@@ -61,7 +61,7 @@ class Recipe(Settings):
 
 
 class Assignment(NamedTuple):
-    """Where each event belongs."""
+    """Each event's identity hash and fold, and whether it is used for validation."""
 
     identity: Hashes
     fold: Ints
@@ -147,7 +147,8 @@ class CompiledRecipe:
 
 
 def shifted(text: str, offset: float) -> str:
-    """
+    """An expression minus its offset.
+
     >>> shifted("DIRA", 1), shifted("a / b", -0.5), shifted("a / b", 0)
     ('DIRA - 1', '(a / b) + 0.5', 'a / b')
     """

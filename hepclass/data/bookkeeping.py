@@ -77,7 +77,8 @@ def words_of(name: str) -> list[str]:
 
 
 def by_name(name: str) -> str | None:
-    """
+    """The kind of bookkeeping that a column's name suggests, if any.
+
     >>> [by_name(name) for name in ("EventId", "puSF", "B_TRUEP_E", "GpsTime", "lep_pdgId")]
     ['an id', 'a weight', 'known only in simulation', 'a time', None]
     """
@@ -98,12 +99,12 @@ def by_name(name: str) -> str | None:
 
 
 def _names_an_index(name: str) -> bool:
-    """It takes whole numbers as well: there is a refractive index."""
+    """Only trust this for integer columns: a refractive index is a measurement."""
     return not _INDEX_WORDS.isdisjoint(words_of(name)) or name.endswith(("_begin", "_end"))
 
 
 def by_values(name: str, values: np.ndarray) -> str | None:
-    """Going by a column's first rows, in the file's order.
+    """The kind of bookkeeping that a column's first rows suggest, in the file's order.
 
     >>> by_values("a", np.arange(500) % 3), by_values("b", 1.6e9 + np.arange(500) / 7)
     ('an id', 'a time')

@@ -14,7 +14,7 @@ _FILES_SEARCHED_FOR_ADVICE = 20
 
 
 def consistent(work: Iterable[Piece], data: DataSettings, sample: str) -> Iterator[Piece]:
-    """The same pieces, or an error."""
+    """Yield the pieces unchanged, and raise at one that does not fit the sample."""
     firsts: dict[int, tuple[str, str]] = {}
     never_seen: frozenset[str] | None = None
     for piece in work:
@@ -55,7 +55,7 @@ def default_advice(data: DataSettings, name: str) -> str:
     try:
         if not any(reader.kind(name) == "number" for reader in tables):
             return ""
-    except InputError:  # That file's fault is told once this one is mended.
+    except InputError:  # That file's error is reported once this one is corrected.
         return ""
     return f" Other files have it. For a default where it is absent, write Alt$({quote(name)}, 0)."
 

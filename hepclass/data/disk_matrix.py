@@ -11,7 +11,7 @@ WINDOW_BYTES = 16 * 2**20
 
 
 class DiskMatrix:
-    """The float32 rows in a file, which may then be closed. Reading them leaves none resident."""
+    """The float32 rows in a file, which may then be closed. They do not stay in memory."""
 
     def __init__(self, file: IO[bytes], shape: tuple[int, int]) -> None:
         file.flush()

@@ -56,7 +56,7 @@ def deduplicated(chunks: Iterable[Selected]) -> Iterator[Selected]:
 
 
 def content_hash(chunk: Selected) -> Hashes:
-    """Equal for rows with the same id, features and spectators, whatever they weigh."""
+    """Equal for rows with the same id, features and spectators, whatever their weights."""
     return mix(chunk.identity ^ chunk.digest) ^ identity([chunk.fold, *chunk.spectators.values()])
 
 

@@ -1,4 +1,4 @@
-"""The input files as a command found them, and the ways to recognise them later."""
+"""Detecting changes to the input files, between commands and during one."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -34,11 +34,11 @@ def varied_files(config: Config) -> Files:
 
 
 class InputState:
-    """Iterating gives two marks, for files whose names, sizes and times are as they were.
+    """A snapshot of the input files. Iterating gives two hashes, to compare with stored ones.
 
-    The first says that they are the very same files. The second outlives a copy or a move of the
-    whole analysis: they lie at the same place from the output folder, and samples of their bytes
-    agree. It opens each file, so it is only worked out when it is needed.
+    The first matches only the very same files (inodes). The second also matches after a copy or
+    a move of the whole analysis: it covers each path from the output folder, and samples of each
+    file's bytes. It opens every file, so it is only computed when needed.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class InputState:
     def __iter__(self) -> Iterator[str]:
         inherited = iter(self._base or ())
         yield digest([next(inherited, None), self._identities])
-        yield digest([next(inherited, None), self._likenesses])
+        yield digest([next(inherited, None), self._content_hashes])
 
     def require_unchanged(self) -> None:
         """Refuse a result that may have been read in part from other files."""
@@ -74,7 +74,7 @@ class InputState:
         )
         changed = {stamp.name for stamp in before ^ after}
         if not changed and now._identities != self._identities:
-            pairs = zip(self._own, self._likenesses, now._likenesses, strict=False)
+            pairs = zip(self._own, self._content_hashes, now._content_hashes, strict=False)
             changed = {source.name for source, then, later in pairs if then != later}
         if changed:
             raise HepclassError(
@@ -83,7 +83,7 @@ class InputState:
             )
 
     @cached_property
-    def _likenesses(self) -> list[str]:
+    def _content_hashes(self) -> list[str]:
         output = self._output.resolve()
         return [
             each.place if each.remote else os.path.relpath(each.place, output) + _sample_of(each)

@@ -13,7 +13,7 @@ from hepclass.expressions.vectors import vector_class
 
 @dataclass
 class Lookup:
-    """What to read, and what to make of it."""
+    """The columns to read, the objects to build from them, and the columns that are absent."""
 
     stored: set[str] = field(default_factory=set)
     objects: dict[str, list[str]] = field(default_factory=dict)

@@ -161,14 +161,14 @@ class _Names:
         return [name for name, reason in reasons.items() if not reason]
 
     def _bookkeeping(self, pattern: str, names: list[str]) -> dict[str, str]:
-        """It goes by the first table of each class, and so not by collision data."""
+        """The bookkeeping columns, found from the first signal and background tables."""
         samples = self._config.data.samples
         firsts: dict[str, Reader] = {}
         for name, reader in self._readers.items():
             if samples[name].role != "data" and samples[name].train:
                 firsts.setdefault(samples[name].role, reader)
         readers = {reader.label: reader for reader in firsts.values()}
-        # "Gen*" is no accident.
+        # A pattern such as "Gen*" asks for such columns.
         asked_for = SIMULATED if by_name(pattern.replace("*", "_x")) == SIMULATED else None
         found = bookkeeping(names, list(readers.values()))
         return {name: f"it is {what}" for name, what in found.items() if what != asked_for}

@@ -1,4 +1,4 @@
-"""Requests to servers, through fsspec. One that fails in passing is tried again."""
+"""Requests to servers, through fsspec. A request is repeated after a temporary failure."""
 
 import re
 import time
@@ -13,9 +13,9 @@ from hepclass.urls import public_url, split_query
 Answer = TypeVar("Answer")
 
 SECONDS_BEFORE_RETRIES = (0.25, 0.5, 1, 2, 4, 8)
-_PASSING_STATUS = (408, 425, 429, 500, 502, 503, 504)
+_TEMPORARY_STATUS = (408, 425, 429, 500, 502, 503, 504)
 # XRootD's errors are all `OSError`, and only their text tells them apart.
-_PASSING_XROOTD = re.compile(r"Operation expired|Socket|Invalid operation|\[30(07|12|24)\]")
+_TEMPORARY_XROOTD = re.compile(r"Operation expired|Socket|Invalid operation|\[30(07|12|24)\]")
 
 
 def request(url: str, ask: Callable[[Any, str], Answer], *, what: str = "read") -> Answer:
@@ -30,7 +30,7 @@ def request(url: str, ask: Callable[[Any, str], Answer], *, what: str = "read") 
         except Exception as error:  # Each protocol has errors of its own.
             # fsspec calls a file "not found" whatever a web server answered.
             cause = error.__cause__ if isinstance(error, FileNotFoundError) else None
-            if _passes(cause or error) and (wait := next(waits, None)) is not None:
+            if _is_temporary(cause or error) and (wait := next(waits, None)) is not None:
                 time.sleep(wait)
                 continue
             reason = _reason(cause or error).replace(split_query(url)[1] or url, "")
@@ -109,15 +109,15 @@ def _filesystem(url: str) -> tuple[Any, str]:
     return filesystem, path
 
 
-def _passes(error: BaseException) -> bool:
+def _is_temporary(error: BaseException) -> bool:
     import aiohttp
 
     if isinstance(error, aiohttp.ClientResponseError):
-        return error.status in _PASSING_STATUS
+        return error.status in _TEMPORARY_STATUS
     broken = (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError, ConnectionError)
     if isinstance(error, (*broken, TimeoutError)):
         return not isinstance(error, aiohttp.ClientSSLError)
-    return _PASSING_XROOTD.search(str(error)) is not None
+    return _TEMPORARY_XROOTD.search(str(error)) is not None
 
 
 def _reason(error: BaseException) -> str:

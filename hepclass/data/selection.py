@@ -227,7 +227,7 @@ class Selector:
         values = ", ".join(f"{name} = {columns[name][bad[0]]}" for name in read)
         raise InputError(
             f"the weight {text!r} is {what} at entry {start + bad[0]} ({values or text}). "
-            "Mend the weight, or cut such events in `selection`."
+            "Correct the weight, or cut such events in `selection`."
         )
 
     def _check_finite(self, selected: Selected) -> None:

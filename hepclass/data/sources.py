@@ -1,4 +1,4 @@
-"""From what users write under `files` to single tables, without opening any of them."""
+"""Expanding the paths, globs, URLs and lists under `files` into single tables."""
 
 import glob
 import os
@@ -27,7 +27,7 @@ _REMOTE_TIMES = ("ETag", "Last-Modified", "mtime", "LastModified", "updated")
 
 
 class Stamp(NamedTuple):
-    """What tells whether an input has changed. A server may give a tag in place of the time."""
+    """A file's size and time, to detect changes. A server may give a tag in place of the time."""
 
     name: str
     size: int | None
@@ -87,7 +87,7 @@ class Source:
 
 
 def format_of_name(name: str) -> str | None:
-    """The format that the last telling suffix stands for.
+    """The format that the last known suffix stands for.
 
     >>> [format_of_name(name) for name in ("a.parquet.gzip", "a.root.1", "a.root.csv", "a.data")]
     ['parquet', 'root', 'text', None]

@@ -38,7 +38,7 @@ RowGroup = dict[str, Any]
 
 
 class _Contents(Settings):
-    """What the file says about itself, in its metadata."""
+    """The store's Parquet metadata."""
 
     samples: list[SampleInfo]
     features: dict[str, str]
@@ -229,7 +229,7 @@ def load_events(
     """The simulated events, or the collision events; `samples` lists only those of that kind.
 
     `features` and `spectators` default to all. With the folder `on_disk`, the features go to a
-    file there that has no name, and so goes when the process does.
+    temporary file there.
     """
     with pq.ParquetFile(path, pre_buffer=False) as file:
         part = _Part(file, collision=collision)

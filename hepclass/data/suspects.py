@@ -1,4 +1,4 @@
-"""Signs that a feature is not what it should be."""
+"""Checks for features that are constant, give the label away, or hold an undeclared sentinel."""
 
 import math
 import re
@@ -103,7 +103,7 @@ def likely_sentinel(values: Floats32, low: float, high: float, offset: float = 0
 
 
 def _as_stored(value: float, offset: float) -> float:
-    """In the fewest digits that give this float32; 0 if the offset has rounded it beyond recall."""
+    """In the fewest digits that give this float32; 0 if the offset has rounded its digits away."""
     stored = np.float32(value + offset)
     lost = abs(np.spacing(np.float32(value / 4))) > max(abs(np.spacing(stored / 4)), 1 / 4)
     return 0.0 if lost else float(str(stored))

@@ -1,4 +1,4 @@
-"""What the audit keeps while events stream past: sums per sample, and a subsample per class."""
+"""What the audit collects while events are read: sums per sample, and a subsample per class."""
 
 from collections.abc import Sequence
 

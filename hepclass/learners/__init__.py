@@ -1,1 +1,1 @@
-"""Events in, a predictor out."""
+"""Training: each learner fits a predictor to events."""

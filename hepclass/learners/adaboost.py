@@ -18,7 +18,7 @@ def learn(settings: AdaBoostSettings, task: Task) -> Learnt:
 
 
 def _round(settings: AdaBoostSettings, task: Task, batch: Batch) -> list[Addition]:
-    """An event's weight falls exponentially with the say of the trees that got it right."""
+    """An event's weight falls exponentially with the votes of the trees that got it right."""
     label, binary = batch.part.label, task.n_outputs == 1
     if binary:
         support = batch.margins[:, 0] * (label - 0.5)
@@ -32,8 +32,8 @@ def _round(settings: AdaBoostSettings, task: Task, batch: Batch) -> list[Additio
         **growth_limits(settings, default_leaf=1),
     ).fit(batch.x, label, weight)
     error = max(weight[estimator.predict(batch.x) != label].sum(), _SMALLEST_ERROR)
-    say = settings.learning_rate * np.log((1 - error) / error * (task.n_classes - 1))
-    if say <= 1e-12:
+    tree_weight = settings.learning_rate * np.log((1 - error) / error * (task.n_classes - 1))
+    if tree_weight <= 1e-12:
         return []
     vote = votes(class_shares(estimator, task))
-    return [Addition(estimator, say * (vote[:, 1:] - vote[:, :1] if binary else vote))]
+    return [Addition(estimator, tree_weight * (vote[:, 1:] - vote[:, :1] if binary else vote))]

@@ -1,4 +1,4 @@
-"""XGBoost's machinery, for the `xgboost` and `auto` models: matrices, rounds, and trees out."""
+"""What `xgboost` and `auto` share: XGBoost's matrices, its rounds, and reading its trees."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -39,7 +39,7 @@ class _Batches(xgboost.DataIter):  # type: ignore[misc]
 
 
 def candidate_cuts(task: Task, max_bin: int) -> xgboost.QuantileDMatrix:
-    """Quantiles of a sample drawn by weight: they cost a tenth of those of a million events."""
+    """Bin edges for the trees. For speed, they come from a sample that is drawn by weight."""
     part = task.train
     if len(part) > _SKETCH_EVENTS:
         size = max(_SKETCH_EVENTS, 100 * max_bin)
@@ -76,7 +76,7 @@ def labelled(matrix: xgboost.DMatrix, part: Part) -> xgboost.DMatrix:
     return matrix
 
 
-def plain(part: Part, task: Task) -> xgboost.DMatrix:
+def unbinned(part: Part, task: Task) -> xgboost.DMatrix:
     return xgboost.DMatrix(in_memory(part.features), nthread=task.threads)
 
 
@@ -133,13 +133,13 @@ class Boosting:
         return gradient.astype(np.float32, copy=False), curvature * np.abs(weight)
 
 
-class Grown(NamedTuple):
+class GrownTrees(NamedTuple):
     trees: list[Tree]
     gain: Floats
     """The fall in the loss that is due to each feature."""
 
 
-def grown_trees(booster: xgboost.Booster, rounds: int, width: int, outputs: int) -> Grown:
+def grown_trees(booster: xgboost.Booster, rounds: int, width: int, outputs: int) -> GrownTrees:
     """The trees of the first rounds. With several classes, each tree adds to one of them."""
     model = json.loads(booster[:rounds].save_raw("json"))["learner"]["gradient_booster"]["model"]
     gain = np.zeros(width)
@@ -148,7 +148,7 @@ def grown_trees(booster: xgboost.Booster, rounds: int, width: int, outputs: int)
         trees.append(tree := xgboost_tree(nodes, output, outputs))
         split = tree.left >= 0
         gain += np.bincount(tree.feature[split], np.array(nodes["loss_changes"])[split], len(gain))
-    return Grown(trees, gain)
+    return GrownTrees(trees, gain)
 
 
 def xgboost_tree(nodes: Mapping[str, Any], output: int, outputs: int) -> Tree:

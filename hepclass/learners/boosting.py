@@ -1,6 +1,6 @@
 """The loop that AdaBoost and gradient boosting share, around scikit-learn's trees.
 
-Its own ensembles refuse missing values, and cannot stop on given validation events.
+scikit-learn's own ensembles refuse missing values, and cannot stop on given validation events.
 """
 
 from collections.abc import Callable
@@ -45,7 +45,7 @@ def boost(
     random, validation = task.random("boosting"), watched_validation(task)
     x, held_out = in_memory(task.train.features), in_memory(validation.features)
     margins, held_out_margins = (np.zeros((len(m), task.n_outputs)) for m in (x, held_out))
-    chance = _chance_of_being_seen(settings, task.train)
+    chance = _sampling_probability(settings, task.train)
     weight = task.train.weight / chance
     stopper = Stopper(name, "trees", settings.n_iter_no_change)
     rounds: list[list[Addition]] = []
@@ -72,7 +72,7 @@ def boost(
     return learnt
 
 
-def _chance_of_being_seen(settings: BoostingSettings, part: Part) -> Floats32:
+def _sampling_probability(settings: BoostingSettings, part: Part) -> Floats32:
     if settings.subsample is None and len(part) > _MOST_EVENTS_PER_TREE:
         return (part.weight * np.float32(_MOST_EVENTS_PER_TREE / len(part))).clip(max=1)
     return np.full(len(part), settings.subsample or 1, np.float32)

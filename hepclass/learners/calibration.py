@@ -1,4 +1,4 @@
-"""Affine maps of margins, fitted on held-out events and steadied by priors when those are few."""
+"""Calibration and blend weights, fitted on held-out events, with priors for small samples."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -55,7 +55,7 @@ def calibrate(margins: Floats, part: Part, expected: Affine) -> Affine:
     """The increasing affine map with the lowest cross-entropy at equal class priors.
 
     This is Platt's scaling at the mode of a posterior around `expected`. Its slope cannot reach
-    zero or change sign, and its priors have Student's tails, so they give way to real evidence.
+    zero or change sign, and its priors have Student's tails, so data can override them.
     """
     part, margins = _balanced(part, margins)
     if len(np.unique(part.label)) < max(2, margins.shape[1]):
@@ -66,10 +66,10 @@ def calibrate(margins: Floats, part: Part, expected: Affine) -> Affine:
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
         scaled = np.exp(parameters[0]) * margins
-        loss, pull = _loss_and_pull(scaled + parameters[1:], part)
+        loss, by_margin = _loss_and_gradient(scaled + parameters[1:], part)
         strength = (_TAIL_FREEDOM + 1) / count
         loss += strength / 2 * np.log1p(parameters**2 / scale).sum()
-        gradient = np.array([np.vdot(pull, scaled), *pull.sum(axis=0)])
+        gradient = np.array([np.vdot(by_margin, scaled), *by_margin.sum(axis=0)])
         return loss, gradient + strength * parameters / (scale + parameters**2)
 
     # Separable or net-negative tails would take the slope to where scores round to 0 and 1.
@@ -90,10 +90,10 @@ def blend_weights(members: Sequence[Floats], part: Part) -> Floats:
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
         weights, intercepts = np.split(parameters, [len(members)])
-        loss, pull = _loss_and_pull(stacked @ weights + intercepts, part)
-        gradient = np.tensordot(pull, stacked, 2) + strength * (weights - equal)
+        loss, by_margin = _loss_and_gradient(stacked @ weights + intercepts, part)
+        gradient = np.tensordot(by_margin, stacked, 2) + strength * (weights - equal)
         loss += strength / 2 * np.sum((weights - equal) ** 2)
-        return loss, np.concatenate([gradient, pull.sum(axis=0)])
+        return loss, np.concatenate([gradient, by_margin.sum(axis=0)])
 
     start = np.concatenate([equal, np.zeros(stacked.shape[1])])
     bounds = [*[(0, 2)] * len(members), *[(None, None)] * stacked.shape[1]]
@@ -108,6 +108,6 @@ def _balanced(part: Part, margins: Floats) -> tuple[Part, Floats]:
     return rebalanced(part, part.weight), margins[kept]
 
 
-def _loss_and_pull(margins: Floats, part: Part) -> tuple[float, Floats]:
+def _loss_and_gradient(margins: Floats, part: Part) -> tuple[float, Floats]:
     share = part.weight / part.weight.sum(dtype=np.float64)
     return mean_loss(margins, part), residuals(margins, part) * share[:, None]

@@ -1,7 +1,6 @@
 """Categorical features, as one indicator for each value."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,26 +14,20 @@ from hepclass.predictors.steps import OneHot
 _MOST_CATEGORIES = 256
 
 
-class Encoding(NamedTuple):
-    step: OneHot
-    origin: dict[str, str]
-    """The feature that each new input comes from."""
-
-
 def with_categories(
     learner: Callable[[TrainedSettings, Task], Learnt], settings: TrainedSettings, task: Task
 ) -> Learnt:
     """Run a learner on the indicators, and credit their gain to the features they came from."""
-    encoding = _encoding(settings.categorical, task)
-    learnt = learner(settings, task.through([encoding.step], list(encoding.origin)))
+    step, origin = _encoding(settings.categorical, task)
+    learnt = learner(settings, task.through([step], list(origin)))
     gain = dict.fromkeys(task.names, 0.0) if learnt.record.gain else {}
     for name, share in learnt.record.gain.items():
-        gain[encoding.origin[name]] += share
-    return learnt.after([encoding.step]).noting(gain=gain)
+        gain[origin[name]] += share
+    return learnt.after([step]).noting(gain=gain)
 
 
-def _encoding(patterns: Sequence[str], task: Task) -> Encoding:
-    """The values are those of the training events."""
+def _encoding(patterns: Sequence[str], task: Task) -> tuple[OneHot, dict[str, str]]:
+    """The step for the values seen in training, and the feature behind each of its outputs."""
     chosen = matching(patterns, task.names, setting="categorical")
     seen = {task.names.index(name): np.empty(0, np.float32) for name in chosen}
     for rows in blocks(len(task.train), 1 << 16):
@@ -50,4 +43,4 @@ def _encoding(patterns: Sequence[str], task: Task) -> Encoding:
     origin = {name: name for name in task.names if name not in chosen}
     origin |= {f"{task.names[at]} == {value:.9g}": task.names[at] for at, value in pairs}
     columns, values = np.array([at for at, _ in pairs]), np.array([value for _, value in pairs])
-    return Encoding(OneHot(len(task.names), columns, values), origin)
+    return OneHot(len(task.names), columns, values), origin

@@ -49,6 +49,6 @@ def fitted_regression(settings: LogisticSettings, task: Task) -> LogisticRegress
 
 
 def _with_heavy_events_split(part: Part) -> Part:
-    """The same loss from lighter copies. SAGA's step ignores weights, and heavy ones derail it."""
+    """Split heavy events into lighter copies: SAGA's step ignores weights, and would diverge."""
     copies = np.ceil(np.abs(part.weight) / _HEAVIEST).astype(np.intp)
     return part.with_weight(part.weight / copies).take(np.repeat(np.arange(len(part)), copies))

@@ -1,7 +1,6 @@
-"""What becomes of negative weights."""
+"""The `negative_weights` policies: keep the signs, resample, make positive, or drop."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,25 +15,24 @@ _MOST_CELLS = 128
 _MOST_FITTED = 100_000
 
 
-class Applied(NamedTuple):
-    task: Task
-    policy: Policy | None
-    notes: list[str]
+def apply_policy(
+    settings: TrainedSettings, task: Task, *, signed: bool
+) -> tuple[Task, Policy | None, list[str]]:
+    """The task to train on, the policy that was applied, and notes for the user.
 
-
-def apply_policy(settings: TrainedSettings, task: Task, *, signed: bool) -> Applied:
-    """`signed` says whether the learner itself can train on negative weights."""
+    `signed` says whether the learner itself can train on negative weights.
+    """
     policy = settings.negative_weights
     if not task.train.has_negative:
-        return Applied(task, None, [])
+        return task, None, []
     if policy == "signed" and signed:
-        return Applied(task, policy, [])
+        return task, policy, []
     if policy == "signed":
         note = (
             f"{settings.type} cannot train on negative weights. They were resampled: "
             "cancelled against the positive weights of similar events."
         )
-        return Applied(replace(task, train=resampled(task)), "resampled", [note])
+        return replace(task, train=resampled(task)), "resampled", [note]
 
     def positive(part: Part) -> Part:
         return rebalanced(part, np.abs(part.weight) if policy == "abs" else part.weight.clip(min=0))
@@ -44,7 +42,7 @@ def apply_policy(settings: TrainedSettings, task: Task, *, signed: bool) -> Appl
     train, validation = positive(task.train), positive(task.validation)
     task = replace(task, train=train, validation=validation, refit=refit)
     note = f"Negative weights were {'made positive' if policy == 'abs' else 'dropped'} in training."
-    return Applied(task, policy, [note])
+    return task, policy, [note]
 
 
 def resampled(task: Task) -> Part:

@@ -1,4 +1,4 @@
-"""Which learner fits which model type. Each is imported when first needed: libraries are slow."""
+"""Which learner fits which model type. Each is imported on first use, which is slow."""
 
 import warnings
 from collections.abc import Callable
@@ -17,10 +17,11 @@ from hepclass.learners.task import Learnt, Task
 
 @dataclass(frozen=True)
 class Family:
-    """A learner `hepclass.learners.MODULE.learn(settings, task)`, and what it can cope with."""
+    """A learner `hepclass.learners.MODULE.learn(settings, task)`, and what it supports."""
 
     module: str
     signed: bool
+    """Whether it can train on negative weights."""
     multiclass: bool
 
 

@@ -1,4 +1,4 @@
-"""What the learners built on scikit-learn share: its trees as ours, and its tree settings."""
+"""What the learners built on scikit-learn share: its tree settings, and reading its trees."""
 
 import warnings
 from collections.abc import Iterable
@@ -44,7 +44,7 @@ def magnified(task: Task) -> tuple[Task, Magnify]:
     some = task.train.take(slice(None, None, -(-len(task.train) // _EVENTS_LOOKED_AT)))
     exponents = np.zeros(len(task.names), np.int32)
     for at, column in enumerate(in_memory(some.features).T):
-        # A huge sentinel has no say in the factor.
+        # A huge sentinel must not decide the factor.
         values = np.unique(column[np.abs(column) < 2.0**_USUAL_EXPONENT])
         crowded = (np.diff(values) <= 2 * _TAKEN_AS_EQUAL).any()
         if len(values) and (crowded or (np.abs(column) > _CEILING).any()):

@@ -130,7 +130,7 @@ class Task:
     refit: bool
     scratch: Path | None
     recipe: Recipe | None = None
-    """Only for words: printed cuts name its offsets, and advice keeps its sentinels."""
+    """Only used in messages: for the offsets in printed cuts, and the sentinels in advice."""
 
     @property
     def n_classes(self) -> int:
@@ -141,7 +141,7 @@ class Task:
         return 1 if self.n_classes == 2 else self.n_classes
 
     def random(self, purpose: str) -> np.random.Generator:
-        """A stream of its own for each purpose, so that no draw shifts another."""
+        """A separate random generator for each purpose, so that one does not affect another."""
         return np.random.default_rng([self.seed, *purpose.encode()])
 
     def through(self, steps: Sequence[Step], names: Sequence[str]) -> Self:

@@ -53,12 +53,12 @@ def learn(settings: TreeSettings, task: Task) -> Learnt:
     return Learnt(LogOdds(trees), record)
 
 
-Path = tuple[tuple[int, bool], ...]
+_Route = tuple[tuple[int, bool], ...]
 
 
-def _leaves(tree: Tree) -> Iterator[tuple[int, Path]]:
+def _leaves(tree: Tree) -> Iterator[tuple[int, _Route]]:
     """Each leaf, with the splits that lead to it and whether the way goes left there."""
-    waiting: list[tuple[int, Path]] = [(0, ())]
+    waiting: list[tuple[int, _Route]] = [(0, ())]
     while waiting:
         node, path = waiting.pop()
         if tree.left[node] < 0:
@@ -77,7 +77,7 @@ def _gain(tree: Tree, estimator: Any, task: Task) -> dict[str, float]:
     )
 
 
-def _line(tree: Tree, leaf: int, path: Path, purity: Floats, task: Task, gaps: set[int]) -> str:
+def _line(tree: Tree, leaf: int, path: _Route, purity: Floats, task: Task, gaps: set[int]) -> str:
     """One leaf as a selection. `gaps` holds the features that have missing values."""
     cuts, offsets = [], task.recipe.offsets if task.recipe else {}
     for node, left in path:

@@ -17,8 +17,8 @@ from hepclass.learners.booster import (
     grown_trees,
     labelled,
     paged,
-    plain,
     quantise,
+    unbinned,
 )
 from hepclass.learners.losses import Margins, mean_loss, probabilities
 from hepclass.learners.record import FitRecord, gain_shares
@@ -32,7 +32,7 @@ _MOST_EVENTS_TO_REFIT = 30_000
 _MOST_EVENTS_TO_WATCH_EACH_ROUND = 50_000
 _SIGNED_LEAF_EVENTS = 20
 _PARAMETERS = XGBoostParameters.model_fields.keys() - CommonSettings.model_fields.keys()
-# Which settings go together depends on the version. Its tree builders say so, above a stack trace.
+# Which settings XGBoost can combine depends on its version. This finds the reason in its error.
 _REFUSAL = re.compile(r".*src[/\\]tree[/\\].*: (.+)")
 
 
@@ -67,7 +67,7 @@ def learn(settings: XGBoostSettings, task: Task) -> Learnt:
 
 def _train(settings: XGBoostSettings, task: Task) -> Learnt:
     train, validation = watched_training(task), watched_validation(task)
-    watched = [plain(part, task) for part in (train, validation) if len(part)]
+    watched = [unbinned(part, task) for part in (train, validation) if len(part)]
     stopper = Stopper("xgboost", "trees", settings.early_stopping_rounds)
     # Scoring ten trees at once costs little more than scoring one.
     rounds = min(settings.n_estimators // 10, settings.early_stopping_rounds or 10, 10)
@@ -100,7 +100,7 @@ def _training_matrix(settings: XGBoostSettings, task: Task) -> Iterator[xgboost.
     if settings.tree_method in ("approx", "exact"):
         if task.scratch is not None:
             raise InputError("Memory is short, and only tree_method: hist can train from disk.")
-        yield labelled(plain(task.train, task), task.train)
+        yield labelled(unbinned(task.train, task), task.train)
         return
     cuts = candidate_cuts(task, settings.max_bin)
     if task.scratch is None:

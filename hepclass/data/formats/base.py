@@ -130,7 +130,7 @@ class Reader(ABC):
 
     @abstractmethod
     def boundaries(self, names: Sequence[str]) -> Sequence[int]:
-        """Entries from 0 to the end at which reading can start without waste."""
+        """Entries from 0 to the end at which a basket, cluster or row group starts."""
 
     def entry_bytes(self, names: Sequence[str]) -> float:
         """Roughly the memory that these columns take per entry."""
@@ -253,7 +253,7 @@ def from_awkward(array: Any) -> Any:
 
 @contextmanager
 def blamed_on(label: str) -> Iterator[None]:
-    """A library's failure to read as an error about the file: damage shows up as any exception."""
+    """Turn any exception from a reading library into an `InputError` that names the file."""
     try:
         yield
     except (HepclassError, MemoryError, ImportError):

@@ -151,7 +151,7 @@ def walk(parent: Any, prefix: str = "") -> Iterator[tuple[list[str], Branch, str
         if len(stored.branches):
             yield from walk(stored, f"{long}.")
             continue
-        # Every split vector of ROOT::Math has a member of this name, so it tells nothing.
+        # Every split vector of ROOT::Math has a member of this name, so the long name comes first.
         names = [long, short] if short.startswith("fCoordinates") else [short, long]
         names += [prefix + short] * (not short.startswith(prefix))
         branch = Branch(stored)

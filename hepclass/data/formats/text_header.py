@@ -101,7 +101,7 @@ def _commented_header(comments: Sequence[Header], first_row: int, label: str) ->
     if not comments:
         raise InputError(
             f"{label}, line {first_row}: these are values, but no header row above them names "
-            "every column. Name them with `columns: [...]` (and `skip_rows`, if need be)."
+            "every column. Name them with `columns: [...]` (and `skip_rows`, if needed)."
         )
     *others, header = [c for c in comments if not any(map(_NO_NAME.fullmatch, c.names))] or comments
     if other := next((each for each in others if each.names != header.names), None):

@@ -1,4 +1,4 @@
-"""The lines of a text table, less its comments."""
+"""The lines of a text table, without its comments."""
 
 import re
 from collections.abc import Iterator
@@ -50,7 +50,8 @@ def doubtful_comment(block: Block, delimiter: str) -> tuple[int, str] | None:
 
 
 def without_comments(text: str, delimiter: str) -> str:
-    r"""
+    r"""The text with its comment lines left blank.
+
     >>> without_comments('# 5" wide\n1,"a\n#b"\n  #2,c\n#N/A,d\n', ",")
     '\n1,"a\n#b"\n\n#N/A,d\n'
     """

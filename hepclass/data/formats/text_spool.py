@@ -1,4 +1,4 @@
-"""The parsed rows of a text table in a temporary file, from which any of them can be had again."""
+"""The parsed rows of a text table, kept in a temporary file for random access."""
 
 import weakref
 from bisect import bisect_left, bisect_right
@@ -12,7 +12,7 @@ _IN_MEMORY = 4 * 2**20
 
 
 class Spool:
-    """Threads may share it."""
+    """Arrow tables in a temporary file. Threads may share it."""
 
     def __init__(self, tables: Iterable[pa.Table]) -> None:
         self._file, self._lock = SpooledTemporaryFile(_IN_MEMORY), Lock()  # noqa: SIM115

@@ -1,4 +1,4 @@
-"""What the network learns from the trees before it starts: which features matter."""
+"""Scaling the network's inputs by their importance in the boosted trees."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ _POWER = 0.6
 _FLOOR = 0.05
 
 
-class Emphasis:
+class GainScaling:
     """Scales Gaussian inputs by their gain, so that a network is slow to fit noise features.
 
     None is removed: a feature may matter only in combinations that the trees missed.
@@ -26,7 +26,7 @@ class Emphasis:
         self.task = task.through([Standardise(0 * self._scale, self._scale)], task.names)
 
     def absorbed(self, network: Network) -> Network:
-        """The same network for the inputs as they were."""
+        """The same network for unscaled inputs: the scale goes into its first layer."""
         first, *others = network.layers
         first = Layer(first.weights / self._scale[:, None], first.bias)
         return replace(network, layers=(first, *others))

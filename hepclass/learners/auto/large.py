@@ -1,4 +1,4 @@
-"""`auto` on samples whose limit is the time they take.
+"""`auto` on large samples, where training time is the limit.
 
 Small trees and a small network race on a subsample, and their shares in a blend divide the effort.
 The network trains first, unless it lost outright, and the trees boost on from its margins. They
@@ -11,9 +11,9 @@ import numpy as np
 
 from hepclass.arrays import Floats, Ints
 from hepclass.config.smooth_models import MlpSettings
-from hepclass.learners.auto.inputs import Emphasis
+from hepclass.learners.auto.inputs import GainScaling
 from hepclass.learners.blend import blended
-from hepclass.learners.booster import Boosting, candidate_cuts, grown_trees, plain, quantise
+from hepclass.learners.booster import Boosting, candidate_cuts, grown_trees, quantise, unbinned
 from hepclass.learners.calibration import Affine, calibrate
 from hepclass.learners.descent.trainer import Architecture, train_network
 from hepclass.learners.losses import mean_loss
@@ -36,7 +36,7 @@ _RACE_ROUNDS = 30
 _MOST_STAGE_EVENTS = 1_500_000
 _LOSING_SHARE = 0.25
 _MOST_FINE_COLUMNS = 18
-_ROUNDS_PER_LOOK = 5
+_ROUNDS_PER_CHECK = 5
 
 
 def learn_large(task: Task, effort: float) -> Learnt:
@@ -52,7 +52,7 @@ def learn_large(task: Task, effort: float) -> Learnt:
         learnt = _network(gaussian, gain, (256, 96) if wide else (128, 64), int(events))
     learnt = _boosted_on(learnt, task, gain, budget * (1 - 0.8 * spent))
     outcome = "the trees boost on from the network" if spent else "all effort went to the trees"
-    if spent == 1:  # Trees that only mend the network say little about what matters.
+    if spent == 1:  # Trees that only correct the network say little about what matters.
         learnt = learnt.noting(gain=gain_shares(task.names, gain.tolist()))
     return learnt.noting(f"After a race on a subsample, {outcome}.")
 
@@ -75,8 +75,8 @@ def _sampled(task: Task, size: int, purpose: str) -> Task:
 
 def _network(gaussian: ScaledTask, gain: Floats, hidden: tuple[int, ...], events: int) -> Learnt:
     """A network that is shown about so many events in all."""
-    emphasis = Emphasis(gaussian.task, gain)
-    task = _sampled(emphasis.task, events, "network")
+    scaling = GainScaling(gaussian.task, gain)
+    task = _sampled(scaling.task, events, "network")
     size = effective_size(task.train)
     epochs = int(np.clip(round(events / len(task.train)), 1, max(2, 25 * size / len(task.train))))
     passes = epochs * len(task.train) / size
@@ -91,14 +91,14 @@ def _network(gaussian: ScaledTask, gain: Floats, hidden: tuple[int, ...], events
     layers = Architecture(hidden, "silu", float(np.clip(0.1 * np.log(passes / 6), 0, 0.2)))
     x = in_memory(task.train.features, np.float16)
     network, curve = train_network(settings, layers, task, x, name="network")
-    return Learnt(emphasis.absorbed(network), FitRecord(curves=[curve])).after(gaussian.steps)
+    return Learnt(scaling.absorbed(network), FitRecord(curves=[curve])).after(gaussian.steps)
 
 
 def _boosted_on(start: Learnt | None, task: Task, gain: Floats, budget: float) -> Learnt:
     """Add stages of trees, each on a fresh sample if the events are too many for one."""
-    # Features that the first trees had next to no use for would only cost time.
+    # Features that the first trees hardly used would only cost time.
     columns = np.flatnonzero(gain >= min(gain.max(), 0.05 / len(gain)))
-    # A round costs more with more columns. Beyond 28 it is time that gives way, not quality.
+    # A round costs more with more columns. Above 28 columns, more time is spent on it.
     work = budget * _BOOSTED_VALUES / (min(len(columns), 28) + 14)
     size = int(min(len(task.train), _MOST_STAGE_EVENTS, work / 60, 20 * effective_size(task.train)))
     stages = min(4, -(-len(task.train) // size)) if size == _MOST_STAGE_EVENTS else 1
@@ -125,7 +125,10 @@ def _boosted(task: Task, start: Learnt | None, columns: Ints, rounds: int) -> Le
     part, validation = in_event_units(dense.train), dense.validation
     # Finer bins place edges better, and take two bytes instead of one.
     bins = 1024 if rounds > _RACE_ROUNDS and len(columns) <= _MOST_FINE_COLUMNS else 256
-    matrix, held_out = quantise(part, candidate_cuts(dense, bins), dense), plain(validation, dense)
+    matrix, held_out = (
+        quantise(part, candidate_cuts(dense, bins), dense),
+        unbinned(validation, dense),
+    )
     affine = Affine(1.0, np.zeros(task.n_outputs))
     if start is not None:
         margins = start.held_out_on(task).margins
@@ -136,9 +139,9 @@ def _boosted(task: Task, start: Learnt | None, columns: Ints, rounds: int) -> Le
         )
     parameters = {"max_bin": bins, **_tree_parameters(part, rounds)}
     boosting = Boosting(parameters, dense, part, matrix, [held_out])
-    stopper, watched = Stopper("trees", "trees", 3 * _ROUNDS_PER_LOOK), slice(None, None, 16)
+    stopper, watched = Stopper("trees", "trees", 3 * _ROUNDS_PER_CHECK), slice(None, None, 16)
     while boosting.rounds < rounds and not stopper.should_stop:
-        for _ in range(_ROUNDS_PER_LOOK):
+        for _ in range(_ROUNDS_PER_CHECK):
             boosting.grow()
         loss = mean_loss(boosting.margins(matrix)[watched], part.take(watched))
         stopper.record(boosting.rounds, loss, mean_loss(boosting.margins(held_out), validation))
@@ -157,7 +160,7 @@ def _boosted(task: Task, start: Learnt | None, columns: Ints, rounds: int) -> Le
 
 
 def _tree_parameters(part: Part, rounds: int) -> dict[str, object]:
-    """Few, long steps, with an L1 penalty that keeps them from following noise."""
+    """Few trees at a high rate, with an L1 penalty that keeps them from following noise."""
     size = effective_size(part)
     return {
         "learning_rate": float(np.clip(55 / rounds, 0.05, 0.5) * min(1, size / 100_000) ** 0.3),

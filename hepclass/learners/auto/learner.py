@@ -1,4 +1,4 @@
-"""The `auto` model: which of its two ways suits the sample."""
+"""The `auto` model: it chooses between the methods for small and large samples."""
 
 from hepclass.config.models import AutoSettings
 from hepclass.learners.auto.large import learn_large
@@ -14,13 +14,13 @@ _FEWEST_LARGE_EVENTS = 20_000
 
 
 def learn(settings: AutoSettings, task: Task) -> Learnt:
-    effort, quiet = _EFFORT[settings.effort], smoothed(task)
+    effort, smooth = _EFFORT[settings.effort], smoothed(task)
     most = min(_MOST_SMALL_EVENTS, max(40_000, _MOST_SMALL_VALUES // len(task.names)))
-    ample = effective_size(quiet.train) >= _FEWEST_LARGE_EVENTS and len(quiet.validation)
+    ample = effective_size(smooth.train) >= _FEWEST_LARGE_EVENTS and len(smooth.validation)
     if len(task.train) > most and ample:
-        learnt = learn_large(quiet, effort)
+        learnt = learn_large(smooth, effort)
     else:
-        learnt = learn_small(quiet, effort, most)
-    if quiet is task:
+        learnt = learn_small(smooth, effort, most)
+    if smooth is task:
         return learnt
     return learnt.noting("The weights scatter widely, so training used them smoothed.")

@@ -1,4 +1,4 @@
-"""`auto` on samples whose limit is their size, not the time they take.
+"""`auto` on small samples, where the number of events is the limit.
 
 Several copies of each learner train side by side, each without another slice of the events, and
 are averaged. So no event is lost to validation, and the stopping points, the blend and the
@@ -15,7 +15,7 @@ from hepclass.arrays import Floats, Ints
 from hepclass.config.smooth_models import MlpSettings
 from hepclass.engine.executor import thread_map
 from hepclass.folds import mix
-from hepclass.learners.auto.inputs import Emphasis
+from hepclass.learners.auto.inputs import GainScaling
 from hepclass.learners.blend import blended
 from hepclass.learners.booster import Boosting, candidate_cuts, grown_trees, quantise
 from hepclass.learners.calibration import blend_weights
@@ -35,7 +35,7 @@ _SLICES = 5
 _SLICE_SALT = np.uint64(0x5851F42D4C957F2D)
 # Events × (features + 20), summed over the copies, at the default effort.
 _WORK = 2_000_000
-_ROUNDS_PER_LOOK = 5
+_ROUNDS_PER_CHECK = 5
 # Held-out events that are very few cannot be trusted to stop the trees sooner.
 _FEWEST_ROUNDS = 60
 
@@ -72,7 +72,7 @@ def learn_small(task: Task, effort: float, most: int) -> Learnt:
 
 
 def _slices(task: Task, copies: int) -> _Slices:
-    """Each class is dealt out evenly, and the candidates of one event stay together."""
+    """Each class is divided evenly, and the candidates of one event stay together."""
     part, count = task.train, max(_SLICES, copies)
     hashes = mix(task.identity[part.rows] ^ _SLICE_SALT)
     _, first, event = np.unique(hashes, return_index=True, return_inverse=True)
@@ -135,7 +135,7 @@ class _Boosters(_Copies):
         part = in_event_units(task.train)
         size = effective_size(part)
         rate = np.clip(0.12 * (size / 20_000) ** 0.25, 0.05, 0.14) / max(1, effort) ** 0.5
-        # Trees with few leaves go straight for edges and windows. The network has the rest.
+        # Trees with few leaves learn edges and windows. The network learns the rest.
         parameters = {
             "learning_rate": float(rate),
             "grow_policy": "lossguide",
@@ -162,11 +162,11 @@ class _Boosters(_Copies):
     def _step(self) -> tuple[float, Floats]:
         held_out = []
         for (boosting, matrix, _), held in zip(self._copies, self._slices.positions, strict=True):
-            for _ in range(_ROUNDS_PER_LOOK):
+            for _ in range(_ROUNDS_PER_CHECK):
                 boosting.grow()
             margins = boosting.margins(matrix)
             held_out.append(margins[held])
-        self._iteration += _ROUNDS_PER_LOOK
+        self._iteration += _ROUNDS_PER_CHECK
         return mean_loss(margins, self._copies[-1][2]), np.concatenate(held_out, dtype=np.float64)
 
     def gains(self) -> list[Floats]:
@@ -201,12 +201,12 @@ class _Networks(_Copies):
         self._steps = gaussian.steps
         self._copies = []
         for copy, (held, gain) in enumerate(zip(slices.positions, gains, strict=True)):
-            emphasis = Emphasis(gaussian.task, gain)
-            own = emphasis.task
+            scaling = GainScaling(gaussian.task, gain)
+            own = scaling.task
             train = own.train.take(np.setdiff1d(np.arange(len(own.train)), held))
             x, held_out = in_memory(train.features), in_memory(own.train.take(held).features)
             own = replace(own, train=train, seed=task.seed + 1000 * copy)
-            self._copies.append((Descent(settings, layers, own, x), held_out, emphasis))
+            self._copies.append((Descent(settings, layers, own, x), held_out, scaling))
         self._best: list[Predictor] = []
 
     def _step(self) -> tuple[float, Floats]:
@@ -217,7 +217,7 @@ class _Networks(_Copies):
         return float(np.mean(losses)), np.concatenate(margins)
 
     def _keep(self) -> None:
-        self._best = [emphasis.absorbed(descent.network()) for descent, _, emphasis in self._copies]
+        self._best = [scaling.absorbed(descent.network()) for descent, _, scaling in self._copies]
 
     def _predictor(self) -> tuple[Predictor, dict[str, float]]:
         mean = Blend(tuple(self._best), np.full(len(self._best), 1 / len(self._best)))

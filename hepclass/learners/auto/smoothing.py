@@ -1,4 +1,4 @@
-"""Quieter training weights for `auto`.
+"""Smoothing widely scattered training weights, for `auto`.
 
 The best classifier depends on the weights only through their mean E[w | x] in each class. Their
 scatter around it is pure noise, which can cost most of a sample's effective size. So the mean is

@@ -23,7 +23,7 @@ _LINEAR, _CUBIC, _QUINTIC = map(np.float32, (3.4445, -4.775, 2.0315))
 
 
 class Optimiser(NamedTuple):
-    """An update rule and its state. Penalties and decay spare the biases."""
+    """An update rule and its state. Penalties and decay do not apply to the biases."""
 
     solver: int
     momentum: float

@@ -34,11 +34,6 @@ class Architecture:
     dropout: float = 0.0
 
 
-class Descended(NamedTuple):
-    network: Network
-    curve: LossCurve
-
-
 class _Schedule(NamedTuple):
     batch: int
     epochs: int
@@ -64,7 +59,7 @@ class Descent:
         """Make one pass, and return the mean loss met on the way.
 
         Mini-batches are drawn in proportion to the weights' magnitudes, so that one heavy event
-        cannot throw a step. With equal weights that is a plain shuffle.
+        cannot dominate a step. With equal weights that is a plain shuffle.
         """
         part, batch = self._part, self._plan.batch
         rates = _rates(self._settings, self._plan, self._done) / slowdown
@@ -114,7 +109,7 @@ class Descent:
 
 def train_network(
     settings: DescentSettings, architecture: Architecture, task: Task, x: Matrix, *, name: str
-) -> Descended:
+) -> tuple[Network, LossCurve]:
     """Run a `Descent` to its end, or until the validation loss stalls."""
     descent = Descent(settings, architecture, task, x)
     validation = watched_validation(task)
@@ -126,18 +121,20 @@ def train_network(
     for epoch in range(1, descent.epochs + 1):
         loss = descent.epoch(slowdown)
         network = descent.network()
-        stopper.record(epoch, loss, *_judged(network.margins(held_out), validation, settings.loss))
+        stopper.record(
+            epoch, loss, *_validation_loss(network.margins(held_out), validation, settings.loss)
+        )
         if stopper.best == epoch:
             best = network
         if stopper.should_stop:
             break
         if settings.learning_rate == "adaptive" and stopper.stalled % 3 == 2:
             slowdown *= 5
-    return Descended(best, stopper.curve())
+    return best, stopper.curve()
 
 
-def _judged(margins: Floats, part: Part, loss: Loss) -> tuple[float | None, float | None]:
-    """The validation loss, and what to watch in its place."""
+def _validation_loss(margins: Floats, part: Part, loss: Loss) -> tuple[float | None, float | None]:
+    """The validation loss, and the metric that early stopping uses instead, if any."""
     if not len(part):
         return None, None
     error = None

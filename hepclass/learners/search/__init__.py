@@ -1,1 +1,1 @@
-"""Model selection: refitting on parts of the events, and choosing settings by the outcome."""
+"""Model selection: cross-validation, hyperparameter searches and learning curves."""

@@ -1,4 +1,4 @@
-"""How much of a model's squared error comes from the luck of its training sample."""
+"""The bias–variance decomposition of a model's squared error, from bootstrap retrainings."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -38,14 +38,14 @@ def decompose(predictions: Floats, signal: Bools, weight: Floats) -> Decompositi
     return Decomposition(squared_error, squared_error - variance, variance, len(signal))
 
 
-def measure(bench: FitPool, refit: Refit, bootstraps: int, *, label: str) -> Decomposition:
+def measure(pool: FitPool, refit: Refit, bootstraps: int, *, label: str) -> Decomposition:
     """Retrain on bootstrap replicas of one fold's training events, and score its test events."""
-    events = bench.events.get()
+    events = pool.events.get()
     test = refit.partition.rows(events, refit.fold).test
-    signal, random = events.signal[test], np.random.default_rng(bench.options.seed)
+    signal, random = events.signal[test], np.random.default_rng(pool.options.seed)
     some = subsample([signal, ~signal], events.weight[test], size=MOST_TEST_EVENTS, rng=random)
     tasks = [(refit, test[some.rows], replica) for replica in range(bootstraps)]
-    predictions = list(bench.map(_retrain, tasks, count=bootstraps, label=label))
+    predictions = list(pool.map(_retrain, tasks, count=bootstraps, label=label))
     return decompose(np.array(predictions), signal[some.rows], some.weight)
 
 

@@ -1,4 +1,4 @@
-"""Fitting a model many times over, side by side, and judging each fit."""
+"""Cross-validation: fitting a model in each fold, in parallel, and measuring its metrics."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -34,7 +34,7 @@ _MOST_TRAINING_EVENTS = 50_000
 
 @dataclass(frozen=True)
 class FitPool:
-    """One model's events, with the means to fit on them. At most `width` fits run at once."""
+    """Runs fits on one model's events. At most `width` of them run at once."""
 
     events: Lazy[Events]
     options: FitOptions
@@ -66,7 +66,7 @@ def _on_events(
 
 
 class Refit(NamedTuple):
-    """Settings to be fitted outside one fold and judged inside it."""
+    """Settings to train without one fold, and to evaluate on that fold."""
 
     settings: TrainedSettings
     partition: Partition

@@ -1,4 +1,4 @@
-"""Finished fits on disk, named after all that they depend on, so that a killed search resumes."""
+"""A cache of finished fits on disk, so that an interrupted search can resume."""
 
 import json
 from dataclasses import dataclass
@@ -25,8 +25,8 @@ class Journal:
     folder: Path
 
     @classmethod
-    def of(cls, root: Path, bench: FitPool, partition: Partition, spectator: str | None) -> Self:
-        events, options = bench.events.get(), bench.options
+    def of(cls, root: Path, pool: FitPool, partition: Partition, spectator: str | None) -> Self:
+        events, options = pool.events.get(), pool.options
         rows = np.flatnonzero(partition.used)
         content = sha256()
         per_event = (events.sample, events.weight, events.identity, events.trainable)

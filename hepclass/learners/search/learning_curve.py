@@ -1,4 +1,4 @@
-"""The error against the number of training events, and what follows from it."""
+"""Learning curves: the error against the number of training events, and its extrapolation."""
 
 import math
 from collections.abc import Sequence
@@ -44,12 +44,12 @@ class PowerLaw(NamedTuple):
 
 
 def measure(
-    bench: FitPool, refits: Sequence[Refit], points: int, *, label: str
+    pool: FitPool, refits: Sequence[Refit], points: int, *, label: str
 ) -> list[LearningStep]:
     """Halve the training events again and again, and keep the sizes at which every fold fits."""
     shares = [0.5**halvings for halvings in reversed(range(points))]
     tasks = [(refit, share) for share in shares for refit in refits]
-    results = list(bench.map(_fit_on_share, tasks, count=len(tasks), label=label))
+    results = list(pool.map(_fit_on_share, tasks, count=len(tasks), label=label))
     steps = []
     for start in range(0, len(results), len(refits)):
         fitted = [result for result in results[start : start + len(refits)] if result]

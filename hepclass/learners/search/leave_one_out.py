@@ -21,12 +21,12 @@ from hepclass.learners.search.partition import redrawn
 _RESAMPLINGS = 200
 
 
-def left_out_scores(bench: FitPool, refits: Sequence[Refit], *, label: str) -> Floats:
+def left_out_scores(pool: FitPool, refits: Sequence[Refit], *, label: str) -> Floats:
     """Each event's score from a fit on all the others; NaN for the events that are not used.
 
     An event takes the settings of its fold in `refits`, which were chosen without it.
     """
-    events, coarse = bench.events.get(), refits[0].partition
+    events, coarse = pool.events.get(), refits[0].partition
     fine = coarse.one_event_each(events)
     members = [np.flatnonzero(fine.fold == event) for event in range(fine.n_folds)]
     tasks = [
@@ -34,7 +34,7 @@ def left_out_scores(bench: FitPool, refits: Sequence[Refit], *, label: str) -> F
         for event, rows in enumerate(members)
     ]
     score = np.full(len(events), np.nan)
-    results = bench.map(_score_left_out, tasks, count=len(tasks), label=label)
+    results = pool.map(_score_left_out, tasks, count=len(tasks), label=label)
     for own, rows in zip(results, members, strict=True):
         score[rows] = own
     return score
@@ -49,7 +49,7 @@ def _score_left_out(events: Events, options: FitOptions, refit: Refit) -> Floats
 def pooled_performance(
     events: Events, score: Floats, *, calibrated: bool, seed: int
 ) -> tuple[Performance, Performance]:
-    """One event has no AUC: the metrics of all scores, and their spread as events are redrawn."""
+    """The metrics of all scores together, as one event has no AUC, and their bootstrap spread."""
     random = np.random.default_rng(seed)
     replicas = []
     for _ in range(_RESAMPLINGS):

@@ -1,4 +1,4 @@
-"""Which events each refit trains, stops and is judged on."""
+"""The training, validation and test events of each cross-validation fold."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
@@ -21,7 +21,7 @@ class FoldRows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """A fold for each event, or UNUSED for one that nothing may look at."""
+    """A fold for each event, or UNUSED for one that must not be used."""
 
     fold: Ints
     validation: Bools

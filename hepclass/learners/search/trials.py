@@ -40,7 +40,7 @@ class Trial:
 
 
 def run_search(
-    bench: FitPool,
+    pool: FitPool,
     settings: TrainedSettings,
     search: SearchSettings,
     partition: Partition,
@@ -49,8 +49,8 @@ def run_search(
     label: str = "",
 ) -> list[Trial]:
     """All distinct trials, the best first. Of equal ones, the one tried first comes first."""
-    kept = Journal.of(journal, bench, partition, settings.decorrelate)
-    sampler = sampler_for(search, bench.options.seed)
+    cache = Journal.of(journal, pool, partition, settings.decorrelate)
+    sampler = sampler_for(search, pool.options.seed)
     trials: dict[str, Trial] = {}
     batch = next(sampler)
     with suppress(StopIteration):
@@ -58,7 +58,7 @@ def run_search(
             new = {repr(values): values for values in batch if repr(values) not in trials}
             step = label and f"{label}, trials {len(trials) + 1}–{len(trials) + len(new)}"
             results = _try(
-                bench, settings, list(new.values()), partition, kept, step if new else ""
+                pool, settings, list(new.values()), partition, cache, step if new else ""
             )
             for (key, values), result in zip(new.items(), results, strict=True):
                 trials[key] = _trial(len(trials), values, result, search.metric)
@@ -74,17 +74,17 @@ def run_search(
 
 
 def _try(
-    bench: FitPool,
+    pool: FitPool,
     settings: TrainedSettings,
     batch: list[Values],
     partition: Partition,
     journal: Journal,
     label: str,
 ) -> list[list[FoldPerformance | str]]:
-    """For each of the values, each fold's outcome or complaint."""
+    """For each of the values, each fold's performance or error message."""
     tasks = [(values, fold) for values in batch for fold in range(partition.n_folds)]
     work = partial(_one_fit, settings, partition, journal)
-    results = iter(list(bench.map(work, tasks, count=len(tasks), label=label)))
+    results = iter(list(pool.map(work, tasks, count=len(tasks), label=label)))
     return [list(islice(results, partition.n_folds)) for _ in batch]
 
 
@@ -113,12 +113,9 @@ def _one_fit(
 def _trial(
     number: int, values: Values, results: list[FoldPerformance | str], metric: Metric
 ) -> Trial:
-    for result in results:
-        if isinstance(result, str):
-            return Trial(number, values, (), result)
-    trial = Trial(
-        number, values, [result for result in results if isinstance(result, FoldPerformance)]
-    )
+    if errors := [result for result in results if isinstance(result, str)]:
+        return Trial(number, values, (), errors[0])
+    trial = Trial(number, values, [each for each in results if not isinstance(each, str)])
     if math.isnan(trial.loss(metric)):
         cause = (
             "a sample is not normalised"

@@ -42,6 +42,6 @@ def tuned_settings(
     inner = hashed_partition(events, used, search.folds, purpose="search", seed=options.seed)
     large = used.sum() * len(events.feature_names) > _MOST_VALUES_SIDE_BY_SIDE
     width = 1 if large or options.scratch else None
-    bench = FitPool(Lazy(lambda: events), options, Executor(options.threads), width)
-    best = run_search(bench, settings, search, inner, journal=journal)[0]
+    pool = FitPool(Lazy(lambda: events), options, Executor(options.threads), width)
+    best = run_search(pool, settings, search, inner, journal=journal)[0]
     return Tuned(with_values(settings, best.values), best.values)
