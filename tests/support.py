@@ -126,6 +126,15 @@ def rewrite(folder, name, n, *, shift, seed, **changes):
     write_parquet(folder / f"{name}.parquet", columns | {k: f(columns) for k, f in changes.items()})
 
 
+def swap_features(path):
+    """Other content, with the same size and time."""
+    status = path.stat()
+    path.write_bytes(
+        path.read_bytes().replace(b"x0", b"y0").replace(b"x1", b"x0").replace(b"y0", b"x1")
+    )
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
 def toy_analysis(folder, *, n=2000, shift=1.5, data=None, **sections):
     """Write {sig,bkg,obs}.parquet and a config with a Fisher model; return its path.
 

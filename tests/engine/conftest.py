@@ -31,7 +31,8 @@ def undisturbed(tmp_path_factory):
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
     models = {"a": {"type": "fisher"}, "b": {"type": "fisher", "features": ["x0", "x1"]}}
-    config = toy_analysis(tmp_path_factory.mktemp("done"), n=600, models=models, split={"folds": 2})
+    quick = {"split": {"folds": 2}, "significance": {"method": "asymptotic"}}
+    config = toy_analysis(tmp_path_factory.mktemp("done"), n=600, models=models, **quick)
     assert redone(config) == EVERYTHING
     return config
 

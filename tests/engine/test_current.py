@@ -15,7 +15,14 @@ from hepclass.commands.significance import work as significance_stage
 from hepclass.errors import HepclassError, InputError
 from tests.engine.analyses import EVERYTHING, FOLDS, redone
 from tests.servers import serving
-from tests.support import gaussian_columns, opened, results_in, toy_analysis, write_parquet
+from tests.support import (
+    gaussian_columns,
+    opened,
+    results_in,
+    swap_features,
+    toy_analysis,
+    write_parquet,
+)
 
 
 def auc(config, *overrides, model="a"):
@@ -27,15 +34,6 @@ def numbers_in(config):
     """The results, without the files that say where the analysis lies."""
     found = results_in(config.parent / "out")
     return {name: found[name] for name in found if not re.search(r"summary.json|\.html", name)}
-
-
-def swap_features(path):
-    """Other content, with the same size and time."""
-    status = path.stat()
-    path.write_bytes(
-        path.read_bytes().replace(b"x0", b"y0").replace(b"x1", b"x0").replace(b"y0", b"x1")
-    )
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 @pytest.mark.parametrize("space", ["\N{NO-BREAK SPACE}", "\r", "\N{THIN SPACE}"])

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support import SCRIPT, hepclass, results_in
+from tests.support import SCRIPT, hepclass, invoke, results_in
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -17,7 +17,8 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 def wait_until(condition):
     deadline = time.monotonic() + 120
     while not condition():
-        assert time.monotonic() < deadline
+        if time.monotonic() > deadline:
+            raise TimeoutError("the cluster hangs")
         time.sleep(0.02)
 
 
@@ -42,15 +43,16 @@ def cluster(tmp_path_factory):
 
 
 def test_toys_search_and_apply_give_the_same_results(undisturbed, cluster, tmp_path):
-    def work(out, *options):
+    def work(call, out, *options):
         common = [undisturbed.config, "-o", out, "--no-plots", *options]
-        hepclass("run", *common, "--toys", 300, "--model", "fisher")
-        hepclass("cv", *common, "--model", "bdt", "--set", "models.bdt.search={max_depth: [1, 2]}")
+        call("run", *common, "--toys", 300, "--model", "fisher")
+        call("cv", *common, "--model", "bdt", "--set", "models.bdt.search={max_depth: [1, 2]}")
         model, events = out / "models/fisher.hepclass", undisturbed.config.parent / "bkg.parquet"
-        hepclass("apply", model, events, "-o", out / "applied.parquet", *options)
+        call("apply", model, events, "-o", out / "applied.parquet", *options)
         return results_in(out)
 
-    assert work(tmp_path / "dask", "--scheduler", cluster.address) == work(tmp_path / "local")
+    on_dask = work(hepclass, tmp_path / "dask", "--scheduler", cluster.address)
+    assert on_dask == work(invoke, tmp_path / "local")
 
 
 def test_a_worker_killed_during_a_fold_changes_nothing(undisturbed, cluster, tmp_path):

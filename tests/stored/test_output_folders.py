@@ -9,7 +9,7 @@ import pytest
 
 from hepclass.analysis.models.status import outdated_models
 from hepclass.engine.output import FORMAT
-from tests.support import hepclass, invoke, invoke_json, opened, results_in
+from tests.support import hepclass, invoke, invoke_json, opened, results_in, swap_features
 
 STAGES = ("split", "validate", "roc", "significance", "cv", "report")
 
@@ -60,9 +60,7 @@ def test_a_released_model_scores_further_samples_without_training(tmp_path, chan
 
 def test_a_released_model_is_outdated_if_its_files_now_give_other_events(tmp_path):
     config, path = extracted(tmp_path, 1), tmp_path / "sig.parquet"
-    path.write_bytes(
-        path.read_bytes().replace(b"x0", b"y0").replace(b"x1", b"x0").replace(b"y0", b"x1")
-    )
+    swap_features(path)
     os.utime(path, (10**9, 10**9))
     with opened(config) as analysis:
         assert outdated_models(analysis) == ["bdt"]
