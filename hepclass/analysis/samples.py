@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import PlainSerializer
 
 from hepclass.config.data import Role
-from hepclass.engine.summary import Number, Result, Summary
+from hepclass.engine.summary import NullableFloat, Result, Summary
 from hepclass.errors import InputError, KeyPath
 from hepclass.recipe import Recipe
 
@@ -21,7 +21,7 @@ class CutStep(Result):
 
     cut: str
     events: int
-    sum_weights: Number
+    sum_weights: NullableFloat
 
 
 class SampleSummary(Result):

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 # A float that may be NaN in memory, and is null in JSON.
-Number = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
+NullableFloat = Annotated[
+    float, BeforeValidator(lambda value: math.nan if value is None else value)
+]
 
 
 class Result(BaseModel):

@@ -129,3 +129,16 @@ def _log_series(ratio: Callable[[Floats], Floats], length: float = math.inf) -> 
         terms = term * np.cumprod(ratio(np.arange(start, stop, dtype=np.float64)))
         total, term, start = total + terms.sum(), terms[-1], stop
     return math.log(total)
+
+
+_ONE_SIGMA_TAIL = 0.158655
+
+
+def poisson_errors(counts: Floats) -> tuple[Floats, Floats]:
+    """The distances from each count to the ends of its central 68% (Garwood) interval.
+
+    >>> [errors.round(2) for errors in poisson_errors(np.array([0.0, 4.0]))]
+    [array([0.  , 1.91]), array([1.84, 3.16])]
+    """
+    low = np.where(counts > 0, special.gammaincinv(np.maximum(counts, 1e-9), _ONE_SIGMA_TAIL), 0.0)
+    return counts - low, special.gammainccinv(counts + 1, _ONE_SIGMA_TAIL) - counts

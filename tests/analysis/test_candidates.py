@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import analyses
-from tests.commands.test_false_significance import COLUMN, refusal, result_of, seeded, simple
+from tests.significance_toys import COLUMN, refusal, result_of, seeded, simple
 
 
 def with_copies(toy, copies):

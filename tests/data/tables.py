@@ -6,19 +6,16 @@ from pathlib import Path
 import awkward as ak
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import uproot
 import yaml
 from pyarrow import feather
 
-from hepclass.commands.stages import open_analysis
 from hepclass.data.formats.base import Reader
 from hepclass.data.lookup import look_up
 from hepclass.data.readers import open_source
 from hepclass.data.sources import TextLayout, find_sources
-from hepclass.engine.progress import Progress
 from hepclass.expressions.expression import parse
-from tests.support import write_parquet
+from tests.support import split, write_parquet
 
 ROOT_MADE = Path(__file__).with_name("files")
 
@@ -87,25 +84,9 @@ def lists(columns):
     return {name: values.tolist() for name, values in columns.items()}
 
 
-def opened(config, *overrides, **options):
-    options = {"threads": 1, "progress": Progress(quiet=True)} | options
-    return open_analysis(config, overrides=overrides, **options)
-
-
-def split(config, *overrides, **options):
-    with opened(config, *overrides, **options) as analysis:
-        return analysis.audit
-
-
 def split_samples(folder, sample, *, features="x", **data):
     """`split` of `folder/a.yaml`, in which `sample` is both the signal S and the background B."""
     samples = {"S": {"role": "signal"} | sample, "B": {"role": "background"} | sample}
     config = {"output": "out", "data": data | {"samples": samples}, "features": features}
     (folder / "a.yaml").write_text(yaml.safe_dump(config))
     return split(folder / "a.yaml")
-
-
-def stored(config, sample=None):
-    """The event store as pandas opens it."""
-    frame = pq.read_table(config.parent / "out/split/events.parquet").to_pandas()
-    return frame if sample is None else frame[frame["sample"] == sample]

@@ -6,8 +6,8 @@ import pytest
 
 import hepclass
 from hepclass.errors import InputError
-from tests.data.tables import split_samples, stored, write_root
-from tests.support import gaussian_columns, toy_analysis, write_parquet
+from tests.data.tables import split_samples, write_root
+from tests.support import gaussian_columns, stored, toy_analysis, write_parquet
 from tests.support import hepclass as command
 
 

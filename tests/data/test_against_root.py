@@ -5,8 +5,7 @@ import pytest
 
 from hepclass.expressions.vectors import METHODS
 from tests.data.tables import ROOT_MADE, computed, reader, split_samples
-from tests.export.test_in_root import run_macro
-from tests.expressions.test_against_root import formula_values
+from tests.root_macros import formula_values, run_macro
 
 pytestmark = pytest.mark.root
 

@@ -12,8 +12,8 @@ from hepclass.data.sources import find_sources
 from hepclass.engine.executor import Executor
 from hepclass.errors import InputError
 from hepclass.recipe import Recipe
-from tests.data.tables import WRITERS, opened, split_samples, stored, write_tree
-from tests.support import gaussian_columns, toy_analysis, write_parquet
+from tests.data.tables import WRITERS, split_samples, write_tree
+from tests.support import gaussian_columns, opened, stored, toy_analysis, write_parquet
 
 NOMINAL = gaussian_columns(1000, shift=0, seed=2)
 NOMINAL["x0_up"] = NOMINAL["x0"] + 0.5

@@ -4,8 +4,7 @@ import pytest
 from hepclass.data import disk_matrix, store
 from hepclass.data.formats import base
 from hepclass.data.store import load_events, origin
-from tests.data.tables import split, stored
-from tests.support import gaussian_columns, toy_analysis
+from tests.support import gaussian_columns, split, stored, toy_analysis
 
 N = 3000
 SIGNAL, BACKGROUND = (gaussian_columns(N, shift=s, seed=seed) for s, seed in ((1.5, 1), (0, 2)))

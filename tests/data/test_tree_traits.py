@@ -15,10 +15,10 @@ from tests.data.tables import (
     lists,
     reader,
     split_samples,
-    stored,
     write_root,
     write_tree,
 )
+from tests.support import stored
 
 TREES = ROOT_MADE / "trees.root"
 ITEMS = 0.71 * np.arange(6)[:, None] + 0.1 * np.arange(4) - 1.6

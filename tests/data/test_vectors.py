@@ -12,7 +12,8 @@ from hepclass.engine.executor import Executor
 from hepclass.errors import InputError
 from hepclass.expressions.expression import parse
 from hepclass.recipe import Recipe
-from tests.data.tables import ROOT_MADE, computed, reader, split_samples, stored
+from tests.data.tables import ROOT_MADE, computed, reader, split_samples
+from tests.support import stored
 
 VECTORS = ROOT_MADE / "vectors.root"
 ENTRY = np.arange(6)

@@ -6,7 +6,7 @@ import pytest
 from hepclass.stats.degeneracy import check_measurable
 from hepclass.stats.fitting import FitError
 from hepclass.stats.likelihood import FreeNorm, Likelihood
-from tests.commands.test_significance import Toy
+from tests.significance_toys import CountedToy
 
 
 def model(yields, **free):
@@ -59,7 +59,7 @@ def test_a_fit_that_measures_mu_passes(yields, free, scale):
 
 
 def test_the_stage_gives_no_number_until_the_advice_is_followed(tmp_path):
-    toy = Toy(tmp_path)
+    toy = CountedToy(tmp_path)
     free = {"k": {"samples": ["a", "b"], "norm": "free"}}
     failed = toy.result(bins=[-1, 9], systematics=free, method="asymptotic")
     assert np.isnan([failed.expected_z, failed.counting.expected_z]).all()

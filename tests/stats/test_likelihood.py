@@ -1,6 +1,5 @@
 """The likelihood and its fits against pyhf, closed formulae and finite differences."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +10,10 @@ from scipy import optimize, stats
 from benchmarks.fitting import pyhf_z, random_model
 from hepclass.stats import inference
 from hepclass.stats.fitting import FitError, covariance, fit
-from hepclass.stats.likelihood import FreeNorm, Likelihood, Nuisance
+from hepclass.stats.likelihood import FreeNorm, Nuisance
 from hepclass.stats.merit import asimov_z
 from hepclass.stats.projections import luminosity_reach, power
-from hepclass.stats.workspace import workspace
+from tests.stats.models import in_pyhf, norm, simple_model
 
 # pyhf 0.7.6 validates through a deprecated part of jsonschema.
 pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver:DeprecationWarning")
@@ -28,28 +27,8 @@ SHAPES = [
 ]
 
 
-def simple_model(s, b, sigma=None, **options):
-    nominal = np.array([np.atleast_1d(s), np.atleast_1d(b)], dtype=float)
-    variance = np.array([0 * nominal[0], np.square(sigma or 1.0) + 0 * nominal[1]])
-    constraint = "poisson" if sigma else "none"
-    return Likelihood(
-        ("s", "b"), np.array([True, False]), nominal, variance, constraint=constraint, **options
-    )
-
-
-def norm(up, down, bins=1):
-    return Nuisance("norm", np.array([[1, up], [1, down]]), np.zeros((2, 2, bins)))
-
-
 def fluctuated(model, seed):
     return model.dataset(np.random.default_rng(seed).poisson(model.asimov(1).counts[0]) * 1.0)
-
-
-def in_pyhf(model, data):
-    channels = {"low": slice(0, 2), "high": slice(2, None)}
-    space = pyhf.Workspace(json.loads(json.dumps(workspace(model, channels, data.counts[0]))))
-    pdf = space.model()
-    return pdf, space.data(pdf)
 
 
 @pytest.mark.parametrize("seed", range(10))

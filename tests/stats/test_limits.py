@@ -14,7 +14,7 @@ from hepclass.stats import inference, limits, toy_limits
 from hepclass.stats.fitting import fit, fit_many
 from hepclass.stats.likelihood import Nuisance
 from hepclass.stats.toys import ToySource, draw
-from tests.stats.test_likelihood import norm, simple_model
+from tests.stats.models import norm, simple_model
 
 QUANTILES = stats.norm.cdf([-2, -1, 0, 1, 2])
 

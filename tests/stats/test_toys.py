@@ -11,7 +11,7 @@ from hepclass.stats.inference import discovery
 from hepclass.stats.null_check import check_null, flatness
 from hepclass.stats.tails import p_from_z, poisson_z
 from hepclass.stats.toys import ToySource, draw, importance_p, run_toys, toy_q0
-from tests.stats.test_likelihood import norm, simple_model
+from tests.stats.models import norm, simple_model
 
 SOURCE = ToySource(1, Executor(1))
 

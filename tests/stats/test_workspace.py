@@ -15,8 +15,8 @@ from hepclass.stats.inference import discovery
 from hepclass.stats.likelihood import Nuisance
 from hepclass.stats.variations import regularised
 from hepclass.stats.workspace import workspace
-from tests.commands.test_significance import Toy, modifier
-from tests.stats.test_likelihood import in_pyhf, norm, simple_model
+from tests.significance_toys import CountedToy, modifier
+from tests.stats.models import in_pyhf, norm, simple_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver:DeprecationWarning")
 
@@ -58,7 +58,7 @@ def test_ordinary_variations_and_negative_weights_are_left_alone():
 
 
 def test_the_stage_names_both_kinds_and_stores_what_it_fitted(tmp_path):
-    toy, bump = Toy(tmp_path), {"weight": "1 + 0.1 * (x0 > 1)"}
+    toy, bump = CountedToy(tmp_path), {"weight": "1 + 0.1 * (x0 > 1)"}
     systematics = {
         "bump": {"samples": "a", "up": bump, "down": bump},
         "large": {"samples": ["sig", "b"], "up": {"weight": "2.5"}},
@@ -108,7 +108,7 @@ def test_no_file_is_named_after_another_model():
 
 
 def test_a_signal_does_not_take_the_workspace_of_a_model(tmp_path):
-    toy = Toy(tmp_path)
+    toy = CountedToy(tmp_path)
     toy.config["models"]["raw_sig"] = {"type": "column", "score": "x1"}
     settings = {"signals": "each", "bins": [-1, 1, 9], "method": "asymptotic"}
     models = toy.summary(models=["raw", "raw_sig"], **settings).models

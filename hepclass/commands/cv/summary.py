@@ -1,29 +1,29 @@
 """The content of `cv/summary.json`."""
 
 from hepclass.config.search import Metric, Values
-from hepclass.engine.summary import Number, Result, Summary
+from hepclass.engine.summary import NullableFloat, Result, Summary
 
 
 class Metrics(Result):
     """Log-loss and error give both classes equal weight, and are null for an uncalibrated score."""
 
-    auc: Number
-    log_loss: Number
-    error: Number
-    expected_z: Number
+    auc: NullableFloat
+    log_loss: NullableFloat
+    error: NullableFloat
+    expected_z: NullableFloat
 
 
 class Averages(Result):
     """The mean and the standard deviation over folds of each held-out metric."""
 
-    auc_mean: Number
-    auc_std: Number
-    log_loss_mean: Number
-    log_loss_std: Number
-    error_mean: Number
-    error_std: Number
-    expected_z_mean: Number
-    expected_z_std: Number
+    auc_mean: NullableFloat
+    auc_std: NullableFloat
+    log_loss_mean: NullableFloat
+    log_loss_std: NullableFloat
+    error_mean: NullableFloat
+    error_std: NullableFloat
+    expected_z_mean: NullableFloat
+    expected_z_std: NullableFloat
 
     def of(self, metric: Metric) -> tuple[float, float]:
         return getattr(self, f"{metric}_mean"), getattr(self, f"{metric}_std")
@@ -47,7 +47,7 @@ class TrialResult(Result):
     values: Values
     result: CurvePoint | None = None
     failure: str | None = None
-    coefficients: dict[str, Number] = {}
+    coefficients: dict[str, NullableFloat] = {}
     """Of a linear model with one searched setting: the mean over folds, on scaled inputs."""
 
 
@@ -69,29 +69,29 @@ class SizePoint(CurvePoint):
 
 class LearningCurve(Result):
     points: list[SizePoint]
-    floor: Number
-    scale: Number
-    exponent: Number
+    floor: NullableFloat
+    scale: NullableFloat
+    exponent: NullableFloat
     """The fitted error is floor + scale·N^−exponent."""
-    auc_gain: Number
+    auc_gain: NullableFloat
     """What twice the training events are expected to add to the AUC."""
-    auc_gain_error: Number
-    error_drop: Number
+    auc_gain_error: NullableFloat
+    error_drop: NullableFloat
     more_simulation_helps: bool | None
     """Null when the gain looks worthwhile, but is within twice its error."""
     events: int
-    effective_events: Number
-    train_fraction: Number
+    effective_events: NullableFloat
+    train_fraction: NullableFloat
     """The share of all events for training and validation that minimises the error's bound."""
-    error_bound: Number
+    error_bound: NullableFloat
 
 
 class BiasVariance(Result):
     bootstraps: int
     test_events: int
-    squared_error: Number
-    bias_and_noise: Number
-    variance: Number
+    squared_error: NullableFloat
+    bias_and_noise: NullableFloat
+    variance: NullableFloat
 
 
 class ModelCv(Averages):

@@ -1,19 +1,19 @@
 """The headline numbers of an analysis, as `run` and `report` print them."""
 
 from hepclass.commands.significance.summary import Conclusion, LimitMethod, SignificanceResult
-from hepclass.engine.summary import Number
+from hepclass.engine.summary import NullableFloat
 
 
 class Headline(SignificanceResult):
     """The binned fit's significance, with the other numbers that are quoted beside it."""
 
-    counting_z: Number
-    expected_limit: Number
+    counting_z: NullableFloat
+    expected_limit: NullableFloat
     """The median 95% CLs upper limit on the signal strength."""
-    observed_limit: Number | None = None
+    observed_limit: NullableFloat | None = None
     limit_method: LimitMethod | None = None
-    asymptotic_expected_limit: Number | None = None
-    asymptotic_observed_limit: Number | None = None
+    asymptotic_expected_limit: NullableFloat | None = None
+    asymptotic_observed_limit: NullableFloat | None = None
 
 
 class ModelHeadline(Headline):

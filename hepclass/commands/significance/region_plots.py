@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
-from scipy import special
 
 from hepclass.arrays import Floats
 from hepclass.commands.significance import summary as results
@@ -20,10 +19,10 @@ from hepclass.render.figure import (
     Reference,
     Stack,
 )
+from hepclass.stats.tails import poisson_errors
 
 Kind = Literal["pre-fit", "post-fit", "Asimov post-fit"]
 _MOST_TICKS = 5
-_ONE_SIGMA_TAIL = 0.158655
 
 
 def region_figure(
@@ -127,13 +126,3 @@ def _panel(
     return Panel(
         x_axis, y_axis, layers, notes=[title, kind], ratio=Ratio(Axis(over, limits=limits), ratio)
     )
-
-
-def poisson_errors(counts: Floats) -> tuple[Floats, Floats]:
-    """The distances from each count to the ends of its central 68% (Garwood) interval.
-
-    >>> [errors.round(2) for errors in poisson_errors(np.array([0.0, 4.0]))]
-    [array([0.  , 1.91]), array([1.84, 3.16])]
-    """
-    low = np.where(counts > 0, special.gammaincinv(np.maximum(counts, 1e-9), _ONE_SIGMA_TAIL), 0.0)
-    return counts - low, special.gammainccinv(counts + 1, _ONE_SIGMA_TAIL) - counts

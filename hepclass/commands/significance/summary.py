@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
-from hepclass.engine.summary import Number, Result, Summary
+from hepclass.engine.summary import NullableFloat, Result, Summary
 from hepclass.errors import HepclassError, InputError
 
 Method = Literal["asymptotic", "exact", "toys"]
@@ -23,18 +23,18 @@ class Sparse(Result):
 class SignificanceResult(Sparse):
     """A discovery significance. Z is 0 for a deficit, and null if the fit failed."""
 
-    expected_z: Number
-    expected_p: Number
-    expected_z_error: Number
+    expected_z: NullableFloat
+    expected_p: NullableFloat
+    expected_z_error: NullableFloat
     """From the finite simulation."""
     method: Method | None = None
-    asymptotic_z: Number
+    asymptotic_z: NullableFloat
     toy_error: float | None = None
     """The uncertainty of `expected_z` from the finite number of toys."""
     failure: str | None = None
-    observed_z: Number | None = None
-    observed_p: Number | None = None
-    observed_asymptotic_z: Number | None = None
+    observed_z: NullableFloat | None = None
+    observed_p: NullableFloat | None = None
+    observed_asymptotic_z: NullableFloat | None = None
     observed_toy_error: float | None = None
 
 
@@ -51,7 +51,7 @@ class Count(SignificanceResult):
     background_systematic: float
     effective_events: float
     observed_events: float | None = None
-    observed_poisson_p: Number | None = None
+    observed_poisson_p: NullableFloat | None = None
     """P(N ≥ observed | background), before any uncertainty."""
 
 
@@ -69,7 +69,7 @@ class ScanPoint(Result):
     background: float
     background_error: float
     effective_events: float
-    merit: Number
+    merit: NullableFloat
     allowed: bool
 
 
@@ -87,19 +87,19 @@ class Reach(Sparse):
     """What a target Z takes, as a multiple of the present luminosity; null if nothing is enough."""
 
     z: float
-    factor: Number
+    factor: NullableFloat
     """With today's relative uncertainties, MC statistics among them."""
-    factor_with_more_simulation: Number
+    factor_with_more_simulation: NullableFloat
     """With systematics only."""
-    luminosity: Number | None = None
+    luminosity: NullableFloat | None = None
     """`factor` times `data.luminosity`, in pb⁻¹."""
 
 
 class Counting(Count):
     """The counting experiment. A cut of null passes everything."""
 
-    cut: Number
-    fold_cuts: list[Number]
+    cut: NullableFloat
+    fold_cuts: list[NullableFloat]
     figure_of_merit: str
     fixed_cut: bool
     yields: dict[str, SampleYield]
@@ -108,7 +108,7 @@ class Counting(Count):
     """On all quoted events, so its maximum is too high: it is for looking at only."""
     power: Power | None = None
     reach: list[Reach] = []
-    z_ceiling: Number | None = None
+    z_ceiling: NullableFloat | None = None
     """The Z that systematics allow with endless data and simulation; null if they set no limit."""
 
 
@@ -125,8 +125,8 @@ class RegionResult(Sparse):
 
     control: bool
     observable: str
-    scores: tuple[Number, Number]
-    edges: list[Number]
+    scores: tuple[NullableFloat, NullableFloat]
+    edges: list[NullableFloat]
     span: tuple[float, float]
     prefit: RegionYields
     effective_events: list[float]
@@ -142,14 +142,14 @@ class Parameter(Sparse):
     free: bool
     value: float
     error: float
-    impact_up: Number | None = None
-    impact_down: Number | None = None
+    impact_up: NullableFloat | None = None
+    impact_down: NullableFloat | None = None
 
 
 class Goodness(Result):
     deviance: float
     degrees_of_freedom: int
-    p: Number
+    p: NullableFloat
 
 
 class FitResult(Sparse):
@@ -157,7 +157,7 @@ class FitResult(Sparse):
 
     q0: float | None = None
     mu: float | None = None
-    mu_interval: tuple[Number, Number] | None = None
+    mu_interval: tuple[NullableFloat, NullableFloat] | None = None
     parameters: dict[str, Parameter]
     goodness: Goodness | None = None
     postfit: dict[str, RegionYields]
@@ -166,12 +166,12 @@ class FitResult(Sparse):
 class Limit(Sparse):
     """95% CLs upper limits on μ; null where there is none, or where the toys failed."""
 
-    limit: Number
-    bands: list[Number]
+    limit: NullableFloat
+    bands: list[NullableFloat]
     """Expected without signal, at −2σ, −1σ, the median, +1σ and +2σ."""
     method: LimitMethod
-    asymptotic_limit: Number
-    asymptotic_bands: list[Number]
+    asymptotic_limit: NullableFloat
+    asymptotic_bands: list[NullableFloat]
     failure: str | None = None
 
 
@@ -181,7 +181,7 @@ class MissingBackground(Result):
     bins: dict[str, list[int]]
     """By region, counted from 1."""
     typical_weight: float
-    z_with_one_event: Number
+    z_with_one_event: NullableFloat
     """Asymptotic, with one event of that weight in the bin where it costs most."""
 
 
@@ -210,13 +210,13 @@ class ToyCheck(Sparse):
     q0: float
     passing: int
     failed_fits: int
-    p: Number
+    p: NullableFloat
     """Null when no toy passes: see `p_upper_bound`."""
-    p_error: Number
-    z: Number
+    p_error: NullableFloat
+    z: NullableFloat
     p_upper_bound: float
     """At 95% confidence."""
-    z_lower_bound: Number
+    z_lower_bound: NullableFloat
     p_tested: Method
     """Whose p-values `p_histogram` and `flatness_p` are."""
     p_histogram: list[int]
@@ -233,12 +233,12 @@ class Hypothesis(SignificanceResult):
     counting: Counting | None = None
     """Absent if the analysis was refused."""
     regions: dict[str, RegionResult]
-    deciding_count: Number | None = None
+    deciding_count: NullableFloat | None = None
     """The number of background events on which the test rests; below 10 asymptotics fail."""
     signal_noise_bias: float | None = None
     """The share of Z that noise in a small signal sample adds. `expected_z` is without it."""
     variations: dict[str, VariationResult] = {}
-    z_without: dict[str, Number] = {}
+    z_without: dict[str, NullableFloat] = {}
     """The asymptotic Z with one systematic, or a kind of uncertainty, left out."""
     missing_backgrounds: dict[str, MissingBackground] = {}
     expected_fit: FitResult | None = None

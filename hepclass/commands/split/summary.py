@@ -1,14 +1,14 @@
 """What `split` found."""
 
 from hepclass.analysis.samples import SelectedSamples
-from hepclass.engine.summary import Number, Result
+from hepclass.engine.summary import NullableFloat, Result
 
 
 class FeatureSummary(Result):
     """A feature in the signal and background samples."""
 
-    minimum: Number
-    maximum: Number
+    minimum: NullableFloat
+    maximum: NullableFloat
     missing: int
     constant: bool
     gives_label_away: bool

@@ -6,7 +6,7 @@ from hepclass.arrays import Ints
 from hepclass.commands.validate.check import Check, Outcome
 from hepclass.commands.validate.plots import one_figure
 from hepclass.commands.validate.study import Study, Subset
-from hepclass.engine.summary import Number, Result
+from hepclass.engine.summary import NullableFloat, Result
 from hepclass.learners.weights import classes_of
 from hepclass.metrics.confusion import confusion_matrix
 from hepclass.metrics.ranking import rank
@@ -19,8 +19,8 @@ class ConfusionMatrix(Result):
     """Rows are true classes, and hold the share assigned to each class."""
 
     classes: list[str]
-    fraction: list[list[Number]]
-    error: list[list[Number]]
+    fraction: list[list[NullableFloat]]
+    error: list[list[NullableFloat]]
     threshold: float | None = None
     """The cut between two classes. With more, an event goes to its largest class score."""
 

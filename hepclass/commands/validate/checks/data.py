@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hepclass.arrays import Floats, Floats32
-from hepclass.commands.significance.region_plots import poisson_errors
 from hepclass.commands.validate.check import (
     Check,
     CheckResult,
@@ -39,6 +38,7 @@ from hepclass.render.figure import (
     Stack,
 )
 from hepclass.render.table import Cell, Measured, Number, Table
+from hepclass.stats.tails import poisson_errors
 
 if TYPE_CHECKING:
     from hepclass.commands.validate.control_events import ControlEvents

@@ -11,8 +11,7 @@ from hepclass.commands.validate.check import Check, CheckResult, Outcome, failed
 from hepclass.commands.validate.plots import unit_area
 from hepclass.commands.validate.study import Simulation, Subset
 from hepclass.engine.executor import thread_map
-from hepclass.engine.summary import Number as Float
-from hepclass.engine.summary import Result
+from hepclass.engine.summary import NullableFloat, Result
 from hepclass.learners.weights import classes_of
 from hepclass.metrics.histograms import even_edges
 from hepclass.metrics.inputs import correlations, separation
@@ -43,7 +42,7 @@ class FeatureResult(Result):
 
 class CorrelatedPair(Result):
     features: tuple[str, str]
-    correlation: dict[str, Float]
+    correlation: dict[str, NullableFloat]
     """By class."""
 
 

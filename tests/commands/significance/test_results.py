@@ -1,21 +1,15 @@
 """The significance stage, against yields counted by hand from the input files."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pyhf
 import pytest
-import yaml
 from scipy import stats
 
 from benchmarks.fitting import pyhf_z
-from hepclass.commands.stages import open_analysis
-from hepclass.commands.train.work import train as train_models
-from hepclass.engine.progress import Progress
 from hepclass.errors import InputError
 from hepclass.stats.merit import asimov_z
-from tests.support import gaussian_columns, write_parquet
+from tests.significance_toys import CountedToy, modifier, table
 
 pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver:DeprecationWarning")
 
@@ -26,77 +20,6 @@ REGIONS = {
 SHIFT = {"up": {"columns": {"x0": "x0_up"}}, "down": {"columns": {"x0": "x0_down"}}}
 
 
-def table(n, shift, seed):
-    columns = gaussian_columns(n, shift=shift, seed=seed)
-    x0 = columns["x0"]
-    if shift:
-        columns["mass"] = np.random.default_rng(seed).normal(125, 2, n)
-    return pd.DataFrame(columns | {"x0_up": x0 + 0.1, "x0_down": x0 - 0.1, "same": x0})
-
-
-class Toy:
-    """An analysis whose model `raw` is the column x0, so that every yield can be checked."""
-
-    def __init__(self, folder, *, split=None, fisher=False, tables=None, samples=None):
-        self.folder = folder
-        self.tables = {
-            "sig": table(2000, 1.5, 1),
-            "a": table(4000, 0, 2),
-            "b": table(2000, 0, 4),
-            "obs": table(500, 0, 3),
-        } | (tables or {})
-        self.samples = {
-            "sig": {"role": "signal", "scale": 0.015},
-            "a": {"role": "background", "scale": 0.1},
-            "b": {"role": "background", "scale": 0.05},
-            "obs": {"role": "data"},
-        } | (samples or {})
-        for name, frame in self.tables.items():
-            self.write(name, frame)
-        self.config = {
-            "output": "out",
-            "data": {
-                "weight": "w",
-                "event_id": "event",
-                "selection": "x0 > -1",
-                "samples": {
-                    name: {"files": f"{name}.parquet"} | s for name, s in self.samples.items()
-                },
-            },
-            "features": ["x0", "x1", "x2"],
-            "spectators": ["mass"],
-            "split": split or {"folds": 5},
-            "models": {"raw": {"type": "column", "score": "x0"}}
-            | ({"fisher": {"type": "fisher"}} if fisher else {}),
-        }
-
-    def write(self, name, frame):
-        write_parquet(self.folder / f"{name}.parquet", {c: frame[c].to_numpy() for c in frame})
-
-    def summary(self, *, unblind=False, models=("raw",), **settings):
-        path = self.folder / "toy.yaml"
-        path.write_text(yaml.safe_dump(self.config | {"significance": settings}, sort_keys=False))
-        options = {"models": models, "unblind": unblind, "progress": Progress(quiet=True)}
-        with open_analysis(path, threads=1, **options) as analysis:
-            train_models(analysis)
-            return analysis.summary("significance")
-
-    def result(self, model="raw", **settings):
-        return self.summary(models=[model], **settings).models[model]
-
-    def count(self, name, query, *, x0="x0", power=1):
-        passing = self.tables[name].query(f"{x0} > -1 and ({query})")
-        scale = self.samples[name].get("scale")
-        return len(passing) if scale is None else ((scale * passing.w) ** power).sum()
-
-    def workspace(self, result):
-        return json.loads((self.folder / "out" / result.workspace).read_text())
-
-    def files(self):
-        written = (self.folder / "out/significance").rglob("*.*")
-        return {path.name: path.read_text() for path in written if path.name != "summary.json"}
-
-
 @pytest.fixture(autouse=True)
 def quick_limits(monkeypatch):
     """Toys only for limits below three events: the switch has its own tests."""
@@ -105,12 +28,7 @@ def quick_limits(monkeypatch):
 
 @pytest.fixture(scope="module")
 def toy(tmp_path_factory):
-    return Toy(tmp_path_factory.mktemp("toy"), fisher=True)
-
-
-def modifier(workspace, sample, name, channel=0):
-    found = next(s for s in workspace["channels"][channel]["samples"] if s["name"] == sample)
-    return next((each["data"] for each in found["modifiers"] if each["name"] == name), None)
+    return CountedToy(tmp_path_factory.mktemp("toy"), fisher=True)
 
 
 def test_a_fixed_cut_gives_the_yields_and_z_of_the_formula(toy):
@@ -129,7 +47,7 @@ def test_a_fixed_cut_gives_the_yields_and_z_of_the_formula(toy):
 
 
 def test_a_thin_signal_gets_few_bins_and_its_bias_taken_off(tmp_path, toy):
-    summary = Toy(tmp_path, tables={"sig": table(30, 1.5, 1)}).summary(method="asymptotic")
+    summary = CountedToy(tmp_path, tables={"sig": table(30, 1.5, 1)}).summary(method="asymptotic")
     assert len(summary.models["raw"].regions["signal_region"].effective_events) <= 4
     thin = summary.models["raw"]
     assert thin.expected_z == pytest.approx(thin.asymptotic_z * (1 - thin.signal_noise_bias))
@@ -139,7 +57,7 @@ def test_a_thin_signal_gets_few_bins_and_its_bias_taken_off(tmp_path, toy):
 
 def test_without_background_the_limit_is_three_events(tmp_path):
     rare = {name: {"role": "background", "scale": 1e-9} for name in "ab"}
-    toy = Toy(tmp_path, samples=rare)
+    toy = CountedToy(tmp_path, samples=rare)
     limit, signal = toy.result(bins=[-1, 1, 9]).expected_limit, toy.count("sig", "w > 0")
     assert limit.method == "toys"
     assert np.array([limit.limit, *limit.bands]) * signal == pytest.approx(2.996, abs=1e-3)
@@ -259,7 +177,7 @@ def test_an_event_in_two_categories_counts_once_and_stays_blind(toy):
 
 
 def test_control_regions_alone_leave_the_rest_as_signal_region(tmp_path):
-    toy = Toy(tmp_path)
+    toy = CountedToy(tmp_path)
     result = toy.result(categories={"low": {"selection": "score < 0", "control": True}})
     assert result.regions["low"].data == [toy.count("obs", "x0 < 0")]
     assert result.counting.no_classifier.signal == pytest.approx(toy.count("sig", "x0 >= 0"))
@@ -278,7 +196,7 @@ def test_an_observable_is_fitted_within_slices_of_score(toy):
 
 
 def test_a_three_way_split_cuts_on_validation_and_scales_the_test_part(tmp_path):
-    toy = Toy(tmp_path, split={"train": 0.4, "validation": 0.3, "test": 0.3}, fisher=True)
+    toy = CountedToy(tmp_path, split={"train": 0.4, "validation": 0.3, "test": 0.3}, fisher=True)
     count = toy.result(unblind=True).counting
     events = pd.read_parquet(tmp_path / "out/split/events.parquet").rename(
         columns={"score:raw": "s"}
@@ -305,7 +223,7 @@ def test_each_signal_groups_and_samples_from_data(tmp_path):
         "fakes": {"role": "background", "scale": 0.1, "from_data": True},
     }
     tables = {"far": table(1000, 2, 5), "fakes": table(500, 0, 6).drop(columns=["w", "x0_up"])}
-    toy = Toy(tmp_path, tables=tables, samples=samples)
+    toy = CountedToy(tmp_path, tables=tables, samples=samples)
     systematics = {
         "lumi": {"norm": 0.02},
         "tilt": {"up": {"weight": "w"}},
@@ -329,7 +247,7 @@ def test_each_signal_groups_and_samples_from_data(tmp_path):
 
 def test_an_empty_background_counts_as_uncertainty(tmp_path):
     samples = {"b": {"role": "background", "scale": 3.0}}
-    summary = Toy(
+    summary = CountedToy(
         tmp_path, tables={"b": table(60, 0, 4).query("x0 < 1")}, samples=samples
     ).summary()
     result = summary.models["raw"]
@@ -345,7 +263,7 @@ def test_tied_scores_of_any_range(tmp_path):
     def coarse(frame):
         return frame.assign(tag=1e6 * (frame.x0 > 1) - 7)
 
-    toy = Toy(tmp_path)
+    toy = CountedToy(tmp_path)
     for name, frame in toy.tables.items():
         toy.write(name, coarse(frame))
     toy.config["models"]["raw"]["score"] = "tag"

@@ -15,34 +15,10 @@ from hepclass.commands.stages import open_analysis
 from hepclass.commands.train.work import train as train_models
 from hepclass.engine.progress import Progress
 from hepclass.errors import HepclassError, InputError
+from tests.significance_toys import COLUMN, TREES, refusal, result_of, seeded, simple, summary_of
 from tests.support import hepclass
 
 pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver:DeprecationWarning")
-TREES = {"type": "xgboost", "max_depth": 3, "n_estimators": 20}
-COLUMN = {"type": "column", "score": "x"}
-
-
-def seeded(seed=0):
-    return np.random.default_rng(seed)
-
-
-def summary_of(toy, folder, *overrides, unblind=False, **settings):
-    toy.significance |= {"method": "asymptotic"} | settings
-    options = {"threads": 1, "unblind": unblind, "progress": Progress(quiet=True)}
-    with open_analysis(toy.write(folder), overrides=overrides, **options) as analysis:
-        train_models(analysis)
-        return analysis.summary("significance")
-
-
-def result_of(*arguments, **settings):
-    return summary_of(*arguments, **settings).models["m"]
-
-
-def simple(random=None, **background):
-    random = random or seeded()
-    tables = {"s": {"x": random.normal(2, 1, 4000)}, "b": {"x": random.normal(0, 1, 8000)}}
-    samples = {"s": {"role": "signal", "yield": 50}, "b": {"role": "background"} | background}
-    return Toy(tables, samples)
 
 
 @pytest.mark.parametrize(
@@ -126,17 +102,6 @@ def test_fixed_bins_and_cuts_allow_for_a_process_without_events(tmp_path, one_sa
     hidden = 4000 * 0.0062
     assert hidden / 2 < result.counting.hidden_error < 2 * hidden
     assert max(result.observed_z, result.counting.observed_z) < 2
-
-
-def refusal(toy, folder, *overrides, **settings):
-    summary = summary_of(toy, folder, *overrides, unblind=True, **settings)
-    result = summary.models["m"]
-    assert np.isnan(result.expected_z)
-    assert result.observed_z is result.expected_limit is None
-    assert not list((folder / "out").rglob("workspaces/*"))
-    with pytest.raises(InputError) as refused:
-        summary.raise_for_missing_numbers()
-    return str(refused.value)
 
 
 @pytest.mark.parametrize("upper", [False, True])
