@@ -1,7 +1,7 @@
 """A weighted vote among the nearest stored events.
 
 The search is a matrix product in NumPy, since scoring must work without scikit-learn. With 28
-features, SciPy's `cdist` takes twice as long, and its k-d tree over three times.
+features, `apply` takes 1.4 times as long with SciPy's `cdist`, and twice with its k-d tree.
 """
 
 from dataclasses import dataclass
