@@ -24,6 +24,13 @@ class Matrix(Protocol):
     def __getitem__(self, rows: Any, /) -> Any: ...
 
 
+def take_rows(matrix: Matrix, rows: Any) -> Any:
+    """`matrix[rows]`. For indices into an array, `take` is up to four times as fast."""
+    if isinstance(matrix, np.ndarray) and isinstance(rows, np.ndarray) and rows.dtype != bool:
+        return matrix.take(rows, axis=0)
+    return matrix[rows]
+
+
 def blocks(length: int, size: int) -> Iterator[slice]:
     """Consecutive slices that cover `length` items.
 

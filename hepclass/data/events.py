@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hepclass.arrays import Bools, Floats, Floats32, Hashes, Ints, Matrix
+from hepclass.arrays import Bools, Floats, Floats32, Hashes, Ints, Matrix, take_rows
 from hepclass.config.data import Role
 from hepclass.metrics.sampling import event_labels
 
@@ -41,7 +41,7 @@ class MatrixView:
         )
 
     def __getitem__(self, rows: Any, /) -> Floats32:
-        block: Floats32 = self.matrix[rows if self.rows is None else self.rows[rows]]
+        block: Floats32 = take_rows(self.matrix, rows if self.rows is None else self.rows[rows])
         return block if self.columns is None else block.take(self.columns, axis=1)
 
 

@@ -44,7 +44,8 @@ def candidate_cuts(task: Task, max_bin: int) -> xgboost.QuantileDMatrix:
     if len(part) > _SKETCH_EVENTS:
         size = max(_SKETCH_EVENTS, 100 * max_bin)
         drawn = part.draws(min(size, len(part)), task.random("sketch"))
-        x, weight = in_memory(part.take(drawn).features), None
+        # Only each column's quantiles count, and XGBoost finds them faster in sorted columns.
+        x, weight = np.sort(in_memory(part.take(drawn).features), axis=0), None
     else:
         x, weight = in_memory(part.features), np.abs(part.weight)
     return xgboost.QuantileDMatrix(x, weight=weight, max_bin=max_bin, nthread=task.threads)

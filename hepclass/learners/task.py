@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from hepclass.arrays import Bools, Floats, Floats32, Hashes, Ints, Matrix, blocks
+from hepclass.arrays import Bools, Floats, Floats32, Hashes, Ints, Matrix, blocks, take_rows
 from hepclass.data.events import MatrixView
 from hepclass.learners.record import FitRecord
 from hepclass.metrics.sampling import subsample
@@ -30,7 +30,7 @@ class Transformed:
         return (self.matrix.shape[0], self.steps[-1].n_outputs) if self.steps else self.matrix.shape
 
     def __getitem__(self, rows: Any, /) -> Floats32:
-        block = np.asarray(self.matrix[rows], np.float32)
+        block = np.asarray(take_rows(self.matrix, rows), np.float32)
         for step in self.steps:
             block = step.transform(block)
         return block

@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from hepclass.arrays import Floats, Ints, Matrix, blocks
+from hepclass.arrays import Floats, Ints, Matrix, blocks, take_rows
 from hepclass.config.smooth_models import DescentSettings, Loss, Solver
 from hepclass.errors import InputError
 from hepclass.learners.descent.gradients import TILE, Workspace
@@ -76,14 +76,9 @@ class Descent:
             members, step = order[group], group.start // batch
             for rows in blocks(len(members), chunk):
                 at = members[rows]
-                weight = np.float32(share) * (
-                    part.weight[at] if whole else np.sign(part.weight[at])
-                )
-                events = (
-                    np.asarray(self._x[at], np.float32),
-                    part.label[at].astype(np.int16),
-                    weight,
-                )
+                x = np.asarray(take_rows(self._x, at), np.float32)
+                weight = part.weight.take(at) if whole else np.sign(part.weight.take(at))
+                events = x, part.label.take(at).astype(np.int16), np.float32(share) * weight
                 due = rates[step:] if rows.stop == len(members) else rates[:0]
                 loss += descend(self._work, self._optimiser, *events, batch, due, self._done + step)
         self._done += len(rates)
