@@ -51,8 +51,10 @@ class Neighbours(Predictor):
     def _block(self, x: Floats32) -> Floats:
         out = np.full((len(x), self.n_outputs), np.nan)
         finite = np.flatnonzero(np.isfinite(x).all(axis=1))
-        for block in blocks(len(finite), max(1, _BLOCK_DISTANCES // len(self.points))):
-            nearest, squares = self._nearest(x[finite[block]].astype(np.float64))
+        size = max(1, _BLOCK_DISTANCES // len(self.points))
+        work = np.empty((2, size, len(self.points)))  # Fresh arrays would triple the time.
+        for block in blocks(len(finite), size):
+            nearest, squares = self._nearest(x[finite[block]].astype(np.float64), work)
             weights = self.weights[nearest]
             if self.by_distance:
                 exact = squares[:, :1] == 0
@@ -61,21 +63,24 @@ class Neighbours(Predictor):
             out[finite[block]] = votes / _ordered_sum(weights)[:, None]
         return out
 
-    def _nearest(self, x: Floats) -> tuple[Ints, Floats]:
+    def _nearest(self, x: Floats, work: Floats) -> tuple[Ints, Floats]:
         """Each event's k nearest points, the nearest first, and their squared distances."""
-        event, point = self._candidates(x)
+        event, point = self._candidates(x, work)
         squares = _ordered_sum((self.points[point] - x[event]) ** 2)
         order = np.lexsort((squares, event))  # Equally distant points keep their order.
         chosen = order[np.searchsorted(event, np.arange(len(x)))[:, None] + np.arange(self.k)]
         return point[chosen], squares[chosen]
 
-    def _candidates(self, x: Floats) -> tuple[Ints, Ints]:
+    def _candidates(self, x: Floats, work: Floats) -> tuple[Ints, Ints]:
         """Pairs of an event and a point that, but for rounding, is one of its k nearest."""
         centre, points, half_squares = self._centred
         x = x - centre
-        excess = x @ points
+        excess, ranked = work[:, : len(x)]
+        np.matmul(x, points, out=excess)
         np.subtract(half_squares, excess, out=excess)  # (distance² − |x|²) / 2
-        limit = np.partition(excess, self.k - 1)[:, self.k - 1]
+        ranked[:] = excess
+        ranked.partition(self.k - 1)
+        limit = ranked[:, self.k - 1]
         limit += _ROUNDING * (np.abs(limit) + (x**2).sum(axis=1))
         return np.divmod(np.flatnonzero(excess <= limit[:, None]), len(self.points))
 
