@@ -1,6 +1,7 @@
 """A counting experiment whose cuts are never chosen on the events that they are quoted on."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,9 @@ from hepclass.stats.smoothed_model import Noise, SmoothedModel
 from hepclass.stats.sparse import Counts
 from hepclass.stats.tails import binomial_z
 from hepclass.stats.templates import Layout, Shift, Tally, Templates
+
+# About how often the fit counts the variance of a noisy variation.
+_NOISE_FACTOR = 4.0
 
 
 class Scan(NamedTuple):
@@ -70,6 +74,10 @@ def scan(
     s, b, variance = model.signal_yield, model.background, model.background_variance
     yield_scale, variance_scale = scales
     error = np.square(yield_scale * prefit_error(model.without_mc_statistics()))
+    # A variation that looks small by chance must not attract the cut.
+    sides = [side for each in templates.systematics for side in each.shifts or ()]
+    noise = sum(passing(side.noise.above)[~model.signal].sum(axis=0) / 2 for side in sides)
+    error += templates.smoothing * _NOISE_FACTOR * variance_scale * noise
     error = np.sqrt(error + (model.constraint != "none") * variance_scale * variance)
     positive = (s > 0) & (b > 0)
     values = np.full(len(cuts), np.nan)
@@ -122,7 +130,15 @@ def counting_model(templates: Templates, cuts: Sequence[float]) -> tuple[Smoothe
         return Noise(variance, np.array([np.diag(total) for total in totals]))
 
     regions = [slice(index, index + 1) for index in range(used.sum())]
-    return templates.smoothed(raw.in_bins(used), noise_of, regions), used
+    smoothed = templates.smoothed(raw.in_bins(used), noise_of, regions)
+    # One count has no shape that could reveal a variation which looks small by chance.
+    # So its raw error counts once more.
+    unknown = {
+        name: smoothed.unknown[name] + sum(noise_of(s).covariance[0] for s in sides) / 2
+        for name, _, sides in templates.systematics
+        if sides and name in smoothed.unknown
+    }
+    return replace(smoothed, unknown=unknown), used
 
 
 def passes(rows: Rows, layout: Layout, cuts: Sequence[float]) -> Bools:

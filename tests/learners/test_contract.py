@@ -15,7 +15,8 @@ from hepclass.metrics.weights import balanced
 from hepclass.predictors.model_file import load_scorer, save_scorer
 from tests.learners.toys import QUICK, area, events_of, gaussians, quick_fit
 
-TRAIN, TEST = gaussians(2400), gaussians(6000, seed=1)
+TRAIN = gaussians(2400)
+TEST = gaussians(6000, seed=1)
 every_type = pytest.mark.parametrize("kind", QUICK)
 
 
