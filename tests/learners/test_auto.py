@@ -9,8 +9,7 @@ from benchmarks.generators import edges, smooth
 from hepclass.learners.auto.smoothing import smoothed
 from hepclass.learners.weights import effective_size
 from hepclass.metrics.roc import auc
-from tests.learners.test_contract import three_classes
-from tests.learners.toys import area, events_of, fit, gaussians, task_of
+from tests.learners.toys import area, events_of, fit, gaussians, task_of, three_classes
 
 PEER = {"n_estimators": 400, "max_depth": 6, "learning_rate": 0.1}
 

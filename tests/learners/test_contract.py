@@ -13,10 +13,18 @@ from hepclass.learners.registry import FAMILIES
 from hepclass.metrics.roc import auc
 from hepclass.metrics.weights import balanced
 from hepclass.predictors.model_file import load_scorer, save_scorer
-from tests.learners.toys import QUICK, area, events_of, gaussians, quick_fit
+from tests.learners.toys import (
+    CENTRES,
+    QUICK,
+    TEST,
+    TRAIN,
+    area,
+    events_of,
+    gaussians,
+    quick_fit,
+    three_classes,
+)
 
-TRAIN = gaussians(2400)
-TEST = gaussians(6000, seed=1)
 every_type = pytest.mark.parametrize("kind", QUICK)
 
 
@@ -158,14 +166,6 @@ CLASSES = (
     SampleInfo("z", "background", "z", "Z"),
     SampleInfo("t", "background", "t", "top"),
 )
-CENTRES, YIELDS = np.array([[0, 0], [2, 0], [0, 2]]), np.array([0.01, 9, 1])
-
-
-def three_classes(n, seed):
-    random = np.random.default_rng(seed)
-    sample = random.integers(3, size=n)
-    x = random.normal(size=(n, 2)) + CENTRES[sample]
-    return events_of(x, sample, YIELDS[sample], samples=CLASSES)
 
 
 @every_type

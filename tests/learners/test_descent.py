@@ -10,8 +10,17 @@ from hepclass.learners.descent.trainer import Architecture, Descent
 from hepclass.learners.losses import mean_loss
 from hepclass.learners.registry import learn
 from hepclass.predictors.network import Layer
-from tests.learners.test_contract import TEST, TRAIN, three_classes
-from tests.learners.toys import area, events_of, fit, gaussians, settings, task_of
+from tests.learners.toys import (
+    TEST,
+    TRAIN,
+    area,
+    events_of,
+    fit,
+    gaussians,
+    settings,
+    task_of,
+    three_classes,
+)
 
 PLAIN = {"batch_size": "full", "learning_rate": "constant", "alpha": 0, "weight_decay": 0}
 

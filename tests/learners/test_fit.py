@@ -14,8 +14,17 @@ from hepclass.learners.calibration import Affine, calibrate
 from hepclass.learners.fit import FitOptions, fit_fold
 from hepclass.learners.weights import classes_of, training_part
 from hepclass.metrics.sculpting import flatness
-from tests.learners.test_contract import TEST, TRAIN
-from tests.learners.toys import area, events_of, fit, gaussians, quick_fit, settings, task_of
+from tests.learners.toys import (
+    TEST,
+    TRAIN,
+    area,
+    events_of,
+    fit,
+    gaussians,
+    quick_fit,
+    settings,
+    task_of,
+)
 from tests.support import REPOSITORY, hepclass_json, toy_analysis
 
 

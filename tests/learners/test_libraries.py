@@ -19,8 +19,7 @@ from hepclass.learners.registry import learn
 from hepclass.learners.scikit import plain_tree
 from hepclass.learners.task import Transformed
 from hepclass.predictors.trees import Trees
-from tests.learners.test_contract import three_classes
-from tests.learners.toys import fit, gaussians, settings, task_of
+from tests.learners.toys import fit, gaussians, settings, task_of, three_classes
 
 
 def with_gaps(events):

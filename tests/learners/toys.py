@@ -88,3 +88,19 @@ def task_of(events):
 
 def area(fitted, events):
     return auc(fitted.scorer.score(events.features), events.signal, events.weight)
+
+
+TRAIN = gaussians(2400)
+
+
+TEST = gaussians(6000, seed=1)
+
+
+CENTRES, YIELDS = np.array([[0, 0], [2, 0], [0, 2]]), np.array([0.01, 9, 1])
+
+
+def three_classes(n, seed):
+    random = np.random.default_rng(seed)
+    sample = random.integers(3, size=n)
+    x = random.normal(size=(n, 2)) + CENTRES[sample]
+    return events_of(x, sample, YIELDS[sample], samples=CLASSES)
