@@ -52,6 +52,8 @@ def occurrence(keys: Hashes) -> Ints:
     >>> occurrence(np.array([5, 3, 5, 5], dtype=np.uint64)).tolist()
     [0, 0, 1, 2]
     """
+    if distinct(keys) == len(keys):
+        return np.zeros(len(keys), dtype=np.int64)
     order, place = np.argsort(keys, kind="stable"), np.arange(len(keys))
     counts = np.empty(len(keys), dtype=np.int64)
     counts[order] = place - np.maximum.accumulate(np.where(_changes(keys[order]), place, 0))

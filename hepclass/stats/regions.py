@@ -32,9 +32,8 @@ class Rows(NamedTuple):
     event: Ints | None = None
 
     def take(self, rows: Bools) -> "Rows":
-        return self if rows.all() else self.at(rows)
-
-    def at(self, rows: Ints | Bools) -> "Rows":
+        if rows.all():
+            return self
         sample, weight, score, value, category, fold, event = self
         kept = score[rows]
         return Rows(

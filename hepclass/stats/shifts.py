@@ -6,8 +6,8 @@ import numpy as np
 
 from hepclass.arrays import Bools, Floats, Hashes, Ints
 from hepclass.stats.candidates import occurrence
-from hepclass.stats.regions import Rows, bin_of, first_bins
-from hepclass.stats.templates import Layout, Shift, Tally
+from hepclass.stats.regions import Rows, first_bins
+from hepclass.stats.templates import Layout, Shift, Slots, Tally
 
 
 class Pairs(NamedTuple):
@@ -24,6 +24,8 @@ def pairs_of(nominal: Hashes, varied: Hashes) -> Pairs:
     independent of each other, so their scatter still measures the noise.
     """
     one, other = (each + occurrence(each).astype(np.uint64) for each in (nominal, varied))
+    if np.array_equal(one, other):
+        return Pairs(np.arange(len(one)), np.arange(len(one)))
     return Pairs(*np.intersect1d(one, other, assume_unique=True, return_indices=True)[1:])
 
 
@@ -35,11 +37,22 @@ def measure_shift(
     The noise is that of varied − ratio × nominal, since a constant factor is known exactly. Events
     that stay in their bin then nearly cancel, and those of an independent sample do not.
     """
-    nominal, varied = (each._replace(event=None) for each in (nominal, varied))
-    (before, before_squares), (after, after_squares) = layout.tally(nominal), layout.tally(varied)
+    old = layout.slots(nominal)
+    new = old if pairs is None else layout.slots(varied)
+    before, before_squares, after, after_squares = (
+        layout.sums(slots, rows.weight**power)
+        for slots, rows in ((old, nominal), (new, varied))
+        for power in (1, 2)
+    )
     shift = Tally(*map(np.subtract, after, before))
-    one, other = (nominal, varied) if pairs is None else map(Rows.at, (nominal, varied), pairs)
-    shared = _shared(layout, one, other)
+    if pairs is None:
+        product, both = nominal.weight * varied.weight, old
+    else:
+        product = nominal.weight[pairs.nominal] * varied.weight[pairs.varied]
+        old = Slots._make(each[pairs.nominal] for each in old)
+        new = Slots._make(each[pairs.varied] for each in new)
+        both = _both_times(old, new, len(layout.cuts))
+    shared = layout.sums(both, product)
     if pairs is None:
         ratios = [_ratio(*each) for each in zip(shared, before_squares, strict=True)]
     else:
@@ -53,7 +66,7 @@ def measure_shift(
         typical = _ratio(_total(noise), _total(before_squares))
         floors = (typical.reshape(-1, *[1] * (n.ndim - 1)) * n for n in before_squares)
         noise = Tally(*map(np.maximum, noise, floors))
-        covariance -= _migrations(layout, one, other, overall * affected)
+        covariance -= _migrations(layout, old.binned, new.binned, product, overall * affected)
     for part in (*shift, *noise):
         part[~affected] = 0
     for matrix, rows in zip(
@@ -72,26 +85,20 @@ def _ratio(a: Floats, b: Floats, *, otherwise: float = 0.0) -> Floats:
     return np.asarray(np.divide(a, b, out=np.full_like(a, otherwise), where=b > 0))
 
 
-def _shared(layout: Layout, one: Rows, other: Rows) -> Tally:
-    """Σ w·w' over the pairs that count in the same bin, or pass the same cut, both times."""
-    product = one._replace(weight=one.weight * other.weight)
-    if one.score is other.score and one.category is other.category:
-        return layout.tally(product)[0]
-    signal_region = layout.in_signal_region(one) & layout.in_signal_region(other)
-    either = product._replace(score=np.minimum(one.score, other.score))
-    counted = layout.tally(either.take(signal_region | (one.category == other.category)))[0]
-    stays = bin_of(one, layout.regions) == bin_of(other, layout.regions)
-    return counted._replace(binned=layout.binned(product.take(stays)).sums)
+def _both_times(old: Slots, new: Slots, n_cuts: int) -> Slots:
+    """Where a pair counts before and after the variation: in one bin, or above the same cuts."""
+    same_fold = (old.above - 1) // n_cuts == (new.above - 1) // n_cuts
+    return Slots(
+        old.binned * (old.binned == new.binned),
+        np.minimum(old.above, new.above) * same_fold,
+        old.control * (old.control == new.control),
+    )
 
 
-def _migrations(layout: Layout, one: Rows, other: Rows, ratio: Floats) -> Floats:
+def _migrations(layout: Layout, old: Ints, new: Ints, product: Floats, ratio: Floats) -> Floats:
     """(background and signal, bins, bins): Σ w·w' over the pairs that move between two bins."""
-    n, process = int(first_bins(layout.regions)[-1]), layout.processes.of_sample[one.sample]
-    source, target = bin_of(one, layout.regions), bin_of(other, layout.regions)
-    moves = (source >= 0) & (target >= 0) & (source != target) & (process >= 0)
-    moves &= layout.folding.is_quoted[one.fold]
-    process = process[moves]
-    slot = (layout.processes.signal[process] * n + source[moves]) * n + target[moves]
-    terms = ratio[process] * one.weight[moves] * other.weight[moves]
-    sums = np.bincount(slot, terms, 2 * n * n).reshape(2, n, n)
+    n, moves = int(first_bins(layout.regions)[-1]), (old > 0) & (new > 0) & (old != new)
+    process, source = np.divmod(old[moves] - 1, max(n, 1))
+    slot = (layout.processes.signal[process] * n + source) * n + (new[moves] - 1) % max(n, 1)
+    sums = np.bincount(slot, ratio[process] * product[moves], 2 * n * n).reshape(2, n, n)
     return np.asarray(sums + sums.transpose(0, 2, 1))

@@ -1,17 +1,17 @@
 """Histograms of scored events, nominal and varied, from which every likelihood is made."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from hepclass.arrays import Bools, Floats, Ints
 from hepclass.config.significance import Constraint
-from hepclass.metrics.histograms import Binned
-from hepclass.stats.binning import BinRule, histogram, variance_steps, well_populated
+from hepclass.stats.binning import BinRule, variance_steps, well_populated
 from hepclass.stats.likelihood import FreeNorm, Likelihood, Nuisance
 from hepclass.stats.regions import Binning, Region, Rows, bin_of, first_bins, make_regions
 from hepclass.stats.smoothed_model import Noise, SmoothedModel, smoothed_model
@@ -66,6 +66,15 @@ class Tally(NamedTuple):
     """(processes, control regions)"""
 
 
+class Slots(NamedTuple):
+    """For each part of a `Tally`, each row's flat index in it, counted from 1. 0 is for none."""
+
+    binned: Ints
+    above: Ints
+    """Of the highest cut that the row passes."""
+    control: Ints
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     """The bins and the candidate cuts. The nominal simulation fixes them for all else."""
@@ -85,53 +94,58 @@ class Layout:
     def in_signal_region(self, rows: Rows) -> Bools:
         return np.isin(rows.category, [each.category for each in self.regions if not each.control])
 
-    def tally(self, rows: Rows) -> tuple[Tally, Tally]:
-        """The sums of weights, and their variances."""
-        rows = rows.take(self.processes.of_sample[rows.sample] >= 0)
-        quoted = rows.take(self.folding.is_quoted[rows.fold])
-        control = np.full(len(quoted.weight), -1, dtype=np.int32)
-        for index, region in enumerate(self.controls):
-            control[region.holds(quoted)] = index
-        parts = (
-            self.binned(quoted),
-            self._above(rows.take(self.in_signal_region(rows))),
-            self._by_process(quoted, control, len(self.controls)),
-        )
-        return Tally(*(part[0] for part in parts)), Tally(*(part[1] for part in parts))
+    @property
+    def _shapes(self) -> list[tuple[int, ...]]:
+        n, bins = len(self.processes.names), int(first_bins(self.regions)[-1])
+        cells = (self.folding.choosing.shape[1], len(self.cuts))
+        return [(n, bins), (n, *cells), (n, len(self.controls))]
 
-    def binned(self, rows: Rows) -> Binned:
-        """(processes, bins), of the quoted folds."""
-        rows = rows.take(self.folding.is_quoted[rows.fold])
-        rows = rows.take(self.processes.of_sample[rows.sample] >= 0)
-        n_bins = int(first_bins(self.regions)[-1])
-        return Binned(*self._by_process(rows, bin_of(rows, self.regions), n_bins))
+    def slots(self, rows: Rows) -> Slots:
+        process, quoted = self.processes.of_sample[rows.sample], self.folding.is_quoted[rows.fold]
+        control = np.full(len(process), -1, dtype=np.int32)
+        for index, region in enumerate(self.controls):
+            control[region.holds(rows)] = index
+        cell = np.searchsorted(self.cuts, rows.score, side="right") - 1
+        places = (
+            np.where(quoted, bin_of(rows, self.regions), -1),
+            np.where(
+                self.in_signal_region(rows), cell + len(self.cuts) * rows.fold.astype(int), -1
+            ),
+            np.where(quoted, control, -1),
+        )
+        return Slots._make(
+            np.where((place < 0) | (process < 0), 0, 1 + process * math.prod(shape[1:]) + place)
+            for place, shape in zip(places, self._shapes, strict=True)
+        )
+
+    def sums(self, slots: Slots, *terms: Floats) -> Tally:
+        """Of one term for each row, or of another one for each part of the tally."""
+        binned, cells, control = (
+            np.bincount(slot, each, 1 + math.prod(shape))[1:].reshape(shape).astype(np.float64)
+            for slot, each, shape in zip(slots, cycle(terms), self._shapes, strict=False)
+        )
+        return Tally(binned, cells[..., ::-1].cumsum(axis=2)[..., ::-1], control)
+
+    def tally(self, rows: Rows) -> tuple[Tally, Tally]:
+        """The sums of weights, and their variances. One event's rows add coherently."""
+        slots, weight = self.slots(rows), rows.weight
+        if rows.event is None:
+            return self.sums(slots, weight), self.sums(slots, weight**2)
+        # A cut takes the cells from the top down, so an event's rows are summed in that order.
+        order, steps = np.argsort(-slots.above, kind="stable"), []
+        for group in (slots.binned, (slots.above - 1) // len(self.cuts) + 1, slots.control):
+            together = np.unique(
+                rows.event * (group.max(initial=0) + 1) + group, return_inverse=True
+            )[1]
+            steps.append(np.empty_like(weight))
+            steps[-1][order] = variance_steps(weight[order], together[order])
+        return self.sums(slots, weight), self.sums(slots, *steps)
 
     def count(self, rows: Rows) -> Tally:
         """Collision events, as a tally of a single process."""
         stand_in = np.full_like(rows.sample, self.processes.of_sample.argmax())
-        sums, _ = self.tally(rows._replace(sample=stand_in, event=None))
+        sums = self.sums(self.slots(rows._replace(sample=stand_in)), rows.weight)
         return Tally(*(np.maximum(part.sum(axis=0, keepdims=True), 0) for part in sums))
-
-    def _by_process(self, rows: Rows, index: Ints, size: int) -> list[Floats]:
-        n = len(self.processes.names)
-        slot = np.where(index < 0, -1, self.processes.of_sample[rows.sample] * size + index)
-        sums = histogram(slot, rows.weight, n * size, event=rows.event)
-        return [each.reshape(n, size) for each in sums]
-
-    def _above(self, rows: Rows) -> list[Floats]:
-        shape = (len(self.processes.names), self.folding.choosing.shape[1], len(self.cuts))
-        cell = np.searchsorted(self.cuts, rows.score, side="right") - 1
-        slot = np.ravel_multi_index((self.processes.of_sample[rows.sample], rows.fold, cell), shape)
-        steps = rows.weight**2
-        if rows.event is not None:
-            order = np.argsort(-cell, kind="stable")
-            steps[order] = variance_steps(rows.weight[order], rows.event[order])
-        return [
-            np.bincount(slot, terms, np.prod(shape))
-            .reshape(shape)[..., ::-1]
-            .cumsum(axis=2)[..., ::-1]
-            for terms in (rows.weight, steps)
-        ]
 
 
 def make_templates(

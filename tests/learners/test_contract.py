@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 import pytest
 
-from hepclass.data.events import SampleInfo
 from hepclass.errors import InputError
 from hepclass.learners.registry import FAMILIES
 from hepclass.metrics.roc import auc
@@ -159,13 +158,6 @@ def test_a_categorical_feature_has_no_order(kind):
     assert area(fitted, events) > 0.84
     assert set(fitted.record.gain) <= {"x0", "x1"}
     assert np.isfinite(fitted.scorer.score(np.float32([[0, 99], [0, np.nan]]))).all()
-
-
-CLASSES = (
-    SampleInfo("h", "signal", "h"),
-    SampleInfo("z", "background", "z", "Z"),
-    SampleInfo("t", "background", "t", "top"),
-)
 
 
 @every_type

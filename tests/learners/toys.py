@@ -104,3 +104,10 @@ def three_classes(n, seed):
     sample = random.integers(3, size=n)
     x = random.normal(size=(n, 2)) + CENTRES[sample]
     return events_of(x, sample, YIELDS[sample], samples=CLASSES)
+
+
+CLASSES = (
+    SampleInfo("h", "signal", "h"),
+    SampleInfo("z", "background", "z", "Z"),
+    SampleInfo("t", "background", "t", "top"),
+)
