@@ -33,6 +33,8 @@ class SmoothedModel:
     known: Likelihood
     unknown: Mapping[str, Floats] = field(default_factory=dict)
     """By systematic, the covariance of its true shift of the background around the smoothed one."""
+    when_pulled: Mapping[str, Floats] = field(default_factory=dict)
+    """By systematic, more of that covariance, which counts only times the square of a pull."""
 
     def likelihood(self, counts: Floats | None = None) -> Likelihood:
         """The model for these counts, or for Asimov data.
@@ -61,6 +63,8 @@ class SmoothedModel:
         pulls = np.maximum(np.abs(free), np.abs(without_signal))
         squares = np.minimum(np.diag(covariance) + pulls**2, _LARGEST_PULL**2)
         total = np.sum([squares[index[name]] * each for name, each in self.unknown.items()], axis=0)
+        for name in self.unknown:
+            total += min(pulls[index[name]], _LARGEST_PULL) ** 2 * self.when_pulled[name]
         shares = _shares(np.maximum(model.nominal, 0) * ~model.signal[:, None])
         added = (
             Nuisance(
@@ -94,9 +98,10 @@ def smoothed_model(
         return SmoothedModel(raw)
     variance = raw.background + raw.background_variance
     bins = Bins(regions, raw.signal_yield, raw.background, variance)
-    nuisances, unknown = [], {}
+    nuisances, unknown, when_pulled = [], {}, {}
     for nuisance in raw.nuisances:
-        shifts, covariance = nuisance.shifts.copy(), np.zeros((len(variance), len(variance)))
+        shifts = nuisance.shifts.copy()
+        covariance, more = np.zeros((2, len(variance), len(variance)))
         for shift, side in zip(shifts, noise.get(nuisance.name, ()), strict=False):
             for is_signal in (False, True):
                 rows = (raw.signal == is_signal) & (shift.any(axis=1) | side.by_process.any(axis=1))
@@ -106,10 +111,11 @@ def smoothed_model(
                     change = _shares(side.by_process[rows]) * (found.shift - total)
                     shift[rows] = _not_below_zero(shift[rows] + change, nominal)
                     covariance += (not is_signal) * found.covariance / 2
+                    more += (not is_signal) * found.when_pulled / 2
         nuisances.append(nuisance._replace(shifts=shifts))
         if covariance.any():
-            unknown[nuisance.name] = covariance
-    return SmoothedModel(replace(raw, nuisances=tuple(nuisances)), unknown)
+            unknown[nuisance.name], when_pulled[nuisance.name] = covariance, more
+    return SmoothedModel(replace(raw, nuisances=tuple(nuisances)), unknown, when_pulled)
 
 
 def _shares(parts: Floats) -> Floats:

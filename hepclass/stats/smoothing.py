@@ -37,6 +37,8 @@ class Smoothed(NamedTuple):
     shift: Floats
     covariance: Floats
     """Of the true shift around `shift`."""
+    when_pulled: Floats | float = 0.0
+    """More of it, which counts only as far as the data pull the nuisance parameter."""
 
 
 def smooth(shift: Floats, noise: Floats, nominal: Floats, bins: Bins) -> Smoothed:
@@ -82,6 +84,7 @@ def _with_signal_part(smoothed: Smoothed, raw: Floats, noise: Floats, bins: Bins
     return Smoothed(
         smoothed.shift + signal * (weights @ (raw - smoothed.shift)),
         smoothed.covariance + factor * variance * np.outer(signal, signal),
+        max(1 - factor, 0) / 2 * variance * np.outer(signal, signal),
     )
 
 
