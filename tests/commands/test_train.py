@@ -33,7 +33,8 @@ def auc(scores):
 def test_scores_hold_each_simulated_event_with_its_physics_weight(tmp_path):
     scores = trained(toy_analysis(tmp_path, n=5000))
     assert list(scores) == ["sample", "file", "entry", "fold", "weight", "score"]
-    assert scores.groupby("sample").weight.sum().to_dict() == pytest.approx({"sig": 20, "bkg": 500})
+    yields = scores.groupby("sample", observed=True).weight.sum()
+    assert yields.to_dict() == pytest.approx({"sig": 20, "bkg": 500})
     assert auc(scores) == pytest.approx(norm.cdf(1.5 / math.sqrt(2)), abs=0.01)
     background = scores[scores["sample"] == "bkg"]
     x0 = pd.read_parquet(tmp_path / "bkg.parquet").x0.to_numpy()[background.entry]
@@ -44,7 +45,8 @@ def test_scores_hold_each_simulated_event_with_its_physics_weight(tmp_path):
 def test_a_three_way_split_scores_the_test_part_scaled_to_the_full_samples(tmp_path):
     scores = trained(toy_analysis(tmp_path, split=THREE_WAY))
     assert len(scores) == pytest.approx(800, abs=80)
-    assert scores.groupby("sample").weight.sum().to_dict() == pytest.approx({"sig": 20, "bkg": 500})
+    yields = scores.groupby("sample", observed=True).weight.sum()
+    assert yields.to_dict() == pytest.approx({"sig": 20, "bkg": 500})
 
 
 def test_a_fold_s_model_does_not_depend_on_its_test_events(tmp_path):

@@ -25,7 +25,7 @@ def set_range(along: XAxis | YAxis, axis: Axis, lowest: float | None = None) -> 
     start, stop = (None if log and (end or 0) <= 0 else end for end in axis.limits)
     if np.isfinite(high):  # Not for an empty panel
         ends = (low if start is None else start, high if stop is None else stop)
-        low, high = np.clip(ends, start, stop)
+        low, high = np.clip(ends, -np.inf if start is None else start, stop)
         along.set_data_interval(low, high, ignore=True)
     along.axes.autoscale(axis="x" if name == "x" else "y")
     along.axes.set(**{f"{name}lim": (start, stop)})

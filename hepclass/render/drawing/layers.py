@@ -97,7 +97,7 @@ def _points(axes: Axes, points: Points, color: str) -> Any:
     return axes.errorbar(
         array(points.x),
         y,
-        yerr=np.broadcast_arrays(down, up) if has_error else None,
+        yerr=np.stack(np.broadcast_arrays(down, up)) if has_error else None,
         xerr=None if points.x_error is None else errors(points.x_error),
         fmt="o",
         color=color,
