@@ -8,6 +8,7 @@ small distance is measured at a fixed sample of points, and the tails are averag
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy import special
@@ -37,6 +38,7 @@ def corrected_bands(model: Likelihood, null: Fit, asymptotic: Limits) -> tuple[f
 def _band(model: Likelihood, null: Fit, sigma: float, guess: float) -> float:
     asimov, without = null.at.expected, flat(null.at.expected)[0]
 
+    @cache
     def held_at(mu: float) -> tuple[Fit, LogRatio]:
         held = fit(model, asimov, fixed={0: mu}, start=null.theta)
         return held, LogRatio.between(model, asimov, held.at.expected)
@@ -64,6 +66,7 @@ def corrected_limit(model: Likelihood, data: Dataset, fits: Discovery, guess: fl
         return guess
     seen, best = flat(data)[0], flat(fits.best.at.expected)[0]
 
+    @cache
     def held_at(mu: float) -> tuple[Fit, LogRatio]:
         held = fixed_poi_fit(model, data, fits.best, mu)
         return held, LogRatio.between(model, fits.best.at.expected, held.at.expected)
