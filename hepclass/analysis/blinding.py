@@ -23,6 +23,7 @@ from hepclass.data.sources import Source
 from hepclass.errors import blaming
 from hepclass.predictors.model import Model
 from hepclass.recipe import Recipe
+from hepclass.stats.candidates import distinct
 
 _BEYOND_CHANCE = 5
 
@@ -124,7 +125,7 @@ class BlindRowFinder:
         if self._has_ids or not copies:
             return bool(copies)
         # Without ids, values also agree by chance, as often as they do within the sample.
-        repeats = len(own.content) - len(np.unique(own.content))
+        repeats = len(own.content) - distinct(own.content)
         by_chance = 2 * (repeats + 1) * len(elsewhere) / len(own.content)
         return bool(copies > _BEYOND_CHANCE * (by_chance + 1))
 

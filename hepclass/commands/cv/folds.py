@@ -7,6 +7,7 @@ from hepclass.data.events import Events
 from hepclass.errors import InputError
 from hepclass.learners.search.partition import Partition, hashed_partition
 from hepclass.metrics.weights import has_both_classes
+from hepclass.stats.candidates import distinct
 
 _USUAL_FOLDS = 5
 _MOST_LEFT_OUT = 2000
@@ -31,7 +32,7 @@ def cv_partition(analysis: Analysis, events: Events) -> Partition:
         partition = hashed_partition(events, used, n_folds, purpose="cv", seed=analysis.config.seed)
     if asked != "loo":
         _require_both_classes(events, partition)
-    elif (count := len(np.unique(events.identity[used]))) > _MOST_LEFT_OUT:
+    elif (count := distinct(events.identity[used])) > _MOST_LEFT_OUT:
         raise InputError(
             f"Leave-one-out would fit each model {count:,} times; it is for up to "
             f"{_MOST_LEFT_OUT:,} events. Use --folds 10, which is as informative.",

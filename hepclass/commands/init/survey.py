@@ -18,6 +18,7 @@ from hepclass.engine.executor import Executor
 from hepclass.errors import InputError
 from hepclass.expressions.expression import parse
 from hepclass.recipe import columns_read
+from hepclass.stats.candidates import distinct
 
 # A sample is read until it has given this many values.
 _MOST_VALUES = 200_000_000
@@ -83,5 +84,5 @@ class Survey:
             ids = [parse(text).exact(columns, n) for text in self.ids]
         except InputError:  # A list that some events lack.
             ids = []
-        events = len(np.unique(exact_identity(ids))) if ids else 0
+        events = distinct(exact_identity(ids)) if ids else 0
         self.ids_are_distinct &= 4 * events >= n  # An event may have a few candidates.
