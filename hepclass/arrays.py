@@ -1,10 +1,10 @@
-"""Names for the array types that the layers exchange."""
+"""Names for the array types that the layers exchange, and small functions of arrays."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Floats32: TypeAlias = NDArray[np.float32]
@@ -38,3 +38,14 @@ def blocks(length: int, size: int) -> Iterator[slice]:
     [(0, 2), (2, 4), (4, 5)]
     """
     return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def ratio(numerator: ArrayLike, denominator: ArrayLike, otherwise: float = 0.0) -> Floats:
+    """The quotient where the denominator is positive, and `otherwise` elsewhere.
+
+    >>> ratio([1, 2, 3], [4, 0, -1]).tolist(), ratio(1, [2, 0], otherwise=1).tolist()
+    ([0.25, 0.0, 0.0], [0.5, 1.0])
+    """
+    out = np.full(np.broadcast(numerator, denominator).shape, otherwise, dtype=np.float64)
+    np.divide(numerator, denominator, out=out, where=np.greater(denominator, 0))
+    return out

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from hepclass.arrays import Bools, Floats, Floats32, Ints
+from hepclass.arrays import Bools, Floats, Floats32, Ints, ratio
 from hepclass.data.events import Events, SampleInfo
 from hepclass.errors import InputError
 from hepclass.learners.task import Part
@@ -48,7 +48,7 @@ def balanced_weights(weight: Floats | Floats32, label: Ints) -> Floats:
     array([2.   , 0.667, 0.667, 0.667])
     """
     sums = np.bincount(label, weight)
-    scaled: Floats = np.divide(1, sums, out=np.zeros(len(sums)), where=sums > 0)[label]
+    scaled: Floats = ratio(1, sums)[label]
     scaled *= weight
     if scaled.any():
         scaled *= np.count_nonzero(scaled) / np.abs(scaled).sum()
@@ -84,7 +84,7 @@ def _part(events: Events, rows: Ints, classes: Classes, balance: Balance) -> Par
     sample, weight = events.sample[rows], events.weight[rows]
     if balance == "samples":
         sums = np.bincount(sample, weight, len(events.samples))
-        equal = np.divide(1, sums, out=np.zeros(len(sums)), where=sums > 0)
+        equal = ratio(1, sums)
         signal = classes.signal[classes.of_sample]
         weight = weight * np.where(signal, equal, 1)[sample]
     unweighted = Part(events.features, rows, classes.of_sample[sample], np.empty(0, np.float32))
