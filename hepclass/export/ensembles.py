@@ -60,6 +60,8 @@ class Ensemble:
 def ensemble(exported: ExportedModel, scorer: FoldScorer, *, nan: bool) -> Ensemble:
     if scorer.decorrelation is not None:
         raise UnsupportedError("it cannot hold the decorrelation. Use --format cpp or onnx.")
+    if exported.model.per_bin:
+        raise UnsupportedError("it cannot hold a model for each bin. Use --format cpp or onnx.")
     mixture = scorer.predictor if isinstance(scorer.predictor, Mixture) else None
     parts = list(terms(mixture.predictor if mixture else scorer.predictor))
     steps, only, weight = parts[0]

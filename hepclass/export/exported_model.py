@@ -1,5 +1,6 @@
 """The model that every format is given, and the file content that a format returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -82,21 +83,22 @@ class ExportedModel:
     @cached_property
     def sentinel_table(self) -> Floats32:
         """The sentinels with one column for each feature, padded with NaN."""
-        table = np.full((max(map(len, self.sentinels), default=0), len(self.sentinels)), np.nan)
-        for column, own in zip(table.T, self.sentinels, strict=True):
-            column[: len(own)] = own
-        return table.astype(np.float32)
+        return _padded(self.sentinels).astype(np.float32)
 
     def is_sentinel(self, features: Floats32) -> Bools:
         return np.asarray((features[:, None] == self.sentinel_table).any(axis=1))
 
-    @property
+    @cached_property
     def spectator_sentinels(self) -> Floats:
-        """Each as a double and as a float, since a file may store the spectator either way."""
-        name = self.model.spectator
-        own = self._sentinels(self.recipe.spectators[name]) if name else np.empty(0)
+        """A column for each spectator, padded with NaN.
+
+        Each is there as a double and as a float, since a file may store the spectator either way.
+        """
+        sentinels = (
+            self._sentinels(self.recipe.spectators[name]) for name in self.model.spectators
+        )
         with np.errstate(over="ignore"):
-            return np.union1d(own, own.astype(np.float32))
+            return _padded([np.union1d(own, own.astype(np.float32)) for own in sentinels])
 
     @property
     def fold_inputs(self) -> list[str]:
@@ -104,3 +106,10 @@ class ExportedModel:
         if self.recipe.fold_expression is not None:
             return sorted(self.recipe.fold_expression.columns)
         return self.recipe.recipe.event_id or self.recipe.identity_columns
+
+
+def _padded(columns: Sequence[Floats | Floats32]) -> Floats:
+    table = np.full((max(map(len, columns), default=0), len(columns)), np.nan)
+    for column, own in zip(table.T, columns, strict=True):
+        column[: len(own)] = own
+    return table

@@ -39,7 +39,10 @@ FORMATS: Mapping[str, Format] = {
     "onnx": Format(
         contents=_onnx_contents,
         suffixes=(".onnx",),
-        usage="The input `features` is float32, events by features. Any `spectator` is float64.",
+        usage=(
+            "The input `features` is float32, events by features. Any `spectator` is float64, "
+            "and has a column for each if there are several."
+        ),
     ),
     "tmva": Format(
         contents=tmva.contents,

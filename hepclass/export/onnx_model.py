@@ -14,10 +14,11 @@ from hepclass.export.exported_model import ExportContent, ExportedModel, Unsuppo
 from hepclass.export.onnx_graph import Graph, Tensor
 from hepclass.predictors import steps
 from hepclass.predictors.base import Predictor, Step
-from hepclass.predictors.composite import Blend, LogOdds, Mixture, Pipeline
+from hepclass.predictors.composite import Blend, LogOdds, Mixture, PerBin, Pipeline
+from hepclass.predictors.decorrelation import GridDecorrelation
 from hepclass.predictors.kernel_machine import KernelMachine
 from hepclass.predictors.network import Network
-from hepclass.predictors.scorer import Decorrelation, FoldScorer
+from hepclass.predictors.scorer import FoldScorer
 from hepclass.predictors.trees import Trees
 
 _ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "logistic": "Sigmoid", "silu": "Sigmoid"}
@@ -53,9 +54,10 @@ def _graph(exported: ExportedModel, scorer: FoldScorer) -> Graph:
         raw = _margins(scorer.predictor, x)
     margin = (raw * scorer.slope + scorer.intercept).replaced(infinite, np.nan).columns(0)
     if scorer.decorrelation is not None:
-        spectator = graph.input("spectator", np.float64)
+        shape = [scorer.n_spectators] if scorer.n_spectators > 1 else []
+        spectator = graph.input("spectator", np.float64, *shape)
         spectator = _without_sentinels(spectator, exported.spectator_sentinels)
-        margin = _decorrelated(scorer.decorrelation, margin, spectator)
+        margin = _decorrelated(scorer.decorrelation.grid, margin, spectator)
     graph.output("score", (margin.op("Neg").op("Exp") + 1).op("Reciprocal"))
     if scorer.decorrelation is None:
         graph.output("log_ratio", margin)
@@ -87,6 +89,8 @@ def _margins(predictor: Predictor, x: Tensor) -> Tensor:
             pairs = zip(predictor.members, predictor.weights, strict=True)
             weighted = [_margins(member, x) * float(weight) for member, weight in pairs]
             return reduce(add, weighted)
+        case PerBin():
+            return _per_bin(predictor, x)
         case Trees():
             return _trees(predictor, x)
         case Network():
@@ -195,24 +199,48 @@ def _gaussianised(step: steps.Gaussianise, x: Tensor) -> Tensor:
     return values[knot] + (clipped - knots[knot]) * slopes[knot]
 
 
-def _decorrelated(table: Decorrelation, margin: Tensor, spectator: Tensor) -> Tensor:
+def _per_bin(bins: PerBin, x: Tensor) -> Tensor:
+    value, parts = x.columns([bins.column]), zip(bins.members, bins.slopes, strict=True)
+    margins = x.graph.constant(np.nan, np.float64)
+    for place, (member, slope) in enumerate(parts):
+        own = _margins(member, x) * slope + bins.intercepts[place]
+        margins = margins.replaced(value.compare("GreaterOrEqual", bins.edges[place]), own)
+    return margins.replaced(value.compare("GreaterOrEqual", bins.edges[-1]), np.nan)
+
+
+def _corners(table: GridDecorrelation, spectator: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """The nodes of the grid around each event, with their shares."""
+    constant = spectator.graph.constant
+    corners = [(constant(0, np.int64), constant(1, np.float64))]
+    for axis, own in enumerate(table.axes):
+        value = spectator.columns(axis) if len(table.axes) > 1 else spectator
+        knots, widths = constant(own), constant(np.append(np.diff(own), 1))
+        missing, clipped = value.is_nan(), value.clipped(own[0], own[-1])
+        below = _search_sorted(knots.__getitem__, clipped, constant(0, np.int64), len(own))
+        fraction = ((clipped - knots[below]) / widths[below]).replaced(missing, 0)
+        ends = [
+            (below.replaced(missing, len(own)), fraction.op("Neg") + 1),
+            (below + 1, fraction),
+        ]
+        corners = [
+            (node * (len(own) + 1) + end, share * part)
+            for end, part in ends
+            for node, share in corners
+        ]
+    return corners
+
+
+def _decorrelated(table: GridDecorrelation, margin: Tensor, spectator: Tensor) -> Tensor:
     constant, n_levels = margin.graph.constant, len(table.levels)
-    rows = np.vstack([table.quantiles, table.missing])
-    quantiles = constant(rows.ravel())
-    rises = constant(np.diff(rows, axis=0, append=rows[-1:]).ravel())
-    knots, levels = constant(table.knots), constant(np.tile(table.levels, len(rows)))
+    quantiles, levels = constant(table.quantiles.ravel()), constant(table.levels)
+    corners = [(node * n_levels, share) for node, share in _corners(table, spectator)]
+    first = constant(0, np.int64)
 
-    missing, clipped = spectator.is_nan(), spectator.clipped(table.knots[0], table.knots[-1])
-    row = _search_sorted(knots.__getitem__, clipped, constant(0, np.int64), len(table.knots))
-    widths = constant(np.append(np.diff(table.knots), 1))
-    fraction = ((clipped - knots[row]) / widths[row]).replaced(missing, 0)
-    first = row.replaced(missing, len(table.knots)) * n_levels
-
-    def quantile(index: Tensor) -> Tensor:
-        return quantiles[index] + fraction * rises[index]
+    def quantile(level: Tensor) -> Tensor:
+        return reduce(add, [quantiles[row + level] * share for row, share in corners])
 
     lower = _search_sorted(quantile, margin, first, n_levels)
-    upper = (lower + 1).clipped(first, first + (n_levels - 1))
+    upper = (lower + 1).clipped(0, n_levels - 1)
     start = quantile(lower)
     run = quantile(upper) - start
     in_tail = run.compare("LessOrEqual", 0).compare("Or", margin.compare("Less", start))

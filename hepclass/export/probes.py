@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from hepclass.arrays import Floats32, Ints
+from hepclass.arrays import Floats, Floats32, Ints
 from hepclass.errors import InputError
 from hepclass.export.ensembles import terms
 from hepclass.export.exported_model import ExportedModel, UnsupportedError
@@ -22,25 +22,33 @@ _CANDIDATE_IDS = 4096
 
 
 def probe_table(exported: ExportedModel, *, nan: bool) -> bytes:
-    """CSV of the features, any spectator, made-up ids, the fold and the score.
+    """CSV of the features, any spectators, made-up ids, the fold and the score.
 
     Every event is there once for each fold. `nan` says whether the format can be given NaN.
     """
     model, n_folds = exported.model, exported.model.recipe.rule.n_folds
     x = np.tile(_events(exported, nan=nan), (n_folds, 1))
     fold = np.arange(n_folds).repeat(len(x) // n_folds)
-    spectator = np.resize(np.append(exported.probe_spectator, np.nan), len(x))
+    spectators = _spectators(exported, len(x))
     clean = np.where(exported.is_sentinel(x), np.nan, x)
-    missing = np.isin(spectator, exported.spectator_sentinels)
-    score = model.score(clean, fold, np.where(missing, np.nan, spectator))
+    missing = (spectators[:, None] == exported.spectator_sentinels).any(axis=1)
+    score = model.score(clean, fold, np.where(missing, np.nan, spectators))
 
-    extras = [(model.spectator, spectator)] if model.spectator else []
+    extras = list(zip(model.spectators, spectators.T, strict=True))
     if (ids := _ids(exported, fold)) is not None:
         extras += zip(exported.fold_inputs, ids, strict=True)
     names = identifiers([name for name, _ in extras], taken=[*exported.inputs, "fold", "score"])
     columns = [*x.T, *(values for _, values in extras), fold, score]
     rows = [[*exported.inputs, *names, "fold", "score"], *zip(*columns, strict=True)]
     return "".join(",".join(map(str, row)) + "\n" for row in rows).encode()
+
+
+def _spectators(exported: ExportedModel, n: int) -> Floats:
+    """Events by spectators: those of the model's own probes, and then each missing in turn."""
+    width = len(exported.model.spectators)
+    stored = exported.probe_spectator.reshape(len(exported.probe_spectator), -1)[:, :width]
+    rows = np.vstack([stored, np.where(np.eye(width), np.nan, stored[0])])
+    return rows[np.arange(n) % len(rows)]
 
 
 def _events(exported: ExportedModel, *, nan: bool) -> Floats32:
@@ -55,6 +63,9 @@ def _events(exported: ExportedModel, *, nan: bool) -> Floats32:
             around = np.float32(cut), np.nextafter(np.float32(cut), np.float32(-np.inf))
             usable = (x for x in around if x not in sentinels[feature] and not 0 < abs(x) < TINY)
             changes += [(feature, value) for value in usable]
+    if bins := exported.model.per_bin:
+        edges = [*bins.edges[:-1], *np.nextafter(bins.edges[1:], np.float32(-np.inf))]
+        changes += [(bins.column, x) for x in edges if not 0 < abs(x) < TINY]
     stored = exported.probe_features
     changed = np.resize(stored, (len(changes), stored.shape[1]))
     for row, (feature, value) in zip(changed, changes, strict=True):

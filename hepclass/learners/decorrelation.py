@@ -7,7 +7,7 @@ from hepclass.arrays import Floats
 from hepclass.errors import InputError
 from hepclass.metrics.ranking import rank
 from hepclass.metrics.weights import effective_count
-from hepclass.predictors.scorer import Decorrelation
+from hepclass.predictors.decorrelation import Decorrelation
 
 _EVENTS_PER_KNOT = 150
 _MOST_KNOTS = 80

@@ -19,10 +19,11 @@ from hepclass.errors import InputError
 from hepclass.files import atomic_path
 from hepclass.predictors import composite, steps
 from hepclass.predictors.base import require
+from hepclass.predictors.decorrelation import Decorrelation, GridDecorrelation
 from hepclass.predictors.kernel_machine import KernelMachine
 from hepclass.predictors.neighbours import Neighbours
 from hepclass.predictors.network import Layer, Network
-from hepclass.predictors.scorer import Decorrelation, FoldScorer
+from hepclass.predictors.scorer import FoldScorer
 from hepclass.predictors.trees import Trees
 
 FORMAT = 1
@@ -31,6 +32,7 @@ _INDEX = "model.json"
 KINDS: Mapping[str, Any] = {
     "scorer": FoldScorer,
     "decorrelation": Decorrelation,
+    "grid_decorrelation": GridDecorrelation,
     "trees": Trees,
     "network": Network,
     "layer": Layer,
@@ -40,6 +42,7 @@ KINDS: Mapping[str, Any] = {
     "log_odds": composite.LogOdds,
     "blend": composite.Blend,
     "mixture": composite.Mixture,
+    "per_bin": composite.PerBin,
     "select": steps.Select,
     "standardise": steps.Standardise,
     "gaussianise": steps.Gaussianise,
@@ -102,8 +105,8 @@ class Archive:
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
         if hasattr(origin, "__value__"):  # From NumPy 2.5, NDArray is a `type` alias.
             return self._decode(value, origin.__value__, place)
-        if origin is UnionType:  # Always `Something | None`.
-            return None if value is None else self._decode(value, arguments[0], place)
+        if origin is UnionType:  # Always some kinds, or None.
+            return None if value is None else self._instance(value, annotation, place)
         if origin is tuple:
             items = enumerate(value)
             return tuple(self._decode(item, arguments[0], f"{place}/{i}") for i, item in items)
@@ -114,7 +117,10 @@ class Archive:
             allowed = {float: (int, float), Literal: (str,)}.get(origin, (origin,))
             require(type(value) in allowed, f"{place} has the wrong type")
             return value
-        require(issubclass(KINDS.get(value["kind"], object), origin), f"{place} is of a wrong kind")
+        return self._instance(value, origin, place)
+
+    def _instance(self, value: Any, wanted: Any, place: str) -> Any:
+        require(issubclass(KINDS.get(value["kind"], object), wanted), f"{place} is of a wrong kind")
         cls = KINDS[value["kind"]]
         hints, names = get_type_hints(cls), [field.name for field in fields(cls)]
         require(value.keys() == {"kind", *names}, f"{place} has the wrong fields")

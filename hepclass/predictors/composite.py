@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from hepclass.arrays import Bools, Floats, Floats32, Matrix, blocks
-from hepclass.predictors.base import Predictor, Step, require, set_array
+from hepclass.arrays import Bools, Floats, Floats32, Ints, Matrix, blocks
+from hepclass.predictors.base import Predictor, Step, require, require_indices, set_array
 
 _BLOCK_VALUES = 2**20  # A polynomial basis can be thousands of features wide.
 
@@ -68,15 +68,60 @@ class Blend(Predictor):
 
     def __post_init__(self) -> None:
         set_array(self, "weights", np.float64, (len(self.members),))
-        shapes = {(member.n_inputs, member.n_outputs) for member in self.members}
-        require(len(shapes) == 1, "the members of a blend do not fit together")
-        self._set_widths(*shapes.pop())
+        self._set_widths(*_common_widths(self.members))
 
     def _block(self, x: Floats32) -> Floats:
         out = np.zeros((len(x), self.n_outputs))
         for weight, member in zip(self.weights, self.members, strict=True):
             out += weight * member._block(x)
         return out
+
+
+def bin_of(values: Floats32, edges: Floats32) -> Ints:
+    """The i with edges[i] ≤ value < edges[i + 1], or −1 outside all bins and for NaN.
+
+    >>> bin_of(np.float32([0, 1, 4, 8, np.nan]), np.float32([1, 4, 8])).tolist()
+    [-1, 0, 1, -1, -1]
+    """
+    index = np.searchsorted(edges, values, side="right") - 1
+    return np.where(index < len(edges) - 1, index, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class PerBin(Predictor):
+    """slopes[i] · margins of members[i] + intercepts[i], in bin i of the feature `column`.
+
+    A bin holds its lower edge but not its upper one. Outside all bins the margins are NaN.
+    """
+
+    column: int
+    edges: Floats32
+    members: tuple[Predictor, ...]
+    slopes: Floats
+    intercepts: Floats
+
+    def __post_init__(self) -> None:
+        self._set_widths(*_common_widths(self.members))
+        set_array(self, "edges", np.float32, (len(self.members) + 1,))
+        set_array(self, "slopes", np.float64, (len(self.members),))
+        set_array(self, "intercepts", np.float64, (len(self.members), self.n_outputs))
+        require_indices("PerBin.column", np.array([self.column]), self.n_inputs)
+        require((self.edges[1:] > self.edges[:-1]).all(), "PerBin.edges is not sorted")
+
+    def _block(self, x: Floats32) -> Floats:
+        out = np.full((len(x), self.n_outputs), np.nan)
+        index = bin_of(x[:, self.column], self.edges)
+        for place, member in enumerate(self.members):
+            if len(rows := np.flatnonzero(index == place)):
+                margins = member._block(x.take(rows, axis=0))
+                out[rows] = self.slopes[place] * margins + self.intercepts[place]
+        return out
+
+
+def _common_widths(members: tuple[Predictor, ...]) -> tuple[int, int]:
+    shapes = {(member.n_inputs, member.n_outputs) for member in members}
+    require(len(shapes) == 1, "the members of a predictor do not fit together")
+    return shapes.pop()
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,5 +166,6 @@ class Mixture(Predictor):
 
 def _log_sum_exp(z: Floats) -> Floats:
     # Column by column: NumPy's own reductions order their terms by the array's shape.
-    total: Floats = reduce(np.logaddexp, z.T)
+    with np.errstate(invalid="ignore"):  # An event outside all bins has NaN.
+        total: Floats = reduce(np.logaddexp, z.T)
     return total

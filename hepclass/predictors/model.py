@@ -1,6 +1,6 @@
 """A trained model: one scorer per fold, and the recipe that sends each event to the right one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,17 +8,23 @@ import numpy as np
 from hepclass.arrays import Floats, Floats32, Ints, Matrix, blocks
 from hepclass.engine.executor import thread_map
 from hepclass.predictors.base import require
+from hepclass.predictors.composite import Mixture, PerBin
 from hepclass.predictors.scorer import FoldScorer
 from hepclass.recipe import Recipe
 
 _BLOCK_VALUES = 2**20
 
 
+def spectator_table(columns: Sequence[Floats]) -> Floats | None:
+    """Spectators as scorers take them: None, one flat array, or events by spectators."""
+    return np.column_stack(columns) if len(columns) > 1 else next(iter(columns), None)
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`recipe` holds the model's own features, in order, and `spectator` among its spectators.
+    """`recipe` holds the model's own features, in order, and `spectators` among its own.
 
-    `spectator` names the decorrelation variable or, for a model without `folds`, the score itself.
+    `spectators` are the decorrelation's variables or, without `folds`, the score itself.
     `sample_recipes` holds each sample's recipe, with its own aliases and selection.
     """
 
@@ -27,7 +33,7 @@ class Model:
     recipe: Recipe
     folds: tuple[FoldScorer, ...]
     sample_recipes: Mapping[str, Recipe] = field(default_factory=dict)
-    spectator: str | None = None
+    spectators: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     fingerprint: str = ""
 
@@ -40,9 +46,9 @@ class Model:
                 and (recipe.rule, recipe.offsets) == (self.recipe.rule, self.recipe.offsets),
                 "the scorers do not fit the recipe",
             )
-            require(
-                self.calibrated or self.spectator in recipe.spectators, "a spectator is missing"
-            )
+            require(recipe.spectators.keys() >= {*self.spectators}, "a spectator is missing")
+        needed = {fold.n_spectators for fold in self.folds} or {1}
+        require(needed == {len(self.spectators)}, "the scorers do not fit the spectators")
         require(
             all(fold.n_classes == len(self.classes) for fold in self.folds),
             "the scorers do not fit the classes",
@@ -52,6 +58,25 @@ class Model:
     def calibrated(self) -> bool:
         """Whether score / (1 − score) estimates the likelihood ratio."""
         return bool(self.folds) and all(fold.decorrelation is None for fold in self.folds)
+
+    @property
+    def spectator(self) -> str | None:
+        """The only spectator, if there is one."""
+        require(len(self.spectators) < 2, "the model has several spectators")
+        return next(iter(self.spectators), None)
+
+    @property
+    def per_bin(self) -> PerBin | None:
+        """The first fold's predictor for bins of a feature, if the model has bins."""
+        inner = self.folds[0].predictor if self.folds else None
+        inner = inner.predictor if isinstance(inner, Mixture) else inner
+        return inner if isinstance(inner, PerBin) else None
+
+    def spectator_values(
+        self, values: Mapping[str, Floats], rows: Ints | slice = slice(None)
+    ) -> Floats | None:
+        """What `score` needs beside the features, from spectators by name."""
+        return spectator_table([values[name][rows] for name in self.spectators])
 
     def score(
         self, features: Matrix, fold: Ints, spectator: Floats | None = None, *, threads: int = 1

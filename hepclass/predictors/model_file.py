@@ -22,7 +22,7 @@ class _Header(Settings):
     name: str
     type: str
     fingerprint: str
-    spectator: str | None
+    spectator: str | tuple[str, ...] | None
     classes: tuple[str, ...]
     recipe: Recipe
     sample_recipes: dict[str, Recipe]
@@ -32,10 +32,12 @@ def save_model(
     model: Model, path: Path, probe_features: Floats32, probe_spectator: Floats | None = None
 ) -> None:
     """Write a model with a few events, whose results in every fold are checked on loading."""
-    header = _Header(**{name: getattr(model, name) for name in _Header.model_fields})
+    names = model.spectators if len(model.spectators) > 1 else next(iter(model.spectators), None)
+    own = {name: getattr(model, name) for name in _Header.model_fields if name != "spectator"}
+    header = _Header(spectator=names, **own)
     features = np.asarray(probe_features, np.float32)
     require(len(features), "a model file needs probe events")
-    require(model.spectator is None or probe_spectator is not None, "the probes need the spectator")
+    require(not model.spectators or probe_spectator is not None, "the probes need the spectator")
     spectator = np.zeros(len(features)) if probe_spectator is None else probe_spectator
     parts = {
         "folds": model.folds,
@@ -58,7 +60,10 @@ def load_model(path: Path) -> Model:
     """Read a model and check it. A damaged file, or a newer format, is an `InputError`."""
     with open_archive(path) as archive:
         folds = archive.part("folds", tuple[FoldScorer, ...])
-        model = Model(folds=folds, **dict(_read_header(archive)))
+        header = dict(_read_header(archive))
+        names = header.pop("spectator") or ()
+        spectators = (names,) if isinstance(names, str) else names
+        model = Model(folds=folds, spectators=spectators, **header)
         if not _probes_agree(model, archive):
             raise InputError(
                 f"{path} does not give its probe events the scores that they had when it was "
@@ -113,5 +118,5 @@ def _probes_agree(model: Model, archive: Archive) -> bool:
 
 def _close(found: Floats, stored: Floats) -> bool:
     return found.shape == stored.shape and np.allclose(
-        found, stored, rtol=PROBE_TOLERANCE, atol=PROBE_TOLERANCE
+        found, stored, rtol=PROBE_TOLERANCE, atol=PROBE_TOLERANCE, equal_nan=True
     )

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hepclass.arrays import Floats, Matrix, blocks
-from hepclass.predictors.base import Predictor, require, set_array
+from hepclass.arrays import Floats, Matrix
+from hepclass.predictors.base import Predictor, require
 from hepclass.predictors.composite import Mixture
+from hepclass.predictors.decorrelation import Decorrelation, GridDecorrelation
 
 
 def sigmoid(margin: Floats) -> Floats:
@@ -20,66 +21,6 @@ def sigmoid(margin: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Decorrelation:
-    """Map a margin to the log-odds of its quantile in background with the same spectator value.
-
-    `quantiles[i, j]` is the margin below which background at spectator `knots[i]` has the fraction
-    sigmoid(levels[j]). An event's row of quantiles is interpolated linearly between the knots,
-    held beyond them, and is `missing` when its spectator is NaN. With j the last quantile ≤ margin,
-    the result is linear between levels j and j + 1. Beyond the first and the last quantile it
-    continues with slope 1, so the tails keep their order.
-    """
-
-    knots: Floats
-    levels: Floats
-    quantiles: Floats
-    missing: Floats
-
-    def __post_init__(self) -> None:
-        set_array(self, "knots", np.float64, (None,))
-        set_array(self, "levels", np.float64, (None,))
-        set_array(self, "quantiles", np.float64, (len(self.knots), len(self.levels)))
-        set_array(self, "missing", np.float64, self.levels.shape)
-        require(self.quantiles.size, "Decorrelation.quantiles is empty")
-        require(
-            all((np.diff(values) > 0).all() for values in (self.knots, self.levels))
-            and all((np.diff(values) >= 0).all() for values in (self.quantiles, self.missing)),
-            "the decorrelation table is not sorted",
-        )
-
-    def apply(self, margin: Floats, spectator: Floats) -> Floats:
-        require(margin.shape == spectator.shape, "each event needs one spectator value")
-        out = np.empty(len(margin))
-        for rows in blocks(len(margin), 1 << 14):
-            out[rows] = self._block(margin[rows], spectator[rows])
-        return out
-
-    def _block(self, margin: Floats, spectator: Floats) -> Floats:
-        n_knots, last = len(self.knots), len(self.levels) - 1
-        table = np.vstack([self.quantiles, self.missing])
-        rises = np.diff(table, axis=0, append=table[-1:])
-        position = np.interp(spectator, self.knots, np.arange(n_knots))
-        position[np.isnan(spectator)] = n_knots
-        row = position.astype(np.intp)
-        fraction = position - row
-
-        def quantile(level: np.ndarray) -> Floats:
-            value: Floats = table[row, level] + fraction * rises[row, level]
-            return value
-
-        lower = np.zeros(len(margin), np.intp)
-        for bit in reversed(range(last.bit_length())):
-            trial = np.minimum(lower + (1 << bit), last)
-            lower = np.where(quantile(trial) <= margin, trial, lower)
-        upper = np.minimum(lower + 1, last)
-        start = quantile(lower)
-        run, rise = quantile(upper) - start, self.levels[upper] - self.levels[lower]
-        slope = np.divide(rise, run, out=np.ones(len(run)), where=(run > 0) & (margin >= start))
-        result: Floats = self.levels[lower] + slope * (margin - start)
-        return result
-
-
-@dataclass(frozen=True, eq=False)
 class FoldScorer:
     """score = sigmoid(slope · the predictor's margin + intercept), decorrelated before the sigmoid.
 
@@ -89,7 +30,7 @@ class FoldScorer:
     predictor: Predictor
     slope: float = 1.0
     intercept: float = 0.0
-    decorrelation: Decorrelation | None = None
+    decorrelation: Decorrelation | GridDecorrelation | None = None
 
     def __post_init__(self) -> None:
         require(self.predictor.n_outputs == 1, "a scorer needs a predictor with one output")
@@ -102,6 +43,10 @@ class FoldScorer:
     def n_classes(self) -> int:
         """How many class scores there are: none unless the predictor is multiclass."""
         return len(self.predictor.signal) if isinstance(self.predictor, Mixture) else 0
+
+    @property
+    def n_spectators(self) -> int:
+        return 0 if self.decorrelation is None else len(self.decorrelation.grid.sizes)
 
     def margin(self, x: Matrix, *, threads: int = 1) -> Floats:
         """The estimate of log p(x|S) / p(x|B), before any decorrelation."""

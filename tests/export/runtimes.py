@@ -58,6 +58,7 @@ MORE = {
 }
 TREE_KINDS = ["trees", "mixture", *MORE]
 SMOOTH_KINDS = ["linear", "relu", "tanh", "logistic", "silu", "blend", "decorrelated"]
+SMOOTH_KINDS += builders.SHAPED_KINDS
 
 
 def saved(folder, kind, *, recipe=RECIPE, complete=False, **fields):
@@ -67,13 +68,14 @@ def saved(folder, kind, *, recipe=RECIPE, complete=False, **fields):
         folds = tuple(FoldScorer(MORE[kind](rng), 0.7, 0.1) for _ in range(recipe.rule.n_models))
         classes = ("higgs", "top", "zz") if kind == "class_forest" else ()
         model = builders.Model(kind, kind, recipe, folds, classes=classes)
+    elif kind in builders.SHAPED_KINDS:
+        model = builders.shaped_model(kind, recipe=recipe)
     else:
         model = builders.model(kind, recipe=recipe, **fields)
     x = builders.features(rng, 60)
     x[np.isin(x, RECIPE.missing)] = np.nan
-    save_model(
-        model, folder / f"{kind}.hepclass", np.nan_to_num(x) if complete else x, rng.normal(size=60)
-    )
+    spectator = rng.normal(size=(60, 3) if kind == "grid" else 60)
+    save_model(model, folder / f"{kind}.hepclass", np.nan_to_num(x) if complete else x, spectator)
     return folder / f"{kind}.hepclass"
 
 
@@ -91,8 +93,8 @@ def applied(model_path, summary, *, missing=(np.nan, -999, 0.25)):
     x[np.isnan(x)] = rng.choice(missing, np.isnan(x).sum())
     events = pd.DataFrame(x, columns=NAMES).assign(run=1, event=rng.integers(2**62, size=len(x)))
     probes = read_probes(summary)
-    if "mass" in probes:
-        events["mass"] = rng.choice([np.nan, -999, -1, 1.5, *rng.normal(size=20)], len(x))
+    for name in summary.spectator:
+        events[name] = rng.choice([np.nan, -999, -1, 1.5, *rng.normal(size=20)], len(x))
     events = pd.concat([probes.drop(columns=["fold", "score"]), events], ignore_index=True)
     model = hepclass.load(model_path)
     events["score"], events["fold"] = model.predict(events), model.folds(events)
@@ -127,9 +129,9 @@ def in_onnxruntime(summary, events, output="score", column=None):
 
     def evaluate(file, x, rows):
         onnx.checker.check_model(file.path, full_check=True)
-        inputs = {"features": x} | (
-            {"spectator": rows.mass.to_numpy()} if summary.spectator else {}
-        )
+        inputs = {"features": x}
+        if names := list(summary.spectator):
+            inputs["spectator"] = rows[names if len(names) > 1 else names[0]].to_numpy()
         (result,) = onnxruntime.InferenceSession(file.path, options).run([output], inputs)
         return result if column is None else result[:, column]
 

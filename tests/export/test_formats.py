@@ -158,6 +158,8 @@ def test_probes_hold_thresholds_missing_values_and_every_fold(tmp_path):
         ("relu", "xgboost", None, "only a sum of trees"),
         ("blend", "tmva", -999, "only a sum of trees"),
         ("decorrelated", "xgboost", None, "decorrelation"),
+        ("per_bin", "xgboost", None, "a model for each bin"),
+        ("class_per_bin", "tmva", -999, "a model for each bin"),
         ("class_forest", "tmva", -999, "several classes"),
         ("trees", "tmva", None, "training events lack a, b, c, d. With --missing-as"),
         ("trees", "tmva", np.nan, "TMVA has no missing values"),

@@ -6,12 +6,13 @@ import numpy as np
 
 from hepclass.folds import FoldRule
 from hepclass.predictors import steps
-from hepclass.predictors.composite import Blend, LogOdds, Mixture, Pipeline
+from hepclass.predictors.composite import Blend, LogOdds, Mixture, PerBin, Pipeline
+from hepclass.predictors.decorrelation import Decorrelation, GridDecorrelation
 from hepclass.predictors.kernel_machine import KernelMachine
 from hepclass.predictors.model import Model
 from hepclass.predictors.neighbours import Neighbours
 from hepclass.predictors.network import Layer, Network
-from hepclass.predictors.scorer import Decorrelation, FoldScorer
+from hepclass.predictors.scorer import FoldScorer
 from hepclass.predictors.trees import Tree, Trees
 from hepclass.recipe import Recipe
 
@@ -96,6 +97,17 @@ def decorrelation(rng):
     return Decorrelation([-1.0, 0.0, 1.5], np.linspace(-3, 3, 9), quantiles[:3], quantiles[3])
 
 
+def grid(rng, sizes=(3, 1, 4)):
+    knots = np.concatenate([np.sort(rng.normal(size=size)) for size in sizes])
+    quantiles = np.sort(rng.normal(size=(np.prod(np.add(sizes, 1)), 7)))
+    return GridDecorrelation(sizes, knots, np.linspace(-3, 3, 7), quantiles)
+
+
+def per_bin(rng, members):
+    intercepts = rng.normal(size=(len(members), members[0].n_outputs))
+    return PerBin(2, [-1.5, 0.1, 1], members, rng.uniform(0.5, 1.5, 2), intercepts)
+
+
 PREDICTORS = {
     "trees": trees,
     "linear": linear,
@@ -135,7 +147,33 @@ def model(kind, *, recipe=RECIPE, seed=0, **fields):
     defaults = {
         "name": kind,
         "type": kind,
-        "spectator": None if kind in PREDICTORS else "mass",
+        "spectators": () if kind in PREDICTORS else ("mass",),
         "classes": ("higgs", "top", "zz") if kind == "mixture" else (),
     }
     return Model(recipe=recipe, folds=folds, **defaults | fields)
+
+
+SHAPED_KINDS = ["grid", "per_bin", "class_per_bin"]
+SPECTATORS = ("mass", "time", "angle")
+
+
+def shaped_model(kind, *, recipe=RECIPE):
+    """A model with several spectators, or one that leaves some events without a score."""
+    rng = np.random.default_rng(0)
+
+    def scorer():
+        if kind == "grid":
+            return FoldScorer(trees(rng), 0.8, 0.1, grid(rng))
+        if kind == "per_bin":
+            return FoldScorer(per_bin(rng, (trees(rng), mlp(rng))))
+        by_class = per_bin(rng, (trees(rng, 3), trees(rng, 3)))
+        return FoldScorer(Mixture(by_class, [0, 0, 0], [1, 0.3, 0.7], [True, False, False]))
+
+    return Model(
+        name=kind,
+        type=kind,
+        recipe=recipe.model_copy(update={"spectators": {name: name for name in SPECTATORS}}),
+        folds=tuple(scorer() for _ in range(recipe.rule.n_models)),
+        spectators=SPECTATORS if kind == "grid" else (),
+        classes=("higgs", "top", "zz") if kind == "class_per_bin" else (),
+    )

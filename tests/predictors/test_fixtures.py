@@ -22,7 +22,7 @@ def test_a_stored_model_keeps_its_scores(path):
 
 def test_every_kind_in_the_format_has_a_fixture():
     kinds = set()
-    for path in FIXTURES.glob(f"format{archive.FORMAT}/*.hepclass"):
+    for path in FIXTURES.glob(f"format{archive.FORMAT}*/*.hepclass"):
         with zipfile.ZipFile(path) as members:
             kinds.update(re.findall(r'"kind": "(\w+)"', members.read("model.json").decode()))
     assert kinds == set(archive.KINDS)

@@ -2,14 +2,16 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.interpolate import interpn
 from scipy.special import expit, logit, softmax
 
 from hepclass.predictors import steps
 from hepclass.predictors.composite import Blend, LogOdds, Pipeline
+from hepclass.predictors.decorrelation import Decorrelation
 from hepclass.predictors.kernel_machine import KernelMachine
 from hepclass.predictors.neighbours import Neighbours
 from hepclass.predictors.network import Layer, Network
-from hepclass.predictors.scorer import Decorrelation, FoldScorer
+from hepclass.predictors.scorer import FoldScorer
 from tests.predictors import builders
 from tests.predictors.builders import WIDTH, features
 
@@ -201,3 +203,27 @@ def test_decorrelation_flattens_a_margin_that_follows_the_mass(rng):
 def test_parts_that_do_not_fit_are_refused(build):
     with pytest.raises(ValueError, match=r"range|positive|sorted|shape|finite|fit together"):
         build()
+
+
+def test_a_grid_interpolates_as_scipy_does():
+    rng = np.random.default_rng(0)
+    table = builders.grid(rng, (3, 5, 4))
+    z, margin = rng.normal(size=(300, 3)), rng.uniform(-0.5, 0.5, 300)
+    held = z.clip(*np.transpose([(own[0], own[-1]) for own in table.axes]))
+    rows = interpn(table.axes, table.quantiles.reshape(4, 6, 5, -1)[:-1, :-1, :-1], held)
+    expected = [np.interp(m, row, table.levels) for m, row in zip(margin, rows, strict=True)]
+    inside = (rows[:, 0] < margin) & (margin < rows[:, -1])
+    assert inside.sum() > 250
+    assert table.apply(margin, z)[inside] == pytest.approx(np.array(expected)[inside])
+
+
+def test_each_bin_has_its_own_member_and_the_rest_have_no_margin():
+    rng = np.random.default_rng(0)
+    bins = builders.per_bin(rng, (builders.trees(rng), builders.mlp(rng)))
+    x = builders.features(rng, 6)
+    x[:, 2] = [-1.5, 0.1, 0.99, 1, -2, np.nan]
+    own = [
+        slope * member.margins(x) + intercept
+        for member, slope, intercept in zip(bins.members, bins.slopes, bins.intercepts, strict=True)
+    ]
+    np.testing.assert_equal(bins.margins(x), [own[0][0], *own[1][1:3], *[[np.nan]] * 3])

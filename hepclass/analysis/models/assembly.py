@@ -61,7 +61,7 @@ def assemble(
     model = _model(analysis, name, checkpoints, summary)
     everyone = simulation.get().with_features(summary.features)
     events = to_test_part(analysis, everyone)
-    spectator = None if model.spectator is None else events.spectators[model.spectator]
+    spectator = model.spectator_values(events.spectators)
     score = model.score(events.features, events.fold, spectator, threads=analysis.executor.threads)
     require_finite(analysis, name, score)
     if not model.folds and np.ptp(score) == 0:
@@ -99,7 +99,7 @@ def _model(
             sample: recipe.restricted(summary.features, spectators)
             for sample, recipe in split.recipes.items()
         },
-        spectator=next(iter(spectators), None),
+        spectators=tuple(spectators),
         classes=tuple(summary.folds[0].record.classes) if summary.folds else (),
         fingerprint=model_key(analysis, name).fingerprint,
     )

@@ -37,5 +37,5 @@ def score_rows(
     if list(model.recipe.features) != list(feature_names):
         own = [feature_names.index(name) for name in model.recipe.features]
         features = MatrixView(features, columns=np.array(own, dtype=np.intp))
-    spectator = None if model.spectator is None else spectators[model.spectator]
+    spectator = model.spectator_values(spectators)
     return model.score(features, fold, spectator, threads=analysis.executor.threads)

@@ -75,7 +75,10 @@ class Scoring:
         if model.calibrated:
             margin = with_nan(model.margin(x, folds, threads=threads))
             return ModelOutputs(sigmoid(margin), margin, by_class, fold, selected)
-        spectator = recipe.spectators[str(model.spectator)].values(varied, n)[rows]
+        values = {
+            name: recipe.spectators[name].values(varied, n)[rows] for name in model.spectators
+        }
+        spectator = model.spectator_values(values)
         score = with_nan(model.score(x, folds, spectator, threads=threads))
         return ModelOutputs(score, np.empty(0), by_class, fold, selected)
 
@@ -113,7 +116,7 @@ def recipe_for(model: Model, sample: str | None, *, selection: bool = True) -> C
     base = model.recipe if sample is None else known[sample]
 
     def compiled(recipe: Recipe) -> CompiledRecipe:
-        used = {name: text for name, text in recipe.spectators.items() if name == model.spectator}
+        used = {name: recipe.spectators[name] for name in model.spectators}
         cuts = base.selection if selection else []
         return recipe.model_copy(update={"selection": cuts, "spectators": used}).compile()
 

@@ -58,7 +58,7 @@ def _differences(analysis: Analysis, name: str) -> tuple[bool, bool] | None:
     features, spectators = list(model.recipe.features), keys.model_spectators(analysis, name)
     if features != keys.model_features(analysis, name) or model.recipe.rule != recipe.rule:
         return None
-    if spectators != ([model.spectator] if model.spectator else []):
+    if spectators != list(model.spectators):
         return None
     everyone = simulated_events(analysis, features, spectators).get()
     events = to_test_part(analysis, everyone)

@@ -47,7 +47,7 @@ def export(
         header = folder / f"{stem}_{format_name}_fold.h"
         files[header] = fold_header(exported, f"{exported.name}_{format_name}")
 
-    spectator = {name: recipe.recipe.spectators[name] for name in [model.spectator] if name}
+    spectator = {name: recipe.recipe.spectators[name] for name in model.spectators}
     summary = ExportSummary(
         model=model.name,
         format=format_name,

@@ -134,9 +134,8 @@ class Study:
         return self.simulation.once((self.name, check.key), lambda: check.measure(self))
 
     def spectator(self, rows: Ints) -> Floats | None:
-        """The variable that the model needs beside its features."""
-        name = self.model.spectator
-        return None if name is None else self.events.spectators[name][rows]
+        """The variables that the model needs beside its features."""
+        return self.model.spectator_values(self.events.spectators, rows)
 
     def parts(self, fold: int) -> Parts:
         """A fold's events, without those that are never used for training."""

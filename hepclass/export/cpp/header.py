@@ -17,9 +17,9 @@ from hepclass.files import digest
 def contents(exported: ExportedModel) -> list[ExportContent]:
     parts = [fold_function(scorer, index) for index, scorer in enumerate(exported.model.folds)]
     ids = exported.fold_inputs if fold_statements(exported) else ["fold"]
-    spectator = [exported.model.spectator] if exported.model.spectator else []
+    spectators = exported.model.spectators
     features = identifiers(exported.recipe.features, taken=["fold", "score"])
-    call = f"hepclass_{exported.name}::score_event({', '.join([*features, *spectator, *ids])})"
+    call = f"hepclass_{exported.name}::score_event({', '.join([*features, *spectators, *ids])})"
     return [ExportContent(_render(exported, exported.name, parts), call)]
 
 
@@ -42,9 +42,13 @@ def _render(exported: ExportedModel, name: str, parts: Sequence[str]) -> bytes:
         f"float(x{index} - {literals.number(float(offset))})" if offset else f"float(x{index})"
         for index, offset in enumerate(exported.offsets)
     ]
+    count = len(exported.model.spectators)
+    spectators = [f"spectator{index if count > 1 else ''}" for index in range(count)]
     sentinels = {
         "feature_sentinels": literals.array("sentinels", exported.sentinel_table.T),
-        "spectator_sentinels": literals.array("spectator_sentinels", exported.spectator_sentinels),
+        "spectator_sentinels": literals.array(
+            "spectator_sentinels", exported.spectator_sentinels.T
+        ),
     }
     text = environment.get_template("header.h.j2").render(
         version=__version__,
@@ -57,6 +61,7 @@ def _render(exported: ExportedModel, name: str, parts: Sequence[str]) -> bytes:
         guard=f"HEPCLASS_{name}_{digest([parts, fold_body, sentinels, arguments])[:16]}",
         parts=parts,
         arguments=arguments,
+        spectators=spectators,
         fold_body=fold_body,
         **sentinels,
         golden=f"{folds.GOLDEN:#x}u",

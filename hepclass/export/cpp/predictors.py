@@ -8,7 +8,7 @@ from hepclass.export.cpp.literals import array, number
 from hepclass.export.exported_model import UnsupportedError
 from hepclass.predictors import steps
 from hepclass.predictors.base import Predictor, Step
-from hepclass.predictors.composite import Blend, LogOdds, Mixture, Pipeline
+from hepclass.predictors.composite import Blend, LogOdds, Mixture, PerBin, Pipeline
 from hepclass.predictors.kernel_machine import KernelMachine
 from hepclass.predictors.network import Network
 from hepclass.predictors.scorer import FoldScorer
@@ -19,6 +19,7 @@ from hepclass.predictors.trees import Trees
 class _Body:
     """The statements of one fold's function. Methods take and return names of C++ arrays."""
 
+    n_out: int
     lines: list[str] = field(default_factory=list)
 
     def buffer(self, kind: str, size: int) -> str:
@@ -61,6 +62,8 @@ class _Body:
                 return self._kernel_machine(predictor, x)
             case Blend():
                 return self._blend(predictor, x)
+            case PerBin():
+                return self._per_bin(predictor, x)
             case Mixture():
                 return self._mixture(predictor, x)
         raise UnsupportedError("nearest neighbours need the training events. Use `hepclass apply`.")
@@ -101,6 +104,21 @@ class _Body:
         self.lines.append(f"{loop} {out}[k] = {' + '.join(terms)};")
         return out
 
+    def _per_bin(self, bins: PerBin, x: str) -> str:
+        out, index = self.buffer("double", bins.n_outputs), self.buffer("int", 1)
+        self.call("std::fill", out, f"{out} + {bins.n_outputs}", "0.0")
+        value = f"{x}[{bins.column}]"
+        self.call("bin_of", value, len(bins.members), bins.edges, result=f"*{index} = ")
+        # At once, since with -ffast-math a NaN may not survive the arithmetic that follows.
+        self.lines.append(f"if (*{index} < 0) return std::fill(out, out + {self.n_out}, NAN);")
+        for place, member in enumerate(bins.members):
+            self.lines.append(f"if (*{index} == {place}) {{")
+            margins, slope = self.predictor(member, x), number(bins.slopes[place])
+            for k, intercept in enumerate(bins.intercepts[place]):
+                self.lines.append(f"{out}[{k}] = {slope} * {margins}[{k}] + {number(intercept)};")
+            self.lines.append("}")
+        return out
+
     def _mixture(self, mixture: Mixture, x: str) -> str:
         margins, classes = self.predictor(mixture.predictor, x), len(mixture.signal)
         out = self.buffer("double", 1 + classes)
@@ -129,13 +147,12 @@ def _step_call(step: Step) -> tuple[object, ...]:
 
 def fold_function(scorer: FoldScorer, index: int) -> str:
     """`fold_N`, which fills `out` with the log-odds of the score, then any class probabilities."""
-    body = _Body()
+    body = _Body(1 + scorer.n_classes)
     raw = body.predictor(scorer.predictor, "x")
-    body.call("std::copy", raw, f"{raw} + {1 + scorer.n_classes}", "out")
+    body.call("std::copy", raw, f"{raw} + {body.n_out}", "out")
     body.lines.append(f"*out = {number(scorer.slope)} * *out + {number(scorer.intercept)};")
-    if table := scorer.decorrelation:
-        axes = len(table.knots), table.knots, len(table.levels), table.levels
-        rows = np.vstack([table.quantiles, table.missing])
-        body.call("decorrelate", "*out", "spectator", *axes, rows, result="*out = ")
-    parameters = f"const float* x, {'double spectator, ' if table else ''}double* out"
+    if table := scorer.decorrelation and scorer.decorrelation.grid:
+        axes = len(table.sizes), table.sizes, table.knots, len(table.levels), table.levels
+        body.call("decorrelate", "*out", "z", *axes, table.quantiles, result="*out = ")
+    parameters = f"const float* x, {'const double* z, ' if table else ''}double* out"
     return "\n  ".join([f"inline void fold_{index}({parameters}) {{", *body.lines]) + "\n}"

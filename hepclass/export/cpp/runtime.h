@@ -129,20 +129,40 @@ inline void mixture(double* z, int n, double scale, const double* offsets, const
   out[0] = log_sum_exp(z, n, signal, 1) - log_sum_exp(z, n, signal, 0);
 }
 
-// The log-odds of the margin's quantile in background with the same spectator value.
-// `table` has a row of quantiles for each knot, and a last one for a missing spectator.
-inline double decorrelate(double margin, double spectator, int n_knots, const double* knots,
-                          int n_levels, const double* levels, const double* table) {
-  std::ptrdiff_t row = n_knots;
-  double fraction = 0;
-  if (!is_missing(static_cast<float>(spectator))) {
-    row = std::upper_bound(knots + 1, knots + n_knots, spectator) - 1 - knots;
-    if (row + 1 < n_knots && spectator > knots[0])
-      fraction = (spectator - knots[row]) / (knots[row + 1] - knots[row]);
+// The i with edges[i] <= x < edges[i + 1], or -1.
+inline int bin_of(float x, int n_bins, const float* edges) {
+  if (is_missing(x) || x >= edges[n_bins]) return -1;
+  return static_cast<int>(std::upper_bound(edges, edges + n_bins, x) - edges) - 1;
+}
+
+// The log-odds of the margin's quantile among events with the same spectators `z`.
+// `table` has a row of quantiles for each node of a grid. An axis has one more node for NaN.
+inline double decorrelate(double margin, const double* z, int n_axes, const int* sizes,
+                          const double* knots, int n_levels, const double* levels,
+                          const double* table) {
+  std::ptrdiff_t node[16] = {0};
+  double share[16] = {1};
+  int corners = 1;
+  for (int axis = 0; axis < n_axes; knots += sizes[axis++]) {
+    std::ptrdiff_t below = sizes[axis];
+    double fraction = 0;
+    if (!is_missing(static_cast<float>(z[axis]))) {
+      below = std::upper_bound(knots + 1, knots + sizes[axis], z[axis]) - 1 - knots;
+      if (below + 1 < sizes[axis] && z[axis] > knots[0])
+        fraction = (z[axis] - knots[below]) / (knots[below + 1] - knots[below]);
+    }
+    for (int c = 0; c < corners; ++c) {
+      node[c] = node[c] * (sizes[axis] + 1) + below;
+      node[corners + c] = node[c] + 1;
+      share[corners + c] = share[c] * fraction;
+      share[c] *= 1 - fraction;
+    }
+    if (fraction > 0) corners *= 2;
   }
-  const double* own = table + row * n_levels;
   const auto quantile = [&](int j) {
-    return fraction > 0 ? own[j] + fraction * (own[j + n_levels] - own[j]) : own[j];
+    double sum = 0;
+    for (int c = 0; c < corners; ++c) sum += share[c] * table[node[c] * n_levels + j];
+    return sum;
   };
   int lower = 0;
   while (lower + 1 < n_levels && quantile(lower + 1) <= margin) ++lower;
