@@ -35,15 +35,19 @@ Color: TypeAlias = (
 Dash: TypeAlias = Literal["solid", "dashed", "dotted", "dashdot"]
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Drawn:
+    label: str = ""
+    color: Color = None
+
+
 @dataclass(frozen=True)
-class Line:
+class Line(_Drawn):
     """A curve, with a shaded band of ± `error` if given."""
 
     x: Numbers
     y: Numbers
     _: KW_ONLY
-    label: str = ""
-    color: Color = None
     dash: Dash = "solid"
     markers: bool = False
     error: Numbers | None = None
@@ -51,14 +55,12 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Histogram:
+class Histogram(_Drawn):
     """A step outline, or a translucent area when `filled`, with error bars if given."""
 
     edges: Numbers
     values: Numbers
     _: KW_ONLY
-    label: str = ""
-    color: Color = None
     dash: Dash = "solid"
     filled: bool = False
     error: Numbers | None = None
@@ -81,14 +83,12 @@ class Stack:
 
 
 @dataclass(frozen=True)
-class Points:
+class Points(_Drawn):
     """Markers with error bars: ± `error`, or −`error` and +`error_up` when that is given."""
 
     x: Numbers
     y: Numbers
     _: KW_ONLY
-    label: str = ""
-    color: Color = None
     error: Numbers | None = None
     error_up: Numbers | None = None
     x_error: Numbers | None = None
@@ -97,35 +97,33 @@ class Points:
 
 
 @dataclass(frozen=True)
-class Band:
+class Band(_Drawn):
     """The area from `low` to `high`. With one more `x` than values, `x` are bin edges."""
 
     x: Numbers
     low: Numbers
     high: Numbers
     _: KW_ONLY
-    label: str = ""
     color: Color = "neutral"
     hatched: bool = False
     kind: Literal["band"] = "band"
 
 
 @dataclass(frozen=True)
-class Reference:
+class Reference(_Drawn):
     """A line across the panel where `axis` equals `value`; with `until`, a shaded stripe."""
 
     axis: Literal["x", "y"]
     value: float | None
     _: KW_ONLY
     until: float | None = None
-    label: str = ""
     color: Color = "neutral"
     dash: Dash = "dashed"
     kind: Literal["reference"] = "reference"
 
 
 @dataclass(frozen=True)
-class Bars:
+class Bars(_Drawn):
     """Horizontal bars, the first name on top; only markers when `points` (as for pulls).
 
     Several in one panel share their names and stand side by side. A name that is a feature
@@ -135,8 +133,6 @@ class Bars:
     names: Sequence[str]
     values: Numbers
     _: KW_ONLY
-    label: str = ""
-    color: Color = None
     error: Numbers | None = None
     points: bool = False
     kind: Literal["bars"] = "bars"

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from hepclass.render.figure import Figure
 
 # Raise it when the same figures are drawn differently.
-_REVISION = 2
+_REVISION = 3
 
 
 def save_figures(staging: Staging, stage: str, figures: Iterable["Figure"]) -> None:

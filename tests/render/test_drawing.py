@@ -9,8 +9,7 @@ from matplotlib.colors import to_hex
 from hepclass.config.plots import PlotSettings
 from hepclass.errors import HepclassError, InputError
 from hepclass.render.drawing.batch import Job, draw_all
-from hepclass.render.drawing.render import build, save
-from hepclass.render.drawing.style import colors_of, styled
+from hepclass.render.drawing.canvas import build, save_all, styled
 from hepclass.render.figure import (
     Axis,
     Band,
@@ -36,12 +35,12 @@ def drawn(figure, settings=PLAIN):
     with styled(settings):
         page = build(figure, settings)
         page.canvas.draw()
-        shown = []
+        shown = [*page.texts]
         for axes in page.axes:
             shown += [*axes.texts, axes.xaxis.label, axes.yaxis.label]
             shown += axes.get_legend().get_texts() if axes.get_legend() else []
         return page, {
-            each.get_text(): each.get_window_extent() for each in shown if each.get_text()
+            words: each.get_window_extent() for each in shown if (words := each.get_text().strip())
         }
 
 
@@ -152,8 +151,7 @@ def test_names_are_drawn_as_text(tmp_path):
         Panel(Axis(), Axis(), [HeatMap([name], [name], [[1]], label=name)], title=name),
     ]
     settings = PlotSettings(label=name, axes={name: {"unit": "$"}})
-    with styled(settings):
-        save(Figure("a", panels), settings, tmp_path / "a.b")
+    save_all([(Figure("a", panels), tmp_path / "a.b")], settings)
     assert (tmp_path / "a.b.pdf").read_bytes().startswith(b"%PDF")
     assert r"_\$\frac{ \$ 质量" in drawn(Figure("a", panels[:1]))[1]
 
@@ -182,7 +180,7 @@ def test_several_processes_draw_the_same_files_as_one(tmp_path):
         (folder := tmp_path / str(processes)).mkdir()
         jobs = [Job(Figure(name, [roc()] * 4), folder / name) for name in "ab"]
         draw_all(jobs, PLAIN, processes=processes, scratch=folder)
-    assert (tmp_path / "2/share0.json").exists()
+    assert (tmp_path / "2/share1.json").exists()
     for name in ("a.png", "b.png", "a.pdf", "b.pdf"):
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
 
@@ -203,11 +201,16 @@ def test_bad_math_in_a_title_names_its_setting(tmp_path):
 
 
 def test_a_process_keeps_its_colour_at_any_place_in_the_stack():
-    (one,) = colors_of([Stack([0, 1], [[1], [2]], ["top", "Z"])])
-    (other,) = colors_of([Stack([0, 1], [[1], [2], [3]], ["Z", "top", "H"], signals=1)])
-    ((signal,),) = colors_of([Line([], [], color="signal")])
-    assert other == [*one[::-1], signal]
-    assert len(set(other)) == 3
+    def colours(layer):
+        legend = first_axes(Panel(Axis(), Axis(), [layer])).get_legend()
+        pairs = zip(legend.get_texts(), legend.legend_handles, strict=True)
+        return {text.get_text(): to_hex(handle.get_facecolor()) for text, handle in pairs}
+
+    one = colours(Stack([0, 1], [[1], [2]], ["top", "Z"]))
+    other = colours(Stack([0, 1], [[1], [2], [3]], ["Z", "top", "H"], signals=1))
+    signal = colours(Histogram([0, 1], [1], label="H", color="signal", filled=True))
+    assert other == one | signal
+    assert len(set(other.values())) == 3
 
 
 def test_a_legend_of_many_processes_names_the_data_and_covers_nothing():

@@ -1,6 +1,8 @@
 """Each kind of layer, drawn with matplotlib or mplhep."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import cycle
 from typing import Any, TypeAlias
 
 import mplhep
@@ -9,12 +11,35 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from hepclass.arrays import Floats
-from hepclass.render.drawing.style import colors_of
-from hepclass.render.figure import Band, Bars, Histogram, Layer, Line, Points, Reference, Stack
+from hepclass.render.figure import (
+    Band,
+    Bars,
+    Color,
+    Histogram,
+    Layer,
+    Line,
+    Points,
+    Reference,
+    Stack,
+)
 
 # A line of the legend: what matplotlib drew, and its label.
 LegendEntry: TypeAlias = tuple[Any, str]
 VERTICAL = "vertical"  # The id of lines and stripes that end below the legend.
+
+# Petroff's ten colours (arXiv:2107.02270), distinct under the common forms of colour blindness.
+_PALETTE = (
+    *("#3f90da", "#ffa90e", "#bd1f01", "#832db6", "#94a4a2"),
+    *("#a96b59", "#e76300", "#b9ac70", "#717581", "#92dadd"),
+)
+_ROLES = {
+    "background": _PALETTE[0],
+    "signal": _PALETTE[2],
+    "data": "black",
+    "neutral": "#717581",
+    "one_sigma": "#607641",
+    "two_sigma": "#f5bb54",
+}
 
 
 def array(values: Any) -> Floats:
@@ -35,24 +60,28 @@ def bar_names(layers: Sequence[Layer]) -> list[str]:
 
 
 def draw_layers(axes: Axes, layers: Sequence[Layer]) -> list[LegendEntry]:
+    """Layers without a colour of their own take the free ones in turn."""
+    wanted = [_color(getattr(layer, "color", None)) for layer in layers]
+    free = cycle([color for color in _PALETTE if color not in wanted] or _PALETTE)
+    draw: dict[str, Callable[[Axes, Any, str], Any]] = {
+        "line": _line,
+        "histogram": _histogram,
+        "points": _points,
+        "band": _band,
+        "reference": _reference,
+        "bars": partial(_bars, layers),
+    }
     entries: list[LegendEntry] = []
-    for layer, colors in zip(layers, colors_of(layers), strict=True):
-        match layer:
-            case Stack():
-                entries += _stack(axes, layer, colors)
-            case Bars():
-                entries.append((_bars(axes, layer, colors[0], layers), layer.label))
-            case Line():
-                entries.append((_line(axes, layer, colors[0]), layer.label))
-            case Histogram():
-                entries.append((_histogram(axes, layer, colors[0]), layer.label))
-            case Points():
-                entries.append((_points(axes, layer, colors[0]), layer.label))
-            case Band():
-                entries.append((_band(axes, layer, colors[0]), layer.label))
-            case Reference() if layer.value is not None:
-                entries.append((_reference(axes, layer, colors[0]), layer.label))
-    return [(drawn, label) for drawn, label in entries if label]
+    for layer, color in zip(layers, wanted, strict=True):
+        if isinstance(layer, Stack):
+            entries += _stack(axes, layer) if layer.labels else []
+        else:
+            entries.append((draw[layer.kind](axes, layer, color or next(free)), layer.label))
+    return [(drawn, label) for drawn, label in entries if drawn is not None and label]
+
+
+def _color(color: Color) -> str | None:
+    return _PALETTE[color % len(_PALETTE)] if isinstance(color, int) else _ROLES.get(color or "")
 
 
 def _line(axes: Axes, line: Line, color: str) -> Any:
@@ -75,9 +104,11 @@ def _histogram(axes: Axes, histogram: Histogram, color: str) -> Any:
     return drawn.stairs
 
 
-def _stack(axes: Axes, stack: Stack, colors: list[str]) -> list[LegendEntry]:
-    if not stack.labels:
-        return []
+def _stack(axes: Axes, stack: Stack) -> list[LegendEntry]:
+    """Colours go by name, so that a process keeps its colour at any place in the stack."""
+    backgrounds, red = stack.labels[: len(stack.labels) - stack.signals], _ROLES["signal"]
+    by_name = dict(zip(sorted(backgrounds), cycle(each for each in _PALETTE if each != red)))
+    colors = [by_name[name] for name in backgrounds] + [red] * stack.signals
     rows, edges = array(stack.values), array(stack.edges)
     total, error = rows.sum(axis=0), errors(stack.error)
     areas = mplhep.histplot(list(rows), edges, stack=True, histtype="fill", color=colors, ax=axes)
@@ -118,16 +149,17 @@ def _band(axes: Axes, band: Band, color: str) -> Any:
 
 
 def _reference(axes: Axes, reference: Reference, color: str) -> Any:
+    if (value := reference.value) is None:
+        return None
     vertical = reference.axis == "x"
     line, stripe = (axes.axvline, axes.axvspan) if vertical else (axes.axhline, axes.axhspan)
     look: dict[str, Any] = {"color": color, "gid": VERTICAL if vertical else None}
-    value = float(array(reference.value))
     if reference.until is None:
         return line(value, linestyle=reference.dash, linewidth=1.1, zorder=1.5, **look)
     return stripe(value, reference.until, alpha=0.2, linewidth=0, zorder=0.9, **look)
 
 
-def _bars(axes: Axes, bars: Bars, color: str, layers: Sequence[Layer]) -> Any:
+def _bars(layers: Sequence[Layer], axes: Axes, bars: Bars, color: str) -> Any:
     """Each name has a row of height one, which the layers of the same kind share."""
     peers = [id(each) for each in layers if isinstance(each, Bars) and each.points == bars.points]
     height, names = 0.76 / len(peers), bar_names(layers)

@@ -1,4 +1,8 @@
-"""The legend and the notes of a panel, placed where they hide no data."""
+"""The legend and the notes of a panel, placed where they hide no data.
+
+mplhep's `yscale_legend` draws the page again and again: that about doubles the time for the demo's
+plots, and some legends still cover data.
+"""
 
 import math
 from collections.abc import Sequence

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
 
 from hepclass.arrays import Floats
 from hepclass.config.plots import PlotSettings
 from hepclass.render.drawing.axes import label_axis, set_range
-from hepclass.render.drawing.layers import array, bar_names, draw_layers, errors
+from hepclass.render.drawing.layers import LegendEntry, array, bar_names, draw_layers, errors
 from hepclass.render.drawing.legend import add_legend
 from hepclass.render.drawing.text import literal, shrink_to_fit
 from hepclass.render.figure import (
@@ -39,34 +41,32 @@ def frame_size(panel: Panel, *, alone: bool) -> tuple[float, float]:
     return width, height * (1.2 if panel.ratio else 1.0)
 
 
-def draw_panel(axes: Axes, lower: Axes | None, panel: Panel, settings: PlotSettings) -> None:
-    """`lower` is for the panel's ratio, if it has one."""
-    if heat_map := _heat_map_of(panel):
-        panel = replace(
-            panel, x=_named(panel.x, heat_map.columns), y=_named(panel.y, heat_map.rows)
-        )
-        _draw_heat_map(axes, panel, heat_map)
-    elif names := bar_names(panel.layers):
-        panel = replace(panel, y=_named(panel.y, names))
-        entries = draw_layers(axes, panel.layers)
-        axes.set(xmargin=0.06, ylim=(len(names) - 0.3, -0.7))
-        axes.tick_params(axis="y", length=0)
-        set_range(axes.xaxis, panel.x)
-        add_legend(axes, panel, entries)
+def draw_panel(page: Figure, cell: SubplotSpec, panel: Panel, settings: PlotSettings) -> None:
+    if panel.ratio:
+        parts = cell.subgridspec(2, 1, height_ratios=(3.1, 1), hspace=0.1)
+        axes, lowest = parts.subplots(sharex=True, squeeze=False).flat
+        page.align_ylabels([axes, lowest])
+        lowest.set_ymargin(0.12)
+        _draw_with_y_range(lowest, panel.ratio.y, panel.ratio.layers)
+        label_axis(lowest.yaxis, panel.ratio.y, settings)
     else:
-        layers = [_visible_on_log(each) if panel.y.log else each for each in panel.layers]
-        entries = draw_layers(axes, layers)
-        if lower and panel.ratio:
-            draw_layers(lower, panel.ratio.layers)
-            lower.set_ymargin(0.12)
-            _set_y_range(lower, panel.ratio.y, panel.ratio.layers)
-            label_axis(lower.yaxis, panel.ratio.y, settings)
-        axes.set_xmargin(0.05 if any(map(_has_markers, layers)) and not _binned(layers) else 0.0)
-        set_range(axes.xaxis, panel.x)
-        _set_y_range(axes, panel.y, layers)
+        axes = lowest = page.add_subplot(cell)
+    x, y = panel.x, panel.y
+    if heat_map := _heat_map_of(panel):
+        x, y = _named(x, heat_map.columns), _named(y, heat_map.rows)
+        _draw_heat_map(axes, panel, heat_map)
+    else:
+        if names := bar_names(panel.layers):
+            y, entries = _named(y, names), draw_layers(axes, panel.layers)
+            axes.set(xmargin=0.06, ylim=(len(names) - 0.3, -0.7))
+            axes.tick_params(axis="y", length=0)
+        else:
+            entries = _draw_with_y_range(axes, y, panel.layers)
+            axes.set_xmargin(0.05 if _needs_margin(panel.layers) else 0.0)
+        set_range(axes.xaxis, x)
         add_legend(axes, panel, entries)
-    label_axis((lower or axes).xaxis, panel.x, settings)
-    label_axis(axes.yaxis, panel.y, settings)
+    label_axis(lowest.xaxis, x, settings)
+    label_axis(axes.yaxis, y, settings)
 
 
 def _heat_map_of(panel: Panel) -> HeatMap | None:
@@ -77,12 +77,27 @@ def _named(axis: Axis, names: Sequence[str]) -> Axis:
     return replace(axis, ticks=list(enumerate(names)))
 
 
-def _binned(layers: Sequence[Layer]) -> list[Histogram | Stack]:
-    return [layer for layer in layers if isinstance(layer, Histogram | Stack)]
+def _binned(layers: Sequence[Layer]) -> bool:
+    return any(isinstance(layer, Histogram | Stack) for layer in layers)
 
 
-def _has_markers(layer: Layer) -> bool:
-    return layer.x_error is None if isinstance(layer, Points) else getattr(layer, "markers", False)
+def _needs_margin(layers: Sequence[Layer]) -> bool:
+    """Whether a marker could lie on the left or the right edge."""
+    return not _binned(layers) and any(
+        each.x_error is None if isinstance(each, Points) else getattr(each, "markers", False)
+        for each in layers
+    )
+
+
+def _draw_with_y_range(axes: Axes, axis: Axis, layers: Sequence[Layer]) -> list[LegendEntry]:
+    """Histograms start at zero, unless the axis is logarithmic or a value is negative."""
+    layers = [_visible_on_log(each) if axis.log else each for each in layers]
+    entries = draw_layers(axes, layers)
+    lows = np.concatenate([[], *(np.ravel(_lowest_values(layer)) for layer in layers)])
+    if _binned(layers) and not axis.log and axis.limits[0] is None and not (lows < 0).any():
+        axis = replace(axis, limits=(0.0, axis.limits[1]))
+    set_range(axes.yaxis, axis, lowest=min(lows[lows > 0], default=None))
+    return entries
 
 
 def _visible_on_log(layer: Layer) -> Layer:
@@ -90,14 +105,6 @@ def _visible_on_log(layer: Layer) -> Layer:
     if isinstance(layer, Points):
         return replace(layer, y=np.where(array(layer.y) > 0, array(layer.y), np.nan))
     return layer
-
-
-def _set_y_range(axes: Axes, axis: Axis, layers: Sequence[Layer]) -> None:
-    """Histograms start at zero, unless the axis is logarithmic or a value is negative."""
-    lows = np.concatenate([[], *(np.ravel(_lowest_values(layer)) for layer in layers)])
-    if _binned(layers) and not axis.log and axis.limits[0] is None and not (lows < 0).any():
-        axis = replace(axis, limits=(0.0, axis.limits[1]))
-    set_range(axes.yaxis, axis, lowest=min(lows[lows > 0], default=None))
 
 
 def _lowest_values(layer: Layer) -> Floats:
