@@ -97,6 +97,17 @@ class Points(_Drawn):
 
 
 @dataclass(frozen=True)
+class Dots(_Drawn):
+    """A cloud of events. With `shade`, from 0 to 1 or NaN, `label` names a colour bar."""
+
+    x: Numbers
+    y: Numbers
+    _: KW_ONLY
+    shade: Numbers | None = None
+    kind: Literal["dots"] = "dots"
+
+
+@dataclass(frozen=True)
 class Band(_Drawn):
     """The area from `low` to `high`. With one more `x` than values, `x` are bin edges."""
 
@@ -154,7 +165,7 @@ class HeatMap:
 
 
 Layer: TypeAlias = Annotated[
-    Line | Histogram | Stack | Points | Band | Reference | Bars | HeatMap,
+    Line | Histogram | Stack | Points | Dots | Band | Reference | Bars | HeatMap,
     Field(discriminator="kind"),
 ]
 

@@ -5,16 +5,19 @@ from functools import partial
 from itertools import cycle
 from typing import Any, TypeAlias
 
+import matplotlib
 import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from hepclass.arrays import Floats
+from hepclass.render.drawing.text import literal
 from hepclass.render.figure import (
     Band,
     Bars,
     Color,
+    Dots,
     Histogram,
     Layer,
     Line,
@@ -67,6 +70,7 @@ def draw_layers(axes: Axes, layers: Sequence[Layer]) -> list[LegendEntry]:
         "line": _line,
         "histogram": _histogram,
         "points": _points,
+        "dots": _dots,
         "band": _band,
         "reference": _reference,
         "bars": partial(_bars, layers),
@@ -136,6 +140,21 @@ def _points(axes: Axes, points: Points, color: str) -> Any:
         markersize=4.5 if len(y) < 60 else 3,
         elinewidth=1.1,
     )
+
+
+def _dots(axes: Axes, dots: Dots, color: str) -> Any:
+    x, y = array(dots.x), array(dots.y)
+    if dots.shade is None:
+        look: dict[str, Any] = {"markersize": 3, "markeredgewidth": 0, "alpha": 0.45, "zorder": 1}
+        return axes.plot(x, y, "o", color=color, rasterized=True, **look)[0]
+    colors = matplotlib.colormaps["viridis"].with_extremes(bad="#b0b0b0")
+    look = {"vmin": 0, "vmax": 1, "linewidths": 0, "plotnonfinite": True, "rasterized": True}
+    cloud = axes.scatter(x, y, 6, array(dots.shade), cmap=colors, **look)
+    bar = axes.figure.colorbar(cloud, axes.inset_axes((1.025, 0, 0.03, 1)))
+    bar.set_ticks([0.04, 0.96], labels=["Low", "High"], size=11)
+    bar.ax.tick_params(which="both", length=0)
+    bar.set_label(literal(dots.label), size=12, loc="center", labelpad=-20)
+    return None
 
 
 def _band(axes: Axes, band: Band, color: str) -> Any:

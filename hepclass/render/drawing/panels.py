@@ -38,7 +38,7 @@ def frame_size(panel: Panel, *, alone: bool) -> tuple[float, float]:
         rows = len(names) * (0.2 + 0.07 * len(panel.layers))
         text_lines = max(min(len(panel.layers), 5), len(panel.notes) + 1)
         return width, min(max(rows, 1.8), 10.0) + 0.22 * text_lines + 0.3
-    return width, height * (1.2 if panel.ratio else 1.0)
+    return width, max(height * (1.2 if panel.ratio else 1.0), min(0.33 * len(panel.y.ticks), 10.0))
 
 
 def draw_panel(page: Figure, cell: SubplotSpec, panel: Panel, settings: PlotSettings) -> None:
