@@ -128,6 +128,7 @@ def plain_tree(tree: Tree, splits: Mapping[int, Split], *, nan: bool, most_nodes
             )
     feature, threshold, missing_left, first, origin = map(np.array, zip(*rows, strict=True))
     second = np.where(first < 0, -1, first + 1)
-    return Tree(
-        feature, threshold.astype(np.float32), missing_left, first, second, tree.value[origin]
-    )
+    # Covers no longer add up once a branch is copied or pruned.
+    cover = tree.cover if np.array_equal(origin, np.arange(len(left))) else None
+    cuts = threshold.astype(np.float32)
+    return Tree(feature, cuts, missing_left, first, second, tree.value[origin], cover)

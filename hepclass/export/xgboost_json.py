@@ -79,7 +79,8 @@ def _tree(tree: Tree, index: int, width: int) -> dict[str, object]:
         "split_conditions": conditions,
         "default_left": tree.missing_left.astype(int).tolist(),
         "split_type": [0] * nodes,
-        # Training statistics are not in the model file. Zeros are clearly not real ones.
-        **{key: [0.0] * nodes for key in ("base_weights", "loss_changes", "sum_hessian")},
+        # Zeros stand for training statistics that are not known. They are clearly not real ones.
+        "sum_hessian": _shortest(np.zeros(nodes) if tree.cover is None else tree.cover),
+        **{key: [0.0] * nodes for key in ("base_weights", "loss_changes")},
         **{f"categories{suffix}": [] for suffix in ("", "_nodes", "_segments", "_sizes")},
     }

@@ -164,4 +164,5 @@ def xgboost_tree(nodes: Mapping[str, Any], output: int, outputs: int) -> Tree:
         left=np.array(nodes["left_children"]),
         right=np.array(nodes["right_children"]),
         value=value,
+        cover=np.array(nodes["sum_hessian"], np.float32).clip(min=0),
     )

@@ -4,6 +4,7 @@ scikit-learn's own ensembles refuse missing values, and cannot stop on given val
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,7 +66,10 @@ def boost(
         raise InputError(f"The {name} model came out constant: no tree does better than chance.")
     kept = [addition for added in rounds[: stopper.best] for addition in added]
     record = FitRecord(curves=[stopper.curve()], gain=total_gain((a.estimator for a in kept), task))
-    trees = [plain_tree(*addition, step) for addition in kept]
+    trees = [
+        replace(plain_tree(estimator, value, step), cover=estimator.tree_.weighted_n_node_samples)
+        for estimator, value in kept
+    ]
     learnt = Learnt(Trees.of(trees, width=x.shape[1]), record)
     if settings.subsample is None and len(x) > _MOST_EVENTS_PER_TREE:
         return learnt.noting(f"Each tree saw up to {_MOST_EVENTS_PER_TREE:,} events (subsample).")

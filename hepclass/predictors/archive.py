@@ -84,11 +84,20 @@ def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
         return [_encode(item, f"{place}/{index}", arrays) for index, item in enumerate(value)]
     for kind, cls in KINDS.items():
         if type(value) is cls:
-            names = [field.name for field in fields(value)]
+            names, optional = _field_names(cls)
+            for name in optional:
+                if len(array := getattr(value, name)):
+                    arrays[f"{place}/{name}"] = array
             return {"kind": kind} | {
                 name: _encode(getattr(value, name), f"{place}/{name}", arrays) for name in names
             }
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _field_names(cls: Any) -> tuple[list[str], list[str]]:
+    """Those in the JSON, and the optional ones: flat float32 arrays that no score depends on."""
+    optional = [field.name for field in fields(cls) if field.metadata.get("optional")]
+    return [field.name for field in fields(cls) if field.name not in optional], optional
 
 
 @dataclass(frozen=True)
@@ -122,8 +131,11 @@ class Archive:
     def _instance(self, value: Any, wanted: Any, place: str) -> Any:
         require(issubclass(KINDS.get(value["kind"], object), wanted), f"{place} is of a wrong kind")
         cls = KINDS[value["kind"]]
-        hints, names = get_type_hints(cls), [field.name for field in fields(cls)]
+        hints, (names, optional) = get_type_hints(cls), _field_names(cls)
         require(value.keys() == {"kind", *names}, f"{place} has the wrong fields")
+        for key in optional:
+            if f"{place}/{key}" in self.members.namelist():
+                names, value = [*names, key], value | {key: {"dtype": "float32", "shape": [-1]}}
         return cls(**{key: self._decode(value[key], hints[key], f"{place}/{key}") for key in names})
 
 

@@ -1,7 +1,7 @@
 """Tree ensembles, in one convention for every library."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from hepclass.arrays import Bools, Floats, Floats32, Ints
 from hepclass.predictors.base import Predictor, require, require_indices, set_array
 from hepclass.predictors.tree_kernel import PackedTrees, TreeArrays, add_leaves, pack_trees
+
+_NO_COVER = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,8 @@ class Tree:
     left: Ints
     right: Ints
     value: Floats
+    cover: Floats32 | None = None
+    """The training weight that reached each node, which SHAP values need."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,8 @@ class Trees(TreeArrays, Predictor):
     """`base` plus the sum of one leaf of each tree. Build it with `Trees.of`."""
 
     base: Floats
+    cover: Floats32 = field(default_factory=_NO_COVER.copy, metadata={"optional": True})
+    """As in `Tree`, or empty."""
 
     def __post_init__(self) -> None:
         set_array(self, "starts", np.int64, (None,))
@@ -43,6 +49,8 @@ class Trees(TreeArrays, Predictor):
         set_array(self, "threshold", np.float32, (nodes,), finite=False)
         set_array(self, "missing_left", np.bool_, (nodes,))
         set_array(self, "value", np.float64, (nodes, len(self.base)))
+        set_array(self, "cover", np.float32, (nodes if len(self.cover) else 0,))
+        require((self.cover >= 0).all(), "Trees.cover is negative")
         require(self.width > 0 and len(self.base), "the trees have no input or no output")
         require(not np.isnan(self.threshold).any(), "Trees.threshold holds NaN")
         require_indices("Trees.feature", self.feature, self.width, start=-1)
@@ -65,9 +73,9 @@ class Trees(TreeArrays, Predictor):
         """Join trees whose nodes are in any order. `base` is one number, or one by output."""
         orders = [_breadth_first(tree) for tree in trees]
 
-        def joined(field: str) -> np.ndarray:
+        def joined(name: str) -> np.ndarray:
             pairs = zip(trees, orders, strict=True)
-            return np.concatenate([np.asarray(getattr(tree, field))[at] for tree, at in pairs])
+            return np.concatenate([np.asarray(getattr(tree, name))[at] for tree, at in pairs])
 
         split = joined("left") >= 0
         value = np.where(split[:, None], 0, joined("value").reshape(len(split), -1))
@@ -79,6 +87,7 @@ class Trees(TreeArrays, Predictor):
             missing_left=split & joined("missing_left").astype(bool),
             value=value,
             base=np.full(value.shape[1], base),
+            cover=_NO_COVER if any(tree.cover is None for tree in trees) else joined("cover"),
         )
 
     def tree(self, index: int) -> Tree:
@@ -93,6 +102,7 @@ class Trees(TreeArrays, Predictor):
             left=np.where(split, right - 1, -1),
             right=np.where(split, right, -1),
             value=self.value[nodes],
+            cover=self.cover[nodes] if len(self.cover) else None,
         )
 
     @cached_property
