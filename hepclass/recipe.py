@@ -12,6 +12,7 @@ from hepclass.arrays import Bools, Columns, Floats, Floats32, Hashes, Ints, bloc
 from hepclass.config.base import Settings
 from hepclass.errors import InputError
 from hepclass.expressions.expression import Expression, defaulted_columns, parse
+from hepclass.expressions.file_functions import FileFunction, functions_in, with_contents
 from hepclass.expressions.nodes import NAME
 from hepclass.folds import FoldRule, identity
 
@@ -28,7 +29,7 @@ class Recipe(Settings):
 
     features: dict[str, str]
     spectators: dict[str, str] = {}
-    define: dict[str, str] = {}
+    define: dict[str, str | FileFunction] = {}
     missing: list[_Sentinel] | dict[str, list[_Sentinel]] = []
     selection: list[str] = []
     event_id: list[str] = []
@@ -58,6 +59,16 @@ class Recipe(Settings):
             "identity_columns": self.compile().identity_columns,
         }
         return self.model_copy(update=update)
+
+    def without_unused_functions(self) -> Self:
+        """For a model file, which has no use for the corrections of weights."""
+        called = self.compile().functions if functions_in(self.define) else ()
+        define = {k: v for k, v in self.define.items() if isinstance(v, str) or v in called}
+        return self.model_copy(update={"define": define})
+
+    def filled(self, contents: Mapping[str, str]) -> Self:
+        """A recipe that was stored, with the contents of its functions from files."""
+        return self.model_copy(update={"define": with_contents(self.define, contents)})
 
 
 class Assignment(NamedTuple):
@@ -114,9 +125,17 @@ class CompiledRecipe:
     @property
     def defaulted(self) -> frozenset[str]:
         """The columns that a file may lack."""
+        return defaulted_columns(self._expressions)
+
+    @property
+    def functions(self) -> frozenset[FileFunction]:
+        return frozenset(function for each in self._expressions for function in each.functions)
+
+    @property
+    def _expressions(self) -> list[Expression]:
         rule = [self.fold_expression] if self.fold_expression else []
         variables = [*self.features.values(), *self.spectators.values()]
-        return defaulted_columns([*variables, *self.selection, *self.event_id, *rule])
+        return [*variables, *self.selection, *self.event_id, *rule]
 
     def passes(self, columns: Columns, n: int) -> Bools:
         passed = np.ones(n, dtype=bool)

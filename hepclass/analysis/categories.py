@@ -9,6 +9,7 @@ from hepclass.arrays import Bools, Columns, Floats, Ints
 from hepclass.config.significance import Category
 from hepclass.errors import InputError
 from hepclass.expressions.expression import Expression, defaulted_columns, parse
+from hepclass.expressions.file_functions import Definitions, functions_in
 from hepclass.expressions.missing import check_sentinels
 from hepclass.recipe import Recipe, columns_read
 
@@ -99,9 +100,10 @@ class Categories:
 def _refuse_ambiguous_names(settings: Mapping[str, Category], recipe: Recipe) -> None:
     """With a spectator `m: m / 1000`, the wrong reading of `m > 140` would unblind every event."""
     taken = (_variable_columns(recipe) | recipe.define.keys()) - {SCORE}
+    functions = functions_in(recipe.define)
     variables = [*recipe.features.items(), *recipe.spectators.items()]
     for category, own in settings.items():
-        used = columns_read(parse(text) for text in own.selection) & taken
+        used = columns_read(parse(text, define=functions) for text in own.selection) & taken
         for name, text in variables:
             if name in used and text.strip() not in (name, f"`{name}`"):
                 raise InputError(
@@ -116,7 +118,7 @@ def _variable_columns(recipe: Recipe) -> frozenset[str]:
     return compiled.feature_columns | compiled.spectator_columns
 
 
-def _aliases(recipe: Recipe) -> dict[str, str]:
+def _aliases(recipe: Recipe) -> Definitions:
     """`define`, and the features and spectators whose names do not stand for a raw column."""
     raw = _variable_columns(recipe)
     named = {**recipe.features, **recipe.spectators}

@@ -8,6 +8,7 @@ from typing import Any
 
 from hepclass.analysis.samples import SelectedSamples
 from hepclass.config.schema import Config
+from hepclass.data.definitions import DefinitionFiles
 from hepclass.data.input_state import InputState, nominal_files, varied_files
 from hepclass.engine.fingerprints import Key, non_default_settings
 from hepclass.engine.output import STATE
@@ -61,6 +62,11 @@ class Analysis(Workflow):
         """The same, with the files of the variations."""
         return self.input_state.including(partial(varied_files, self.config))
 
+    @cached_property
+    def definitions(self) -> DefinitionFiles:
+        _ = self.input_state  # Taken first, so that a file that changes after this is noticed.
+        return DefinitionFiles(self.config.data)
+
     @property
     def inputs(self) -> dict[str, Any]:
         """Per sample, the relative path, size and time of each file, as the command found them."""
@@ -76,7 +82,7 @@ class Analysis(Workflow):
                 self.progress.warn(warning)
         if not self.unblind:
             summary.refuse_blind_rows()
-        return summary
+        return summary.filled(self.definitions.contents)
 
     @property
     def split_fingerprint(self) -> str:

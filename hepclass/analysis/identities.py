@@ -72,9 +72,11 @@ class Identities:
             return
         unweighted = data.with_sample(sample, weight=None).model_copy(update={"weight": None})
         own = analysis.split.recipes[sample]
-        others = (analysis.split.recipes[name] for name, s in data.samples.items() if s.from_data)
-        for other in {tuple(each.selection): each for each in others}.values():
-            update = {"selection": other.selection, "define": other.define | own.define}
+        # Not the cuts of their recipes: simulation has no certified luminosity blocks.
+        others = {tuple(s.selection): name for name, s in data.samples.items() if s.from_data}
+        for cuts, name in others.items():
+            define = analysis.split.recipes[name].define | own.define
+            update = {"selection": [*data.selection, *cuts], "define": define}
             recipe = own.model_copy(update=update)
             if self.known(sample) and self.has(sample, recipe.compile().selection_columns):
                 yield from filter(

@@ -1,9 +1,13 @@
 """Whether weights are expected numbers of events, without which a Z or a limit means nothing."""
 
 import re
+from dataclasses import replace
 
 from hepclass.config.data import DataSettings
+from hepclass.data.definitions import DefinitionFiles
 from hepclass.expressions.expression import parse
+from hepclass.expressions.file_functions import Definitions, functions_in
+from hepclass.expressions.nodes import Kind, Node
 
 # Names of weights that hold no cross-section or luminosity, and names of those that may.
 _GENERATOR = re.compile(
@@ -22,14 +26,14 @@ _FACTOR = re.compile(r"(?<![\w.\[])(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.IGNORE
 _COMPARISON = re.compile(rf"(?:[<>]=?|[=!]=)\s*-?{_FACTOR.pattern}", re.IGNORECASE)
 
 
-def never_normalised(data: DataSettings) -> list[str]:
+def never_normalised(data: DataSettings, definitions: DefinitionFiles) -> list[str]:
     """The simulated samples without a factor, whose weight is absent or the generator's alone."""
     return [
         name
         for name, own in data.samples.items()
         if own.simulated
         and not (own.scale or own.total_yield or own.cross_section)
-        and _is_bare(data.weight_factors(name), data.define | own.define)
+        and _is_bare(data.weight_factors(name), definitions.of(name))
     ]
 
 
@@ -41,20 +45,34 @@ def normalisation_message(samples: list[str]) -> str:
     )
 
 
-def _is_bare(factors: list[str], define: dict[str, str]) -> bool:
+def _is_bare(factors: list[str], define: Definitions) -> bool:
     """Whether a weight has no constant factor, and no column that could hold one.
 
     >>> weights = ("genWeight * topWeight * (nJet >= 2)", "genWeight * 0.02", "Weight")
     >>> [_is_bare([text], {}) for text in weights]
     [True, False, False]
     """
-    texts, names = list(factors), set[str]()
+    functions = functions_in(define)
+
+    def plain(text: str) -> str:
+        return str(_as_columns(parse(text, define=functions).tree)) if functions else text
+
+    texts, names = list(map(plain, factors)), set[str]()
+    aliases: dict[str, str] = {}
     for text in texts:  # It grows by the aliases that are used.
         new = parse(text).columns - names
-        texts += [define[name] for name in new if name in define]
+        aliases |= {name: plain(str(define[name])) for name in new if name in define}
+        texts += [aliases[name] for name in new if name in aliases]
         names |= new
     numbers = (n for text in texts for n in _FACTOR.findall(_COMPARISON.sub("", text)))
-    columns = {name for text in factors for name in parse(text, define=define).columns}
+    columns = {name for text in factors for name in parse(plain(text), define=aliases).columns}
     if any(float(n) not in (0, 1) for n in numbers) or any(map(_NORMALISING.search, columns)):
         return False
     return any(map(_GENERATOR.search, columns)) or all(map(_CORRECTION.search, columns))
+
+
+def _as_columns(node: Node) -> Node:
+    """A correction counts as a column of scale factors, whatever numbers its inputs have."""
+    if node.function:
+        return Node(Kind.NAME, f"{node.text}_sf")
+    return replace(node, children=tuple(map(_as_columns, node.children)))

@@ -1,7 +1,8 @@
 """What every command needs to know about the samples that `split` selected."""
 
 import json
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
 
 from pydantic import PlainSerializer
 
@@ -73,6 +74,11 @@ class SelectedSamples(Summary):
     """The common expressions, with globs expanded."""
     recipes: dict[str, _StoredRecipe]
     """The same with each sample's own aliases and cuts."""
+
+    def filled(self, contents: Mapping[str, str]) -> Self:
+        """With the contents of the corrections and the luminosity mask, which are not stored."""
+        recipes = {name: recipe.filled(contents) for name, recipe in self.recipes.items()}
+        return self.model_copy(update={"recipe": self.recipe.filled(contents), "recipes": recipes})
 
     def scale(self, sample: str) -> float:
         """The factor that normalises a sample's weights."""

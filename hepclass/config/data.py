@@ -1,9 +1,18 @@
 """The `data` section: the samples, their files, selection and weights."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
 from hepclass.config.base import (
     ExpressionText,
@@ -65,6 +74,61 @@ class SumOfWeightsSettings(Settings):
         return self
 
 
+class CorrectionSettings(Settings):
+    """One correction in a correctionlib file, simple or compound."""
+
+    file: str
+    """The path or URL of a `.json` or `.json.gz` file."""
+    name: str | None = None
+    """The correction's name in the file; optional when the file has one."""
+
+
+def _file_and_name(value: Any) -> Any:
+    """`file.json:name`, like `file.root:tree`."""
+    if not isinstance(value, str):
+        return value
+    found = re.fullmatch(r"(.*\.json(?:\.gz)?):(.+)", value)
+    return {"file": found[1], "name": found[2]} if found else {"file": value}
+
+
+def _function_name(name: str) -> str:
+    if not re.fullmatch(r"[^\W\d]\w*", name):
+        raise ValueError(
+            f"{name!r} is called in expressions: start with a letter, and use only letters, "
+            "digits and _"
+        )
+    return name
+
+
+_Corrections = dict[
+    Annotated[str, AfterValidator(_function_name)],
+    Annotated[
+        CorrectionSettings,
+        BeforeValidator(_file_and_name, json_schema_input_type=CorrectionSettings | str),
+    ],
+]
+
+
+class LumiMaskSettings(Settings):
+    """The certified luminosity blocks."""
+
+    files: Annotated[OneOrMore[str], Field(min_length=1)]
+    """Golden JSON files: paths, globs or URLs. A block passes if any of them lists it."""
+    run: ExpressionText = "run"
+    """The column with the run number."""
+    block: ExpressionText = "luminosityBlock"
+    """The column with the number of the luminosity block."""
+
+
+_MaskOrFiles = Annotated[
+    LumiMaskSettings,
+    BeforeValidator(
+        lambda value: {"files": value} if isinstance(value, str | list) else value,
+        json_schema_input_type=LumiMaskSettings | str | list[str],
+    ),
+]
+
+
 class FileSettings(Settings):
     """How files are read. What a sample sets replaces the common setting."""
 
@@ -102,6 +166,8 @@ class SampleSettings(FileSettings):
     """A factor on the common weight; for collision data and `from_data`, the whole weight."""
     define: dict[str, ExpressionText] = {}
     """Aliases that add to or replace the common ones."""
+    corrections: _Corrections = {}
+    """Corrections that add to or replace the common ones, such as those of another year."""
     scale: PositiveFloat | None = None
     """A constant factor on the weight."""
     total_yield: PositiveFloat | None = Field(default=None, alias="yield")
@@ -176,6 +242,10 @@ class DataSettings(FileSettings):
     """Values that stand for "missing": `{btag: [-1], "Jet_*": [-999]}`, or one list for all."""
     define: dict[str, ExpressionText] = {}
     """Aliases for use in any expression."""
+    corrections: _Corrections = {}
+    """Functions for use in any expression, from correctionlib files: `NAME: file.json.gz:name`."""
+    lumi_mask: _MaskOrFiles | None = None
+    """Golden JSON files. Collision data and `from_data` samples keep only the blocks in them."""
     balance: Literal["classes", "samples"] = "classes"
     """`samples` gives each signal sample equal weight in training."""
     samples: dict[str, SampleSettings]

@@ -51,6 +51,11 @@ def _require_somewhere(data: DataSettings, name: str) -> None:
 
 def default_advice(data: DataSettings, name: str) -> str:
     """A sentence for a column that one file lacks, if another has it."""
+    if data.lumi_mask and name in (data.lumi_mask.run, data.lumi_mask.block):
+        return (
+            " `lumi_mask` needs it. If it has another name, write "
+            "`lumi_mask: {files: FILE, run: COLUMN, block: COLUMN}`."
+        )
     tables = islice(_all_tables(data), _FILES_SEARCHED_FOR_ADVICE)
     try:
         if not any(reader.kind(name) == "number" for reader in tables):

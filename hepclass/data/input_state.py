@@ -8,6 +8,7 @@ from pathlib import Path
 from xxhash import xxh3_64
 
 from hepclass.config.schema import Config
+from hepclass.data.definitions import definition_files
 from hepclass.data.sources import Source, Stamp, files_of, find_sources, sample_sources
 from hepclass.errors import HepclassError, InputError, blaming
 from hepclass.files import digest
@@ -18,7 +19,8 @@ _SAMPLED_BLOCKS, _BLOCK_BYTES = 8, 2**14
 
 
 def nominal_files(config: Config) -> Files:
-    return {name: files_of(sample_sources(config.data, name)) for name in config.data.samples}
+    tables = {name: files_of(sample_sources(config.data, name)) for name in config.data.samples}
+    return tables | definition_files(config.data)
 
 
 def varied_files(config: Config) -> Files:

@@ -10,6 +10,7 @@ import numpy as np
 
 from hepclass.arrays import Columns
 from hepclass.config.data import DataSettings
+from hepclass.data.definitions import DefinitionFiles, mask_cuts
 from hepclass.errors import InputError
 from hepclass.expressions.expression import Expression, parse, quote
 from hepclass.expressions.missing import columns_tested_for_missing
@@ -79,9 +80,9 @@ class LabelCheck:
     common_cuts: int
 
     @classmethod
-    def of(cls, data: DataSettings, sample: str) -> Self:
+    def of(cls, data: DataSettings, sample: str, definitions: DefinitionFiles) -> Self:
         def parsed(name: str, texts: Iterable[str]) -> list[Expression]:
-            return [parse(text, define=data.define | data.samples[name].define) for text in texts]
+            return [parse(text, define=definitions.of(name)) for text in texts]
 
         own, everything, by_others = data.samples[sample], [], []
         for name, other in data.samples.items():
@@ -93,7 +94,7 @@ class LabelCheck:
             named=labels_in(everything),
             tested=frozenset().union(*(columns_tested_for_missing(e.tree) for e in everything)),
             deciding=columns_read(parsed(sample, own.selection)) & columns_read(by_others),
-            common_cuts=len(data.selection),
+            common_cuts=len(mask_cuts(data, sample) + data.selection),
         )
 
     def refuse_near_misses(self, used: Iterable[Expression], columns: Columns, start: int) -> None:

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from hepclass.config.schema import Config, Variable
 from hepclass.data.bookkeeping import SIMULATED, bookkeeping, by_name
+from hepclass.data.definitions import DefinitionFiles, mask_cuts
 from hepclass.data.formats.base import Reader
 from hepclass.data.readers import first_with_columns
 from hepclass.data.sources import Source, natural_order
 from hepclass.errors import InputError, KeyPath, blaming, nearest
 from hepclass.expressions.expression import parse, quote
+from hepclass.expressions.file_functions import functions_in
 from hepclass.expressions.sentinels import copied_names, key_matches
 from hepclass.folds import FoldRule
 from hepclass.recipe import Recipe
@@ -36,19 +38,25 @@ class Recipes(NamedTuple):
         return self._replace(common=self.common.model_copy(update=update), by_sample=by_sample)
 
 
-def make_recipes(config: Config, sources: Mapping[str, Sequence[Source]]) -> Recipes:
+def make_recipes(
+    config: Config, sources: Mapping[str, Sequence[Source]], definitions: DefinitionFiles
+) -> Recipes:
     data = config.data
-    names = _Names(config, sources)
+    names = _Names(config, sources, definitions)
     event_id = [names.expression(text) for text in data.event_id]
-    reserved = dict(_reserved_columns(config, event_id))
+    reserved = dict(_reserved_columns(config, event_id, definitions))
+    functions = functions_in(definitions.of(None))
     spectators = names.expand(config.stored_spectators(), "spectators", {})
     for text in spectators.values():
-        if len(columns := parse(text).columns) == 1 and quote(min(columns)) == text:
+        if (
+            len(columns := parse(text, define=functions).columns) == 1
+            and quote(min(columns)) == text
+        ):
             reserved.setdefault(min(columns), "it is a spectator")
     common = Recipe(
         features=names.expand(config.features, "features", reserved),
         spectators=spectators,
-        define=data.define,
+        define=definitions.of(None),
         missing=data.missing,
         selection=data.selection,
         event_id=event_id,
@@ -56,20 +64,24 @@ def make_recipes(config: Config, sources: Mapping[str, Sequence[Source]]) -> Rec
     )
     by_sample = {}
     for name, own in data.samples.items():
-        update = {"define": data.define | own.define, "selection": data.selection + own.selection}
+        cuts = mask_cuts(data, name) + data.selection + own.selection
+        update = {"define": definitions.of(name), "selection": cuts}
         by_sample[name] = common.model_copy(update=update)
         if not by_sample[name].compile().fold_columns:
             raise InputError("no feature reads a column.", at=("features",))
     left_out = {name: why for name, why in names.left_out.items() if name not in common.features}
     names.check_missing(common)
-    return Recipes(common, by_sample, left_out, _missing_keys(config, common))
+    return Recipes(common, by_sample, left_out, _missing_keys(config, common, definitions))
 
 
 class _Names:
     """Tells names, globs and expressions apart. Files are opened only when that needs them."""
 
-    def __init__(self, config: Config, sources: Mapping[str, Sequence[Source]]) -> None:
+    def __init__(
+        self, config: Config, sources: Mapping[str, Sequence[Source]], definitions: DefinitionFiles
+    ) -> None:
         self._config = config
+        self._definitions = definitions
         self._sources = sources
         self.left_out: dict[str, str] = {}
 
@@ -104,7 +116,7 @@ class _Names:
             else:
                 named = {variable: self.expression(variable)}
             for name, text in named.items():
-                _columns_in(text, self._config, self._config.data.samples, at)
+                _columns_in(text, self._definitions, self._config.data.samples, at)
                 if expanded.setdefault(name, text) != text:
                     raise InputError(f"{name!r} is both {expanded[name]!r} and {text!r}.", at=at)
         return expanded
@@ -133,7 +145,7 @@ class _Names:
             return []
         matches = [name for name in self._columns if fnmatchcase(name, text)]
         try:
-            read = _columns_in(text, self._config, self._config.data.samples, at)
+            read = _columns_in(text, self._definitions, self._config.data.samples, at)
             is_product = read.issubset(self._columns)
         except InputError:
             is_product = False
@@ -183,7 +195,9 @@ class _Names:
         return None
 
 
-def _reserved_columns(config: Config, event_id: list[str]) -> Iterator[tuple[str, str]]:
+def _reserved_columns(
+    config: Config, event_id: list[str], definitions: DefinitionFiles
+) -> Iterator[tuple[str, str]]:
     """The columns that no glob may take, and why. It also checks every cut and weight."""
     data = config.data
     simulated = [name for name, sample in data.samples.items() if sample.simulated]
@@ -200,14 +214,15 @@ def _reserved_columns(config: Config, event_id: list[str]) -> Iterator[tuple[str
             (own.train_selection, (*at, "train_selection"), [name], None),
             (own.selection, (*at, "selection"), [name], f"it selects the sample {name!r}"),
             ([own.weight], (*at, "weight"), [name], "it is part of the weight"),
+            (mask_cuts(data, name), ("data", "lumi_mask"), [name], "it is an id"),
         ]
     for texts, key, samples, reason in uses:
         for index, text in enumerate(filter(None, texts)):
-            columns = _columns_in(text, config, samples, (*key, index) if texts[1:] else key)
+            columns = _columns_in(text, definitions, samples, (*key, index) if texts[1:] else key)
             yield from ((column, reason) for column in columns if reason)
 
 
-def _missing_keys(config: Config, recipe: Recipe) -> dict[str, str]:
+def _missing_keys(config: Config, recipe: Recipe, definitions: DefinitionFiles) -> dict[str, str]:
     data, significance = config.data, config.significance
     variations = [v for each in significance.systematics.values() for v in (each.up, each.down)]
     texts = [variation.weight for variation in variations if variation]
@@ -220,7 +235,7 @@ def _missing_keys(config: Config, recipe: Recipe) -> dict[str, str]:
         read: set[str] = set()
         for text in filter(None, texts):
             with suppress(InputError):  # `significance` reports it, with its key.
-                read |= _columns_in(text, config, data.samples, ())
+                read |= _columns_in(text, definitions, data.samples, ())
         return read
 
     in_cuts = read_by(texts)
@@ -228,14 +243,15 @@ def _missing_keys(config: Config, recipe: Recipe) -> dict[str, str]:
     in_cuts |= read_by(map((recipe.features | recipe.spectators).get, in_cuts))
     keys = {}
     for name, text in recipe.features.items():
-        column = next(copied_names(parse(text).tree), None)
+        column = next(copied_names(parse(text, define=functions_in(recipe.define)).tree), None)
         keys[name] = column if column and not in_cuts & read_by([text]) else f"feature:{name}"
     return keys
 
 
-def _columns_in(text: str, config: Config, samples: Iterable[str], at: KeyPath) -> frozenset[str]:
+def _columns_in(
+    text: str, definitions: DefinitionFiles, samples: Iterable[str], at: KeyPath
+) -> frozenset[str]:
     """The raw columns that an expression reads in any of these samples."""
-    data = config.data
-    aliases = {tuple((data.define | data.samples[name].define).items()) for name in samples}
+    aliases = {tuple(definitions.of(name).items()) for name in samples}
     with blaming(*at):
         return frozenset().union(*(parse(text, define=dict(each)).columns for each in aliases))

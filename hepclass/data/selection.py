@@ -225,9 +225,10 @@ class Selector:
         what = "missing or NaN" if np.isnan(weight[bad[0]]) else "infinite"
         read = sorted(columns_read(self._weights))[:8]
         values = ", ".join(f"{name} = {columns[name][bad[0]]}" for name in read)
+        why = "".join(factor.why_missing(columns, bad[0]) for factor in self._weights)
         raise InputError(
-            f"the weight {text!r} is {what} at entry {start + bad[0]} ({values or text}). "
-            "Correct the weight, or cut such events in `selection`."
+            f"the weight {text!r} is {what} at entry {start + bad[0]} ({values or text})."
+            + (why or " Correct the weight, or cut such events in `selection`.")
         )
 
     def _check_finite(self, selected: Selected) -> None:

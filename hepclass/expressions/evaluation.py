@@ -1,16 +1,19 @@
 """Computing a syntax tree on one chunk of events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hepclass.arrays import Columns, Floats
+from hepclass.arrays import Bools, Columns, Floats
 from hepclass.errors import nearest
 from hepclass.expressions import objects
-from hepclass.expressions.functions import find_function
+from hepclass.expressions.corrections import correction
+from hepclass.expressions.file_functions import FileFunction
+from hepclass.expressions.functions import TESTS_FOR_MISSING, find_function
+from hepclass.expressions.lumi_mask import certified
 from hepclass.expressions.nodes import ExpressionError, Kind, Node, quote
 from hepclass.expressions.operators import (
     BINARY,
@@ -20,7 +23,14 @@ from hepclass.expressions.operators import (
     in_double,
 )
 from hepclass.expressions.sentinels import Sentinels
-from hepclass.expressions.values import Absent, Value, aligned, from_column, without_sentinels
+from hepclass.expressions.values import (
+    Absent,
+    Value,
+    aligned,
+    any_missing,
+    from_column,
+    without_sentinels,
+)
 from hepclass.expressions.vectors import call_method, vector_class
 
 
@@ -32,6 +42,8 @@ class Evaluation:
     events: int
     sentinels: Sentinels
     exact: bool = False  # If set, an integer that overflows 64 bits is an error.
+    stand_in: float | None = None  # Where a correction has no value. None means missing.
+    uncovered: set[Node] = field(default_factory=set)  # The calls for which that happened.
     _named: dict[tuple[Kind, str], Value] = field(default_factory=dict)
 
     def value(self, node: Node) -> Value:
@@ -50,7 +62,23 @@ class Evaluation:
             return self._method(node.text, node.children[0])
         if isinstance(self.columns.get(node.defaulted_column() or ""), Absent):
             return self.value(node.children[1])
+        if self.stand_in is not None and node.kind is Kind.CALL and node.text in TESTS_FOR_MISSING:
+            tested = self.with_stand_in(None).value(node.children[0])
+            return self._from_operands(node, [tested, *map(self.value, node.children[1:])])
         return self._from_operands(node, [self.value(child) for child in node.children])
+
+    def with_stand_in(self, stand_in: float | None) -> "Evaluation":
+        return Evaluation(self.columns, self.events, self.sentinels, self.exact, stand_in)
+
+    def first_uncovered(self) -> str:
+        """A sentence on the first inputs for which a correction had no value, or none."""
+        for node in sorted(self.uncovered, key=str):
+            assert node.function
+            inputs, _ = aligned([self.value(child) for child in node.children])
+            own = correction(node.function)
+            row = int(_uncovered(own(*inputs), inputs).argmax())
+            return f"{node.text} ({node.function}) has no value for {own.describe(inputs, row)}."
+        return ""
 
     def _from_operands(self, node: Node, operands: list[Value]) -> Value:
         match node.kind:
@@ -62,6 +90,8 @@ class Evaluation:
                 return self._per_object(UNARY[node.text], *operands)
             case Kind.CHOICE:
                 return self._per_object(choose, *operands)
+            case Kind.CALL if node.function:
+                return self._per_object(partial(self._from_file, node, node.function), *operands)
             case Kind.CALL:
                 return self._call(node.text, operands)
             case Kind.INDEX if len(operands) == 2:
@@ -124,6 +154,17 @@ class Evaluation:
             return self._per_object(function.apply, *operands)
         return function.apply(*(operand.broadcast(self.events) for operand in operands))
 
+    def _from_file(self, node: Node, function: FileFunction, *inputs: Value) -> Value:
+        if function.kind == "lumi_mask":
+            return certified(function.content, *inputs)
+        result = correction(function)(*inputs)
+        if not (uncovered := _uncovered(result, inputs)).any():
+            return result
+        self.uncovered.add(node)
+        if self.stand_in is None:
+            return result
+        return Value(np.where(uncovered, self.stand_in, result.data))
+
     def _chain(self, node: Node) -> Value:
         if node.operators in {("==",), ("!=",)}:
             for operand, other in (node.children, node.children[::-1]):
@@ -145,6 +186,12 @@ class Evaluation:
                 raise
             result = overflow.rounded
         return replace(result, levels=levels)
+
+
+def _uncovered(result: Value, inputs: Sequence[Value]) -> Bools:
+    """Where a result is missing although no input is."""
+    gaps = any_missing(inputs)
+    return np.asarray(result.missing_mask() & (True if gaps is None else ~gaps))
 
 
 def _is_sentinel(sentinel: float, expected: bool, value: Value) -> Value:

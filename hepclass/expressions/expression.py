@@ -1,6 +1,6 @@
 """Expressions as the rest of the package uses them: parsed once, then computed chunk by chunk."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import MappingProxyType
@@ -13,10 +13,18 @@ from hepclass.arrays import Bools, Columns, Floats, Floats32
 from hepclass.errors import InputError
 from hepclass.expressions.aliases import Resolver
 from hepclass.expressions.evaluation import Evaluation
+from hepclass.expressions.file_functions import Definitions, FileFunction
 from hepclass.expressions.nodes import ExpressionError, Kind, Node
 from hepclass.expressions.nodes import quote as quote
 from hepclass.expressions.sentinels import Declared, Sentinels
 from hepclass.expressions.values import Value, without_sentinels
+
+# Tried in place of a correction's absent value, to see whether a result depends on it.
+_STAND_INS = (1e30, 1.0, 0.0)
+_HOW_TO_COVER = (
+    "Keep the inputs within the correction's range, as in max(pt, 15), leave such objects out, "
+    "or give a default with Alt$(..., 1)."
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class Expression:
     tree: Node = field(repr=False)
     defaulted: frozenset[str] = frozenset()
     """The columns that are written as `Alt$(column, default)`, so that a file may lack them."""
+    functions: frozenset[FileFunction] = frozenset()
+    """The functions from files that it calls."""
 
     def values(self, columns: Columns, events: int) -> Floats:
         """In float64, with NaN for missing."""
@@ -53,7 +63,21 @@ class Expression:
     def mask(self, columns: Columns, events: int) -> Bools:
         """Which events pass: those where the result is neither zero nor missing."""
         with _naming_in_errors(self.text):
-            return self._result(columns, events).passes()
+            result, unknown = self._computed(columns, events)
+            if unknown is not None:  # Failing such events would be a cut that nobody wrote.
+                raise ExpressionError(self.why_missing(columns, int(unknown.argmax())).strip())
+            return self._finished(result, events).passes()
+
+    def why_missing(self, columns: Columns, event: int) -> str:
+        """Sentences to append to an error if a correction has no value for this event, or none."""
+        if not self.functions:
+            return ""
+        one = {name: columns[name][event : event + 1] for name in self.columns}
+        evaluation = Evaluation(one, 1, self.missing)
+        with _naming_in_errors(self.text):
+            evaluation.value(self.tree)
+            reason = evaluation.first_uncovered()
+        return reason and f" {reason} {_HOW_TO_COVER}"
 
     def exact(self, columns: Columns, events: int) -> NDArray[Any]:
         """For ids: integers as int64 or uint64, text as text, anything else as float64.
@@ -75,10 +99,31 @@ class Expression:
             return result.data if result.data.dtype == np.uint64 else result.data.astype(np.int64)
 
     def _result(self, columns: Columns, events: int, *, exact: bool = False) -> Value:
-        result = Evaluation(columns, events, self.missing, exact).value(self.tree)
+        result, unknown = self._computed(columns, events, exact=exact)
+        return self._finished(result.masked(unknown), events, exact=exact)
+
+    def _computed(
+        self, columns: Columns, events: int, *, exact: bool = False
+    ) -> tuple[Value, Bools | None]:
+        """The result, and the events where it rests on a value that a correction does not have.
+
+        `Sum$` or a cut on objects would leave that value out without a sign.
+        """
+        evaluation = Evaluation(columns, events, self.missing, exact)
+        result = evaluation.value(self.tree)
         if result.levels:
             advice = self._advice(result)
             raise ExpressionError(f"it has a value per object, not per event. {advice}")
+        if not evaluation.uncovered:
+            return result, None
+        result, unknown = result.broadcast(events), np.zeros(events, bool)
+        for stand_in in _STAND_INS:
+            other = evaluation.with_stand_in(stand_in).value(self.tree)
+            known = ~other.missing_mask()
+            unknown |= known & (result.missing_mask() | (result.data != other.data))
+        return result, unknown if unknown.any() else None
+
+    def _finished(self, result: Value, events: int, *, exact: bool = False) -> Value:
         is_column = self.tree.ungrouped().kind is Kind.NAME
         if not is_column and not (exact and result.is_integer):
             result = without_sentinels(result, self.missing.everywhere)
@@ -96,7 +141,7 @@ class Expression:
 def parse(
     text: str,
     *,
-    define: Mapping[str, str] = MappingProxyType({}),
+    define: Definitions = MappingProxyType({}),
     missing: Declared = (),
     variable: str | None = None,
 ) -> Expression:
@@ -114,9 +159,8 @@ def parse(
     with _naming_in_errors(text):
         tree = resolver.resolve(text)
     sentinels = Sentinels.of(missing, {*resolver.columns, *resolver.aliases}, variable)
-    return Expression(
-        text, frozenset(resolver.columns), sentinels, tree, frozenset(resolver.defaulted)
-    )
+    columns, defaulted = frozenset(resolver.columns), frozenset(resolver.defaulted)
+    return Expression(text, columns, sentinels, tree, defaulted, frozenset(resolver.called))
 
 
 def defaulted_columns(expressions: Iterable[Expression]) -> frozenset[str]:

@@ -1,7 +1,7 @@
 """The functions that an expression can call."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -16,6 +16,7 @@ from hepclass.expressions.operators import in_double, is_missing, pick
 from hepclass.expressions.values import Value, any_missing
 
 _MANY = 1000
+TESTS_FOR_MISSING = {"is_missing", "isnan", "isfinite", "TMath::Finite", "Alt$"}
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,7 @@ FUNCTIONS: Mapping[str, Function] = {
     "Alt$": Function(lambda value, other: pick(value.missing_mask(), other, value), range(2, 3)),
     "Length$": _reduction(objects.length),
     "Sum$": _reduction(objects.total),
+    "Prod$": _reduction(objects.product),
     "Max$": _reduction(partial(objects.extreme, np.fmax)),
     "Min$": _reduction(partial(objects.extreme, np.fmin)),
     "MaxIf$": _reduction(partial(objects.extreme, np.fmax), 2, "Write MaxIf$(value, cut)."),
@@ -169,6 +171,7 @@ _SPELLING_HERE = {
     "any": "Sum$(cut) > 0",
     "all": "Sum$(!(cut)) == 0",
     "sum": "Sum$(x)",
+    **dict.fromkeys(["prod", "product", "product$"], "Prod$(x)"),
     "max": "Max$(x)",
     "min": "Min$(x)",
     "mean": "Sum$(x) / Length$(x)",
@@ -181,12 +184,19 @@ _SPELLING_HERE = {
 }
 
 
-def find_function(name: str) -> Function:
-    """The function of that name. `TMath::ATan2` and `std::atan2` are both `atan2`."""
+def is_built_in(name: str) -> bool:
+    return name in FUNCTIONS or name in TYPES
+
+
+def find_function(name: str, others: Iterable[str] = ()) -> Function:
+    """The function of that name. `TMath::ATan2` and `std::atan2` are both `atan2`.
+
+    An error also offers the `others`.
+    """
     namespace, _, short = name.rpartition("::")
     plain = short.lower() if namespace in {"TMath", "std"} else name
     if function := FUNCTIONS.get(name) or FUNCTIONS.get(TYPES.get(name, plain)):
         return function
     if spelling := _SPELLING_HERE.get(short.rpartition(".")[2].lower()):
         raise ExpressionError(f"there is no function {name!r}. Write {spelling}")
-    raise ExpressionError(f"there is no function {name!r}.{nearest(name, FUNCTIONS)}")
+    raise ExpressionError(f"there is no function {name!r}.{nearest(name, [*others, *FUNCTIONS])}")

@@ -142,6 +142,8 @@ class _Builder(Transformer[Token, Node]):
 
     def call(self, function: Token, *arguments: Node) -> Node:
         owner, _, method = function.rpartition(".")
+        if owner and method == "evaluate":  # As correctionlib spells it.
+            return make_node(Kind.CALL, *arguments, text=owner)
         if owner and owner not in _MODULES:
             return _method(Node(Kind.NAME, owner), method, arguments)
         return make_node(Kind.CALL, *arguments, text=str(function))

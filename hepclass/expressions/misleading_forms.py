@@ -7,8 +7,11 @@ from hepclass.expressions.nodes import ExpressionError, Kind, Node, make_node
 from hepclass.expressions.operators import COMPARISONS
 
 
-def check(node: Node) -> None:
-    """Refuse a misleading form anywhere in the tree, giving the correct spelling."""
+def check(node: Node, from_files: tuple[str, ...] = ()) -> None:
+    """Refuse a misleading form anywhere in the tree, giving the correct spelling.
+
+    `from_files` names the functions that are not built in.
+    """
     _check_grouping(node)
     if node.kind is Kind.CHAIN and node.operators[0] in {"&", "|"}:
         _check_bit_operator(node)
@@ -16,10 +19,10 @@ def check(node: Node) -> None:
         _check_comparison(node)
     elif node.kind is Kind.INDEX:
         _check_index(*node.children)
-    elif node.kind is Kind.CALL:
-        _check_call(node)
+    elif node.kind is Kind.CALL and node.text not in from_files:
+        _check_call(node, from_files)
     for child in node.children:
-        check(child)
+        check(child, from_files)
 
 
 def _is_comparison(node: Node) -> bool:
@@ -114,8 +117,8 @@ def _check_index(collection: Node, key: Node | None = None) -> None:
         )
 
 
-def _check_call(node: Node) -> None:
-    function, arguments = find_function(node.text), node.children
+def _check_call(node: Node, from_files: tuple[str, ...]) -> None:
+    function, arguments = find_function(node.text, from_files), node.children
     if len(arguments) not in function.arguments:
         count = function.arguments
         usage = function.usage or f"It takes {count[0]}{f' to {count[-1]}' * (len(count) > 1)}."

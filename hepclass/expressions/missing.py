@@ -11,11 +11,11 @@ import numpy as np
 from hepclass.arrays import Bools, Columns
 from hepclass.errors import InputError
 from hepclass.expressions.expression import Expression
+from hepclass.expressions.functions import TESTS_FOR_MISSING
 from hepclass.expressions.nodes import Kind, Node
 from hepclass.expressions.sentinels import Declared, by_key
 from hepclass.expressions.values import from_column, without_sentinels
 
-_TESTS_FOR_MISSING = {"is_missing", "isnan", "isfinite", "TMath::Finite", "Alt$"}
 _NEGATIVE_NINES = re.compile(r"-9{2,}(\.9*)?")
 
 
@@ -111,7 +111,7 @@ def columns_tested_for_missing(tree: Node) -> frozenset[str]:
     def visit(node: Node, tested: bool) -> frozenset[str]:
         if node.kind is Kind.NAME:
             return frozenset([node.text] if tested else [])
-        is_test = node.kind is Kind.CALL and node.text in _TESTS_FOR_MISSING
+        is_test = node.kind is Kind.CALL and node.text in TESTS_FOR_MISSING
         below = (visit(each, tested or (is_test and not i)) for i, each in enumerate(node.children))
         return frozenset().union(*below)
 

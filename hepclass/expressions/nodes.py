@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from hepclass.errors import InputError
+from hepclass.expressions.file_functions import FileFunction
 
 MAX_LENGTH = 50_000
 MAX_DEPTH = 100
@@ -47,6 +48,7 @@ class Node:
     operators: tuple[str, ...] = ()
     constant: bool | int | float | str | None = None
     depth: int = 1
+    function: FileFunction | None = None  # Of a call that is not built in.
 
     def __str__(self) -> str:
         if self.kind is Kind.NAME or (self.kind is Kind.GROUP and self.text):

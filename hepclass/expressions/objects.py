@@ -103,6 +103,14 @@ def total(value: Value) -> Value:
     return sums.masked((unknown > 0) & (unknown == np.diff(offsets)))
 
 
+def product(value: Value) -> Value:
+    """1 without objects. A missing factor makes it missing, since a weight must not skip one."""
+    if not value.levels:
+        return Value(value.doubles())
+    content, offsets = per_event(value)
+    return Value(np.where(np.diff(offsets), reduced(np.multiply, content.doubles(), offsets), 1))
+
+
 def extreme(function: np.ufunc, value: Value, condition: Value | None = None) -> Value:
     """`np.fmax` or `np.fmin` over the objects that pass the condition."""
     if condition is None:

@@ -1,5 +1,6 @@
 """Saving and loading models, with probe events that show that they still score as they did."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ from pydantic import ValidationError
 from hepclass.arrays import Floats, Floats32
 from hepclass.config.base import Settings
 from hepclass.errors import InputError
+from hepclass.expressions.file_functions import functions_in
+from hepclass.files import digest
 from hepclass.predictors.archive import Archive, open_archive, write_archive
 from hepclass.predictors.base import require
 from hepclass.predictors.model import Model
@@ -32,6 +35,8 @@ def save_model(
     model: Model, path: Path, probe_features: Floats32, probe_spectator: Floats | None = None
 ) -> None:
     """Write a model with a few events, whose results in every fold are checked on loading."""
+    recipes = {name: own.without_unused_functions() for name, own in model.sample_recipes.items()}
+    model = replace(model, recipe=model.recipe.without_unused_functions(), sample_recipes=recipes)
     names = model.spectators if len(model.spectators) > 1 else next(iter(model.spectators), None)
     own = {name: getattr(model, name) for name in _Header.model_fields if name != "spectator"}
     header = _Header(spectator=names, **own)
@@ -53,7 +58,12 @@ def save_model(
     }
     if not model.recipe.offsets:  # Release 0.1.0 can then read the file.
         del stored["recipe"]["offsets"]
-    write_archive(path, {"model": stored}, parts)
+    contents = {
+        function.checksum: function.content
+        for recipe in (model.recipe, *model.sample_recipes.values())
+        for function in functions_in(recipe.define).values()
+    }
+    write_archive(path, {"model": stored, **({"functions": contents} if contents else {})}, parts)
 
 
 def load_model(path: Path) -> Model:
@@ -93,10 +103,15 @@ def _read_header(archive: Archive) -> _Header:
     stored = archive.index["model"]
     samples = {name: stored["recipe"] | own for name, own in stored["sample_recipes"].items()}
     try:
-        return _Header.model_validate(stored | {"sample_recipes": samples})
+        header = _Header.model_validate(stored | {"sample_recipes": samples})
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    contents = archive.index.get("functions", {})
+    require(all(digest(text) == key for key, text in contents.items()), "a function was altered")
+    filled = {name: recipe.filled(contents) for name, recipe in header.sample_recipes.items()}
+    update = {"recipe": header.recipe.filled(contents), "sample_recipes": filled}
+    return header.model_copy(update=update)
 
 
 def _read_probes(archive: Archive) -> tuple[Floats32, Floats]:

@@ -11,6 +11,7 @@ from hepclass.config.models import ColumnSettings
 from hepclass.config.schema import column_score_name
 from hepclass.engine.fingerprints import Key, non_default_settings
 from hepclass.errors import InputError, nearest
+from hepclass.expressions.file_functions import functions_in
 from hepclass.files import digest
 from hepclass.urls import public_settings
 
@@ -88,8 +89,21 @@ def model_key(analysis: Analysis, name: str) -> Key:
     aliased = any(sample.define for sample in samples.values())
     collision = {each: rules for each, rules in own.items() if aliased or any(rules)}
     depends_on = [_model_on(analysis, name, simulated, analysis.inputs), collision]
-    key = analysis.key_for(depends_on, "seed", "models")
+    key = analysis.key_for([*depends_on, *_functions_stored(analysis, name)], "seed", "models")
     return key._replace(marks=_content(analysis, name, simulated))
+
+
+def _functions_stored(analysis: Analysis, name: str) -> Iterator[object]:
+    """The corrections and the luminosity mask in the model file.
+
+    The folds do not depend on them: they are kept as long as their events are the same.
+    """
+    used = model_features(analysis, name), model_spectators(analysis, name)
+    for sample, recipe in {"": analysis.split.recipe, **analysis.split.recipes}.items():
+        if functions_in(recipe.define) and (
+            stored := functions_in(recipe.restricted(*used).without_unused_functions().define)
+        ):
+            yield [sample, recipe.selection, {key: each.checksum for key, each in stored.items()}]
 
 
 def _trained_samples(analysis: Analysis) -> list[str]:
@@ -131,12 +145,13 @@ def _model_on(
     spectators = [recipe.spectators[each] for each in model_spectators(analysis, name)]
     # Without an event_id, every feature has a say in the folds.
     identity = recipe.event_id or sorted(recipe.features.values())
-    common = non_default_settings(config.data, without=("dir", "samples", "define"))
+    not_shared = ("dir", "samples", "define", "corrections", "lumi_mask")
+    common = non_default_settings(config.data, without=not_shared)
     shared = [common, features, spectators, identity, non_default_settings(config.split)]
     per_sample = {}
     for sample in samples:
         settings = config.data.samples[sample]
-        own = non_default_settings(settings, without=("group", "define"))
+        own = non_default_settings(settings, without=("group", "define", "corrections"))
         aliases = _aliases_used(config.data.define | settings.define, [shared, own], words)
         per_sample[sample] = [own, aliases, inputs[sample]]
     return [config.models[name], config.seed, shared, per_sample]

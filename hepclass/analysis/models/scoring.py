@@ -155,7 +155,8 @@ def _comparable(expressions: Iterable[Expression]) -> object:
     @cache
     def hashed(node: Node) -> str:
         parts = [hashed(child) for child in node.children]
-        return digest([node.kind.name, node.text, node.operators, parts])
+        text = node.function.checksum if node.function else node.text
+        return digest([node.kind.name, text, node.operators, parts])
 
     return [(hashed(each.tree), each.missing) for each in expressions]
 

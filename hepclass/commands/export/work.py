@@ -61,7 +61,7 @@ def export(
         fold_header=str(header) if header else None,
         features=dict(zip(exported.inputs, recipe.recipe.inputs.values(), strict=True)),
         spectator=spectator,
-        define=recipe.recipe.define,
+        define={name: str(each) for name, each in recipe.recipe.define.items()},
         fold_rule=notes.fold_rule(exported),
         instructions=list(notes.instructions(exported, file_format, probes, header)),
         warnings=list(notes.warnings(exported, file_format, files)),

@@ -16,6 +16,7 @@ from hepclass.arrays import Floats
 from hepclass.data.selected import Selected
 from hepclass.errors import InputError
 from hepclass.expressions.expression import Expression, parse, quote
+from hepclass.expressions.file_functions import functions_in
 from hepclass.recipe import columns_read
 from hepclass.stats.gaps import Gap, has_a_peak, open_gaps, spectrum_of
 
@@ -137,7 +138,10 @@ class SeparationFinder:
         rows, rejected = np.flatnonzero(self.collector.rows_of(sample)), np.zeros(len(values), bool)
         compiled = self.collector.analysis.split.recipes[sample].compile()
         for text in self.collector.plan.samples[sample].selection if len(rows) else ():
-            for cut in (parse(text), compiled.parse(text)):
+            for cut in (
+                parse(text, define=functions_in(compiled.recipe.define)),
+                compiled.parse(text),
+            ):
                 if variable in cut.columns:
                     columns = {
                         n: np.full(len(values), self.values[n][rows[0]]) for n in cut.columns

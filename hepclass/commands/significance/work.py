@@ -54,7 +54,7 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
     if not analysis.unblind:
         _remove_unblinded_report(analysis)
     plan = make_plan(analysis)
-    if raw := never_normalised(analysis.config.data):
+    if raw := never_normalised(analysis.config.data, analysis.definitions):
         message = normalisation_message(raw)
         models = dict.fromkeys(analysis.model_names, _refused(plan, message))
         return SignificanceSummary(

@@ -7,9 +7,10 @@ from typing import IO, Literal
 import numpy as np
 
 from hepclass.analysis.samples import CutStep, SampleSummary
-from hepclass.commands.split.audit_warnings import warnings_about
+from hepclass.commands.split.audit_warnings import about_lumi_mask, warnings_about
 from hepclass.commands.split.summary import FeatureSummary, SharedEvents, SplitSummary
 from hepclass.config.data import DataSettings, SampleSettings
+from hepclass.data.definitions import mask_cuts
 from hepclass.data.duplicates import RepeatFinder, Repeats
 from hepclass.data.recipes import Recipes
 from hepclass.data.selected import Selected, ranges_of
@@ -62,6 +63,17 @@ class Audit:
         self._scales[name], self._files[name] = scale, files
         if not math.isfinite(self.tallies[name].sum_squares * scale * scale):
             raise InputError(f"the weights of sample {name!r} are too large to be squared.")
+        if self._certified_share(name) == 0:
+            raise InputError(
+                f"no event of {name!r} is in a certified luminosity block. Add the golden JSON of "
+                "its year, or remove the sample.",
+                at=("data", "lumi_mask"),
+            )
+
+    def _certified_share(self, name: str) -> float:
+        """The mask is the first cut, so this says nothing about any region."""
+        left = self.tallies[name].cut_events
+        return float(left[1] / left[0]) if mask_cuts(self._data, name) and left[0] else 1.0
 
     def summaries(self, *, holding_blind_rows: list[str]) -> tuple[SplitSummary, SplitSummary]:
         """One that depends on no blind row, and the whole."""
@@ -103,7 +115,8 @@ class Audit:
     def _warned(self, summary: SplitSummary, samples: list[str]) -> SplitSummary:
         swayed = {column for name in samples for column in self._swayed[name]}
         warnings = warnings_about(summary, self._recipes.missing_keys, swayed)
-        return summary.model_copy(update={"warnings": list(warnings)})
+        masked = about_lumi_mask({name: self._certified_share(name) for name in self.tallies})
+        return summary.model_copy(update={"warnings": [*warnings, *masked]})
 
     def _refuse_empty_classes(self) -> None:
         classes: dict[str, list[str]] = {}

@@ -13,6 +13,7 @@ from hepclass.render.lists import listed
 _MOST_NAMES = 8
 # A fold is unbalanced when it is off by both this many standard deviations and this share.
 _FOLD_SIGMAS, _FOLD_SHARE = 5, 0.05
+_USUALLY_CERTIFIED = 0.75
 
 
 def warnings_about(
@@ -39,6 +40,15 @@ def warnings_about(
     if more := len(summary.shared_events[_MOST_NAMES:]):
         yield f"{more:,} more pairs of samples share events: see split/summary.json."
     yield from _about_folds(summary)
+
+
+def about_lumi_mask(certified: Mapping[str, float]) -> Iterator[str]:
+    for name, share in certified.items():
+        if share < _USUALLY_CERTIFIED:
+            yield (
+                f"`lumi_mask` removes {1 - share:.0%} of the entries of {name!r}. Check that its "
+                "files cover all the runs of this sample, and that the luminosity is theirs."
+            )
 
 
 def about_merged(names: Collection[str]) -> Iterator[str]:

@@ -12,7 +12,8 @@ def _depends_on(analysis: Analysis) -> object:
     # The categories say which rows are blind, and so may not be in a `from_data` sample.
     controlled = config.data.reuses_collision_data and config.significance.categories_if_controlled
     variables = [config.features, config.stored_spectators()]
-    return [data, variables, config.split, analysis.inputs, controlled or {}]
+    checksums = sorted(analysis.definitions.contents)
+    return [data, variables, config.split, analysis.inputs, controlled or {}, *checksums]
 
 
 STAGE = Stage(

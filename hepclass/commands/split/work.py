@@ -34,7 +34,7 @@ _SPOOL_BYTES = 16 * 2**20
 def compute(analysis: Analysis, staging: Staging) -> SplitSummary:
     data = analysis.config.data
     sources = {name: sample_sources(data, name) for name in data.samples}
-    recipes = make_recipes(analysis.config, sources)
+    recipes = make_recipes(analysis.config, sources, analysis.definitions)
     merged: set[str] = set()
     while True:  # A crowded feature shows in a sample's first events, so little is read twice.
         try:
@@ -55,7 +55,7 @@ def _store(
 ) -> SplitSummary:
     """`merged` are the features that would need an offset, but must do without."""
     data = analysis.config.data
-    raw = never_normalised(data)
+    raw = never_normalised(data, analysis.definitions)
     infos = [
         SampleInfo(name, own.role, own.group or name, own.class_name, name not in raw)
         for name, own in data.samples.items()
@@ -115,7 +115,7 @@ def _read(
         weights=data.weight_factors(name),
         train_selection=data.train_selection + own.train_selection if trained_on else None,
         digests=True,
-        labels=LabelCheck.of(data, name),
+        labels=LabelCheck.of(data, name, analysis.definitions),
     )
     chunks = selected_chunks(
         data, name, sources, finder.extended(name, selector), analysis.executor
