@@ -24,18 +24,16 @@ class _Batches(xgboost.DataIter):  # type: ignore[misc]
 
     def __init__(self, part: Part, pages: Path | None) -> None:
         super().__init__(cache_prefix=None if pages is None else str(pages / "page"), on_host=False)
-        self._part, self._position = part, 0
-        self._blocks = list(row_blocks(part.features, _PAGE_VALUES if pages else 1 << 20))
+        self._features, self._values = part.features, _PAGE_VALUES if pages else 1 << 20
+        self.reset()
 
     def reset(self) -> None:
-        self._position = 0
+        self._blocks = row_blocks(self._features, self._values)
 
     def next(self, input_data: Callable[..., None]) -> bool:
-        if self._position == len(self._blocks):
-            return False
-        input_data(data=self._part.features[self._blocks[self._position]])
-        self._position += 1
-        return True
+        if rows := next(self._blocks, None):
+            input_data(data=self._features[rows])
+        return rows is not None
 
 
 def candidate_cuts(task: Task, max_bin: int) -> xgboost.QuantileDMatrix:
@@ -105,13 +103,14 @@ class Boosting:
         self._part, self._matrix, self._outputs = part, matrix, task.n_outputs
         self.rounds = 0
 
-    def grow(self) -> None:
-        if self._part.has_negative:
-            gradient, hessian = self._signed_derivatives()
-            self.booster.boost(self._matrix, self.rounds, grad=gradient, hess=hessian)
-        else:
-            self.booster.update(self._matrix, self.rounds)
-        self.rounds += 1
+    def grow(self, rounds: int) -> None:
+        for _ in range(rounds):
+            if self._part.has_negative:
+                gradient, hessian = self._signed_derivatives()
+                self.booster.boost(self._matrix, self.rounds, grad=gradient, hess=hessian)
+            else:
+                self.booster.update(self._matrix, self.rounds)
+            self.rounds += 1
 
     def margins(self, matrix: xgboost.DMatrix) -> Floats32:
         if self.rounds:

@@ -16,30 +16,21 @@ _SMALLEST_VARIANCE = 1e-9
 
 def learn(settings: FisherSettings, task: Task) -> Learnt:
     """w ∝ (C_S + C_B)⁻¹(μ_S − μ_B), scaled to be the log likelihood ratio of equal Gaussians."""
-    task, steps = in_basis(task, settings)
-    notes = []
-    means, scatter = _moments(task.train)
+    basis = in_basis(task, settings)
+    part, notes = basis.task.train, []
+    means, scatter = _moments(part)
     gap = means[1] - means[0]
     size = np.sqrt(np.abs(np.diag(scatter)) + gap**2)
     size[size <= 1e-12 * np.abs(means).max(axis=0)] = np.inf
     variances, axes = np.linalg.eigh(scatter / size / size[:, None])
     if variances[0] < -_SMALLEST_VARIANCE:
         notes.append("Negative weights made a variance negative, so it was taken from magnitudes.")
-        unsigned = _moments(task.train.with_weight(np.abs(task.train.weight)))[1]
+        unsigned = _moments(part.with_weight(np.abs(part.weight)))[1]
         along = np.einsum("ia,ij,ja->a", axes, unsigned / size / size[:, None], axes, optimize=True)
         variances = np.where(variances < 0, along, variances)
     weights = 2 * axes @ (axes.T @ (gap / size) / variances.clip(min=_SMALLEST_VARIANCE)) / size
     layer = Layer(weights[:, None], np.array([-weights @ means.mean(axis=0)]))
-    record = FitRecord(notes=notes, coefficients=coefficients_by_name(layer, task))
-    return Learnt(Network((layer,)), record, log_odds=False).after(steps)
-
-
-def coefficients_by_name(layer: Layer, task: Task) -> dict[str, float]:
-    """With several classes: the mean of the signal classes' less that of the others."""
-    weights, signal = layer.weights, task.signal_classes
-    if task.n_outputs > 1:
-        weights = weights[:, signal].mean(axis=1) - weights[:, ~signal].mean(axis=1)
-    return dict(zip(task.names, weights.ravel().tolist(), strict=True))
+    return basis.finished(Learnt(Network((layer,)), FitRecord(notes=notes), log_odds=False))
 
 
 def _moments(part: Part) -> tuple[Floats, Floats]:

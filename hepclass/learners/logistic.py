@@ -5,8 +5,6 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from hepclass.config.smooth_models import LogisticSettings
-from hepclass.learners.fisher import coefficients_by_name
-from hepclass.learners.record import FitRecord
 from hepclass.learners.scaling import in_basis
 from hepclass.learners.scikit import ignore_convergence_warnings
 from hepclass.learners.task import Learnt, Part, Task, in_memory
@@ -17,11 +15,10 @@ _HEAVIEST = 4
 
 
 def learn(settings: LogisticSettings, task: Task) -> Learnt:
-    task, steps = in_basis(task, settings)
-    regression = fitted_regression(settings, task)
+    basis = in_basis(task, settings)
+    regression = fitted_regression(settings, basis.task)
     layer = Layer(regression.coef_.T, regression.intercept_)
-    record = FitRecord(coefficients=coefficients_by_name(layer, task))
-    learnt = Learnt(Network((layer,)), record).after(steps)
+    learnt = basis.finished(Learnt(Network((layer,))))
     if regression.n_iter_.max() >= settings.max_iter:
         return learnt.noting(f"The fit had not converged after max_iter = {settings.max_iter}.")
     return learnt

@@ -3,21 +3,18 @@
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from hepclass.engine.summary import Result
 
 Policy: TypeAlias = Literal["signed", "abs", "drop", "resampled"]
+Unit: TypeAlias = Literal["trees", "epochs"]
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class LossCurve(_Record):
+class LossCurve(Result):
     """The weighted mean loss as training went on."""
 
     name: str
     """The learner, or the member of a blend."""
-    unit: Literal["trees", "epochs"]
+    unit: Unit
     iterations: list[int]
     train: list[float]
     validation: list[float]
@@ -26,7 +23,7 @@ class LossCurve(_Record):
     """The iteration that the model keeps."""
 
 
-class FitRecord(_Record):
+class FitRecord(Result):
     """Each learner fills in what it has."""
 
     notes: list[str] = []

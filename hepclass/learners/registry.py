@@ -3,10 +3,11 @@
 import warnings
 from collections.abc import Callable
 from contextlib import ContextDecorator, ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from threading import Lock
+from typing import NamedTuple
 
 from hepclass.config.models import BlendSettings, TrainedSettings
 from hepclass.config.smooth_models import MlpSettings
@@ -15,8 +16,7 @@ from hepclass.learners.negative import apply_policy
 from hepclass.learners.task import Learnt, Task
 
 
-@dataclass(frozen=True)
-class Family:
+class Family(NamedTuple):
     """A learner `hepclass.learners.MODULE.learn(settings, task)`, and what it supports."""
 
     module: str
@@ -30,15 +30,15 @@ FAMILIES = {
     "xgboost": Family("xgb", signed=True, multiclass=True),
     "fisher": Family("fisher", signed=True, multiclass=False),
     "logistic": Family("logistic", signed=True, multiclass=True),
-    "linear": Family("linear", signed=True, multiclass=False),
-    "mlp": Family("mlp", signed=True, multiclass=True),
+    "linear": Family("descent.learner", signed=True, multiclass=False),
+    "mlp": Family("descent.learner", signed=True, multiclass=True),
     "svm": Family("svm", signed=False, multiclass=False),
     "knn": Family("knn", signed=False, multiclass=False),
     "tree": Family("tree", signed=False, multiclass=True),
     "bagging": Family("forest", signed=False, multiclass=True),
     "random_forest": Family("forest", signed=False, multiclass=True),
-    "adaboost": Family("adaboost", signed=False, multiclass=True),
-    "gradient_boosting": Family("gradient_boosting", signed=False, multiclass=True),
+    "adaboost": Family("boosting", signed=False, multiclass=True),
+    "gradient_boosting": Family("boosting", signed=False, multiclass=True),
     "blend": Family("blend", signed=True, multiclass=True),
 }
 

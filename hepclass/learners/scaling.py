@@ -11,8 +11,9 @@ from hepclass.arrays import Floats, Floats32
 from hepclass.config.smooth_models import BasisSettings, Scaling
 from hepclass.errors import InputError
 from hepclass.expressions.missing import declaration
-from hepclass.learners.task import Task, in_memory, row_blocks
+from hepclass.learners.task import Learnt, Task, in_memory, row_blocks
 from hepclass.predictors.base import Step
+from hepclass.predictors.network import Network
 from hepclass.predictors.steps import Gaussianise, Impute, Polynomial, Standardise
 
 _MOST_VALUES = 1 << 21
@@ -28,6 +29,19 @@ class ScaledTask(NamedTuple):
 
     task: Task
     steps: list[Step]
+
+    def finished(self, learnt: Learnt) -> Learnt:
+        """A model of the scaled inputs, behind the steps. A linear one records its coefficients.
+
+        With several classes, those are the mean of the signal classes' less that of the others.
+        """
+        if isinstance(network := learnt.predictor, Network) and len(network.layers) == 1:
+            weights, signal = network.layers[0].weights, self.task.signal_classes
+            if self.task.n_outputs > 1:
+                weights = weights[:, signal].mean(axis=1) - weights[:, ~signal].mean(axis=1)
+            by_name = zip(self.task.names, weights.ravel().tolist(), strict=True)
+            learnt = learnt.noting(coefficients=dict(by_name))
+        return learnt.after(self.steps)
 
 
 def scaled(task: Task, scaling: Scaling) -> ScaledTask:

@@ -1,21 +1,18 @@
 """Support vector machines: exact on small samples, and approximated on large ones."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
-from hepclass.arrays import Floats, Floats32, Matrix
+from hepclass.arrays import Floats, Floats32
 from hepclass.config.smooth_models import LinearSettings, SvmSettings
 from hepclass.learners.descent.trainer import Architecture, train_network
-from hepclass.learners.fisher import coefficients_by_name
-from hepclass.learners.record import FitRecord
 from hepclass.learners.scaling import scaled
 from hepclass.learners.scikit import ignore_convergence_warnings
 from hepclass.learners.task import Learnt, Task, in_memory
-from hepclass.predictors.base import Predictor
+from hepclass.predictors.base import Predictor, Step
 from hepclass.predictors.kernel_machine import KernelMachine
 from hepclass.predictors.network import Layer, Network
 
@@ -24,12 +21,10 @@ _STEPS_PER_EVENT = 200
 
 
 def learn(settings: SvmSettings, task: Task) -> Learnt:
-    task, steps = scaled(task, settings.scaling)
+    inputs = scaled(task, settings.scaling)
     exact = len(task.train) <= settings.max_exact_events
-    learnt = (_exact if exact else _approximate)(settings, task)
-    if isinstance(learnt.predictor, Network):
-        learnt = learnt.noting(coefficients=coefficients_by_name(learnt.predictor.layers[0], task))
-    return replace(learnt, log_odds=False).after(steps)
+    learnt = (_exact if exact else _approximate)(settings, inputs.task)
+    return inputs.finished(replace(learnt, log_odds=False))
 
 
 def _gamma(settings: SvmSettings, x: Floats32) -> float:
@@ -68,31 +63,23 @@ def _exact(settings: SvmSettings, task: Task) -> Learnt:
     return learnt
 
 
-@dataclass(frozen=True)
-class _Nystroem:
+class _Nystroem(Step):
     """Features whose dot products approximate the kernel (Williams and Seeger, NIPS 2000)."""
 
-    matrix: Matrix
-    landmarks: Floats32
-    settings: SvmSettings
-    gamma: float
-    basis: Floats
+    def __init__(self, settings: SvmSettings, landmarks: Floats32, gamma: float) -> None:
+        self._metric, self._landmarks = settings.kernel, landmarks.astype(np.float64)
+        self._shape = {"gamma": gamma, "degree": settings.degree, "coef0": settings.coef0}
+        values, axes = np.linalg.eigh(self._kernel(landmarks))
+        kept = values > 1e-8 * values[-1]
+        self.basis = axes[:, kept] / np.sqrt(values[kept])
+        self._set_widths(landmarks.shape[1], self.basis.shape[1])
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.matrix.shape[0], self.basis.shape[1]
+    def _kernel(self, x: Floats32) -> Floats:
+        pairs = x.astype(np.float64), self._landmarks
+        return np.asarray(pairwise_kernels(*pairs, self._metric, filter_params=True, **self._shape))
 
-    def __getitem__(self, rows: Any, /) -> Floats32:
-        kernel = _kernel(self.matrix[rows], self.landmarks, self.settings, self.gamma)
-        return np.asarray(kernel @ self.basis, np.float32)
-
-
-def _kernel(x: Floats32, landmarks: Floats32, settings: SvmSettings, gamma: float) -> Floats:
-    shape = {"gamma": gamma, "degree": settings.degree, "coef0": settings.coef0}
-    x64, landmarks64 = x.astype(np.float64), landmarks.astype(np.float64)
-    return np.asarray(
-        pairwise_kernels(x64, landmarks64, settings.kernel, filter_params=True, **shape)
-    )
+    def _block(self, x: Floats32) -> Floats:
+        return np.asarray(self._kernel(x) @ self.basis)
 
 
 def _approximate(settings: SvmSettings, task: Task) -> Learnt:
@@ -105,21 +92,15 @@ def _approximate(settings: SvmSettings, task: Task) -> Learnt:
     drawn = np.unique(task.train.draws(settings.n_components, random))
     landmarks = in_memory(task.train.take(drawn).features)
     gamma = _gamma(settings, landmarks)
-    values, axes = np.linalg.eigh(_kernel(landmarks, landmarks, settings, gamma))
-    kept = values > 1e-8 * values[-1]
-    basis = axes[:, kept] / np.sqrt(values[kept])
-    mapped = _Nystroem(task.train.source, landmarks, settings, gamma, basis)
-    train = task.train.thinned(_MOST_MAPPED_VALUES // basis.shape[1], random)
-    names = tuple(map(str, range(basis.shape[1])))
-    train, validation = (replace(part, source=mapped) for part in (train, task.validation))
-    learnt = _descended(settings, replace(task, train=train, validation=validation, names=names))
+    step = _Nystroem(settings, landmarks, gamma)
+    train = task.train.thinned(_MOST_MAPPED_VALUES // step.n_outputs, random)
+    mapped = replace(task, train=train).through([step], list(map(str, range(step.n_outputs))))
+    learnt = _descended(settings, mapped)
     assert isinstance(learnt.predictor, Network)
     layer = learnt.predictor.layers[0]
-    machine = _machine(settings, landmarks, basis @ layer.weights[:, 0], layer.bias[0], gamma)
-    note += (
-        f"the kernel was approximated on {len(landmarks)} landmarks, from {len(train):,} events."
-    )
-    return replace(learnt, predictor=machine).noting(note)
+    machine = _machine(settings, landmarks, step.basis @ layer.weights[:, 0], layer.bias[0], gamma)
+    how = f"the kernel was approximated on {len(landmarks)} landmarks, from {len(train):,} events."
+    return replace(learnt, predictor=machine).noting(note + how)
 
 
 def _descended(settings: SvmSettings, task: Task) -> Learnt:
@@ -130,5 +111,4 @@ def _descended(settings: SvmSettings, task: Task) -> Learnt:
         alpha=1 / (settings.C * float(task.train.weight.sum(dtype=np.float64))),
         learning_rate_init=0.01 / float(np.sqrt(np.mean(x[:4096] ** 2)) or 1),
     )
-    network, curve = train_network(descent, Architecture(), task, x, name="svm")
-    return Learnt(network, FitRecord(curves=[curve]))
+    return train_network(descent, Architecture(), task, x, name="svm")

@@ -58,8 +58,7 @@ def learn(settings: XGBoostSettings, task: Task) -> Learnt:
     whole = replace(task, train=task.train.joined(task.validation))
     with _training_matrix(settings, whole) as matrix:
         boosting = Boosting(_parameters(settings, whole), whole, whole.train, matrix)
-        while boosting.rounds < stopped.record.curves[0].kept:
-            boosting.grow()
+        boosting.grow(stopped.record.curves[0].kept)
         refitted = _learnt(boosting, boosting.rounds, whole)
     refitted = refitted.noting(curves=stopped.record.curves, refitted=True)
     return replace(refitted, held_out=stopped.held_out_on(task))
@@ -74,9 +73,8 @@ def _train(settings: XGBoostSettings, task: Task) -> Learnt:
     stride = max(1, rounds) if len(task.train) > _MOST_EVENTS_TO_WATCH_EACH_ROUND else 1
     with _training_matrix(settings, task) as matrix:
         boosting = Boosting(_parameters(settings, task), task, task.train, matrix, watched)
-        while boosting.rounds < settings.n_estimators:
-            for _ in range(min(stride, settings.n_estimators - boosting.rounds)):
-                boosting.grow()
+        while boosting.rounds < settings.n_estimators and not stopper.should_stop:
+            boosting.grow(min(stride, settings.n_estimators - boosting.rounds))
             loss = metric = None
             if len(validation):
                 margins = boosting.margins(watched[1])
@@ -84,8 +82,6 @@ def _train(settings: XGBoostSettings, task: Task) -> Learnt:
                 metric = _other_metric(settings, margins, validation, task)
             own_loss = mean_loss(boosting.margins(watched[0]), train)
             stopper.record(boosting.rounds, own_loss, loss, metric)
-            if stopper.should_stop:
-                break
         return _learnt(boosting, stopper.best, task).noting(curves=[stopper.curve()])
 
 

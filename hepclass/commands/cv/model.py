@@ -14,32 +14,27 @@ from hepclass.analysis.models.chosen_on import chosen_on, settings_yaml
 from hepclass.analysis.models.scores import require_finite
 from hepclass.analysis.simulated import simulated_events
 from hepclass.arrays import Floats
-from hepclass.commands.cv import studies
-from hepclass.commands.cv.summary import (
-    BiasVariance,
-    FoldResult,
-    ModelCv,
-    SearchResult,
-)
+from hepclass.commands.cv.bias_variance import bias_and_variance
+from hepclass.commands.cv.learning_curve import curve_point, learning_curve
+from hepclass.commands.cv.leave_one_out import left_out_scores, pooled_performance
+from hepclass.commands.cv.summary import FoldResult, ModelCv, SearchResult, TrialResult
 from hepclass.config.models import TrainedSettings
 from hepclass.config.search import Values, with_values
 from hepclass.data.events import Events
 from hepclass.engine.output import STATE, Staging
 from hepclass.learners.fit import FitOptions
-from hepclass.learners.search import bias_variance
 from hepclass.learners.search.cross_validate import (
     FitPool,
     Performance,
     Refit,
+    averages,
     evaluate_fold,
     for_fold,
-    mean_and_spread,
     performance,
     scaled_to_all,
 )
-from hepclass.learners.search.leave_one_out import left_out_scores, pooled_performance
 from hepclass.learners.search.partition import Partition
-from hepclass.learners.search.trials import run_search
+from hepclass.learners.search.trials import Trial, run_search
 from hepclass.learners.search.tuning import Tuned, tuned_settings
 
 
@@ -71,16 +66,11 @@ class CrossValidation:
         tuned = self._tuned()
         refits = [Refit(each.settings, self.partition, fold) for fold, each in enumerate(tuned)]
         if asked.learning_curve and calibrated:
-            studied["learning_curve"] = studies.learning_curve(
-                self.pool,
-                refits,
-                asked.learning_curve_points,
-                label=f"Learning curve of {self.name}",
-            )
+            points, label = asked.learning_curve_points, f"Learning curve of {self.name}"
+            studied["learning_curve"] = learning_curve(self.pool, refits, points, label)
         if asked.bias_variance and calibrated:
-            label = f"Retraining {self.name} on bootstrap replicas"
-            parts = bias_variance.measure(self.pool, refits[0], asked.bootstraps, label=label)
-            studied["bias_variance"] = BiasVariance(bootstraps=asked.bootstraps, **parts._asdict())
+            count, label = asked.bootstraps, f"Retraining {self.name} on bootstrap replicas"
+            studied["bias_variance"] = bias_and_variance(self.pool, refits[0], count, label)
         return self._metrics(refits, [each.values for each in tuned]).model_copy(update=studied)
 
     def _search(self) -> SearchResult | None:
@@ -101,7 +91,7 @@ class CrossValidation:
             events=chosen.events,
             best=trials[0].values,
             best_file=file,
-            trials=[studies.trial_result(trial, search) for trial in trials],
+            trials=[_trial_result(trial) for trial in trials],
         )
 
     def _tuned(self) -> list[Tuned]:
@@ -110,17 +100,29 @@ class CrossValidation:
         if self.settings.search is None:
             return [Tuned(self.settings, {})] * len(folds)
         tune = partial(_tune, self.settings, self.partition, self.journal)
-        label = f"Searching for {self.name} within each fold"
-        return list(self.pool.map(tune, folds, count=len(folds), label=label))
+        return self.pool.map(tune, folds, f"Searching for {self.name} within each fold")
 
     def _metrics(self, refits: list[Refit], chosen: list[Values]) -> ModelCv:
         label = f"Cross-validating {self.name}"
         if self.analysis.config.cv.folds == "loo":
-            score = left_out_scores(self.pool, refits, label=label)
+            score = left_out_scores(self.pool, refits, label)
             events, calibrated = self.pool.events.get(), not self.settings.decorrelate
             return _pooled(self.analysis, events, score, self.partition, calibrated=calibrated)
-        outcomes = self.pool.map(evaluate_fold, refits, count=len(refits), label=label)
+        outcomes = self.pool.map(evaluate_fold, refits, label)
         return _by_fold([outcome.held_out for outcome in outcomes], self.partition, chosen)
+
+
+def _trial_result(trial: Trial) -> TrialResult:
+    fitted = [outcome.coefficients for outcome in trial.outcomes if len(trial.values) == 1]
+    names = dict.fromkeys(name for each in fitted for name in each)
+    means = {name: sum(each.get(name, 0) for each in fitted) / len(fitted) for name in names}
+    return TrialResult(
+        number=trial.number,
+        values=trial.values,
+        result=None if trial.failure else curve_point(trial.outcomes),
+        failure=trial.failure,
+        coefficients=means,
+    )
 
 
 def _tune(
@@ -157,14 +159,13 @@ def _by_fold(folds: Sequence[Performance], partition: Partition, chosen: list[Va
         FoldResult.model_validate({**metrics, "events": size, "chosen": values})
         for metrics, size, values in zip(folds, sizes, chosen, strict=True)
     ]
-    return ModelCv.model_validate({**studies.averages(*mean_and_spread(folds)), "folds": results})
+    return ModelCv.model_validate({**averages(folds), "folds": results})
 
 
 def _pooled(
     analysis: Analysis, events: Events, score: Floats, partition: Partition, *, calibrated: bool
 ) -> ModelCv:
     rows = np.flatnonzero(partition.used)
-    mean, spread = pooled_performance(
+    return pooled_performance(
         scaled_to_all(events, rows), score[rows], calibrated=calibrated, seed=analysis.config.seed
     )
-    return ModelCv.model_validate(studies.averages(mean, spread))

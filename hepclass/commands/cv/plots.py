@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from hepclass.commands.cv.learning_curve import TRAIN_SHARES, PowerLaw, error_bound
 from hepclass.commands.cv.summary import (
     CurvePoint,
     CvSummary,
@@ -14,7 +15,6 @@ from hepclass.commands.cv.summary import (
 )
 from hepclass.commands.cv.tables import METRIC_TITLES, setting_text
 from hepclass.config.search import HIGHER_IS_BETTER, Metric
-from hepclass.learners.search.learning_curve import TRAIN_SHARES, PowerLaw, error_bound
 from hepclass.render.figure import Axis, Bars, Figure, Layer, Line, Panel, Points, Reference
 
 _MOST_COEFFICIENTS = 10

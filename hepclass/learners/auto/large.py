@@ -24,6 +24,7 @@ from hepclass.learners.task import Learnt, Part, Task, in_memory
 from hepclass.learners.weights import effective_size, in_event_units
 from hepclass.learners.xgb import signed_leaf_weight
 from hepclass.predictors.composite import Blend
+from hepclass.predictors.network import Network
 from hepclass.predictors.steps import Impute, Select
 from hepclass.predictors.trees import Trees
 
@@ -90,8 +91,9 @@ def _network(gaussian: ScaledTask, gain: Floats, hidden: tuple[int, ...], events
     )
     layers = Architecture(hidden, "silu", float(np.clip(0.1 * np.log(passes / 6), 0, 0.2)))
     x = in_memory(task.train.features, np.float16)
-    network, curve = train_network(settings, layers, task, x, name="network")
-    return Learnt(scaling.absorbed(network), FitRecord(curves=[curve])).after(gaussian.steps)
+    learnt = train_network(settings, layers, task, x, name="network")
+    assert isinstance(learnt.predictor, Network)
+    return replace(learnt, predictor=scaling.absorbed(learnt.predictor)).after(gaussian.steps)
 
 
 def _boosted_on(start: Learnt | None, task: Task, gain: Floats, budget: float) -> Learnt:
@@ -125,10 +127,8 @@ def _boosted(task: Task, start: Learnt | None, columns: Ints, rounds: int) -> Le
     part, validation = in_event_units(dense.train), dense.validation
     # Finer bins place edges better, and take two bytes instead of one.
     bins = 1024 if rounds > _RACE_ROUNDS and len(columns) <= _MOST_FINE_COLUMNS else 256
-    matrix, held_out = (
-        quantise(part, candidate_cuts(dense, bins), dense),
-        unbinned(validation, dense),
-    )
+    matrix = quantise(part, candidate_cuts(dense, bins), dense)
+    held_out = unbinned(validation, dense)
     affine = Affine(1.0, np.zeros(task.n_outputs))
     if start is not None:
         margins = start.held_out_on(task).margins
@@ -141,8 +141,7 @@ def _boosted(task: Task, start: Learnt | None, columns: Ints, rounds: int) -> Le
     boosting = Boosting(parameters, dense, part, matrix, [held_out])
     stopper, watched = Stopper("trees", "trees", 3 * _ROUNDS_PER_CHECK), slice(None, None, 16)
     while boosting.rounds < rounds and not stopper.should_stop:
-        for _ in range(_ROUNDS_PER_CHECK):
-            boosting.grow()
+        boosting.grow(_ROUNDS_PER_CHECK)
         loss = mean_loss(boosting.margins(matrix)[watched], part.take(watched))
         stopper.record(boosting.rounds, loss, mean_loss(boosting.margins(held_out), validation))
 

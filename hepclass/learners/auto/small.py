@@ -7,7 +7,7 @@ calibration rest on far more held-out events than one validation part has.
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -89,16 +89,8 @@ def _slices(task: Task, copies: int) -> _Slices:
 class _Copies(ABC):
     """Copies of a learner that advance in step, and stop on their pooled held-out loss."""
 
-    def __init__(
-        self,
-        task: Task,
-        slices: _Slices,
-        unit: Literal["trees", "epochs"],
-        patience: int,
-        earliest: int = 0,
-    ) -> None:
-        self._task, self._slices = task, slices
-        self._stopper = Stopper(unit, unit, patience, earliest=earliest)
+    def __init__(self, task: Task, slices: _Slices, stopper: Stopper) -> None:
+        self._task, self._slices, self._stopper = task, slices, stopper
         self._iteration = 0
         self.margins = np.zeros((len(slices.held_out), task.n_outputs))
 
@@ -131,7 +123,7 @@ class _Copies(ABC):
 
 class _Boosters(_Copies):
     def __init__(self, task: Task, slices: _Slices, effort: float) -> None:
-        super().__init__(task, slices, "trees", patience=25, earliest=_FEWEST_ROUNDS)
+        super().__init__(task, slices, Stopper("trees", "trees", 25, earliest=_FEWEST_ROUNDS))
         part = in_event_units(task.train)
         size = effective_size(part)
         rate = np.clip(0.12 * (size / 20_000) ** 0.25, 0.05, 0.14) / max(1, effort) ** 0.5
@@ -162,8 +154,7 @@ class _Boosters(_Copies):
     def _step(self) -> tuple[float, Floats]:
         held_out = []
         for (boosting, matrix, _), held in zip(self._copies, self._slices.positions, strict=True):
-            for _ in range(_ROUNDS_PER_CHECK):
-                boosting.grow()
+            boosting.grow(_ROUNDS_PER_CHECK)
             margins = boosting.margins(matrix)
             held_out.append(margins[held])
         self._iteration += _ROUNDS_PER_CHECK
@@ -183,7 +174,7 @@ class _Boosters(_Copies):
 
 class _Networks(_Copies):
     def __init__(self, task: Task, slices: _Slices, gains: list[Floats], effort: float) -> None:
-        super().__init__(task, slices, "epochs", patience=4)
+        super().__init__(task, slices, Stopper("epochs", "epochs", patience=4))
         size = effective_size(task.train)
         steps = np.clip(24 * (size / 10_000) ** 0.5, 6, 100)
         settings = MlpSettings(

@@ -12,9 +12,9 @@ from hepclass.errors import InputError
 from hepclass.learners.descent.gradients import TILE, Workspace
 from hepclass.learners.descent.optimisers import Optimiser, descend
 from hepclass.learners.losses import mean_loss, probability_floor
-from hepclass.learners.record import LossCurve
+from hepclass.learners.record import FitRecord
 from hepclass.learners.stopping import Stopper, watched_validation
-from hepclass.learners.task import Part, Task, in_memory
+from hepclass.learners.task import Learnt, Part, Task, in_memory
 from hepclass.learners.weights import effective_size
 from hepclass.predictors.network import Activation, Layer, Network
 
@@ -49,11 +49,10 @@ class Descent:
     ) -> None:
         self._settings, self._architecture = settings, architecture
         self._part, self._x, self._random = task.train, x, task.random("descent")
-        self._plan = _plan(settings, architecture, task)
+        self.plan = _plan(settings, architecture, task)
         self._work = _workspace(settings, architecture, task, self._random)
         self._optimiser = _optimiser(settings, self._work)
         self._done = 0
-        self.epochs = self._plan.epochs
 
     def epoch(self, slowdown: float = 1.0) -> float:
         """Make one pass, and return the mean loss met on the way.
@@ -61,8 +60,8 @@ class Descent:
         Mini-batches are drawn in proportion to the weights' magnitudes, so that one heavy event
         cannot dominate a step. With equal weights that is a plain shuffle.
         """
-        part, batch = self._part, self._plan.batch
-        rates = _rates(self._settings, self._plan, self._done) / slowdown
+        part, batch = self._part, self.plan.batch
+        rates = _rates(self._settings, self.plan, self._done) / slowdown
         total = part.weight.sum(dtype=np.float64)
         if whole := batch == len(part):
             order: Ints = np.arange(len(part))
@@ -86,7 +85,7 @@ class Descent:
         if not (abs(loss) < _DIVERGED_LOSS and np.isfinite(self._work.parameters).all()):
             raise InputError(
                 "Gradient descent diverged. Scale the inputs, or lower learning_rate_init "
-                f"(it is {self._plan.rate:.3g})."
+                f"(it is {self.plan.rate:.3g})."
             )
         return loss
 
@@ -104,16 +103,15 @@ class Descent:
 
 def train_network(
     settings: DescentSettings, architecture: Architecture, task: Task, x: Matrix, *, name: str
-) -> tuple[Network, LossCurve]:
+) -> Learnt:
     """Run a `Descent` to its end, or until the validation loss stalls."""
     descent = Descent(settings, architecture, task, x)
     validation = watched_validation(task)
     held_out = in_memory(validation.features)
-    stopper = Stopper(
-        name, "epochs", settings.n_iter_no_change if settings.early_stopping else None
-    )
+    patience = settings.n_iter_no_change if settings.early_stopping else None
+    stopper = Stopper(name, "epochs", patience)
     best, slowdown = descent.network(), 1.0
-    for epoch in range(1, descent.epochs + 1):
+    for epoch in range(1, descent.plan.epochs + 1):
         loss = descent.epoch(slowdown)
         network = descent.network()
         stopper.record(
@@ -125,7 +123,7 @@ def train_network(
             break
         if settings.learning_rate == "adaptive" and stopper.stalled % 3 == 2:
             slowdown *= 5
-    return best, stopper.curve()
+    return Learnt(best, FitRecord(curves=[stopper.curve()]), log_odds=settings.loss == "log_loss")
 
 
 def _validation_loss(margins: Floats, part: Part, loss: Loss) -> tuple[float | None, float | None]:

@@ -1,7 +1,7 @@
 """Cross-validation: fitting a model in each fold, in parallel, and measuring its metrics."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, TypeAlias, TypeVar
@@ -15,7 +15,7 @@ from hepclass.data.events import Events
 from hepclass.engine.executor import Executor, Lazy
 from hepclass.engine.progress import Progress
 from hepclass.learners.fit import FitOptions, fit_fold
-from hepclass.learners.search.partition import FoldRows, Partition
+from hepclass.learners.search.partition import Partition
 from hepclass.metrics import losses
 from hepclass.metrics.roc import auc
 from hepclass.metrics.sampling import subsample
@@ -45,22 +45,19 @@ class FitPool:
     def map(
         self,
         function: Callable[[Events, FitOptions, Task], Value],
-        tasks: Iterable[Task],
-        *,
-        count: int,
+        tasks: Sequence[Task],
         label: str,
-    ) -> Iterator[Value]:
+    ) -> list[Value]:
+        count = len(tasks)
         threads = self.executor.threads_each(min(count, self.width or count))
         work = partial(_on_events, function, self.events, replace(self.options, threads=threads))
         results = self.executor.map(work, tasks, width=self.width)
-        return self.progress.track(results, label, count) if self.progress and label else results
+        shown = self.progress if tasks else None
+        return list(shown.track(results, label, count) if shown else results)
 
 
 def _on_events(
-    function: Callable[[Events, FitOptions, Task], Value],
-    events: Lazy[Events],
-    options: FitOptions,
-    task: Task,
+    function: Callable[..., Value], events: Lazy[Events], options: FitOptions, task: object
 ) -> Value:
     return function(events.get(), options, task)
 
@@ -85,30 +82,21 @@ def for_fold(options: FitOptions, fold: int) -> FitOptions:
 
 
 def evaluate_fold(events: Events, options: FitOptions, refit: Refit) -> FoldPerformance:
-    rows = refit.partition.rows(events, refit.fold)
-    return evaluate_rows(events, for_fold(options, refit.fold), refit.settings, rows)
-
-
-def evaluate_rows(
-    events: Events, options: FitOptions, settings: TrainedSettings, rows: FoldRows
-) -> FoldPerformance:
+    settings, rows = refit.settings, refit.partition.rows(events, refit.fold)
+    options = for_fold(options, refit.fold)
     fit = fit_fold(settings, events, rows.train, rows.validation, options=options)
     signal, weight = events.signal[rows.train], events.weight[rows.train]
     random = np.random.default_rng(options.seed)
     some = subsample([signal, ~signal], weight, size=_MOST_TRAINING_EVENTS, rng=random)
     seen = replace(events.take(rows.train[some.rows]), weight=some.weight)
-    unseen = scaled_to_all(events, rows.test)
-    training, held_out = (
-        performance(
-            part,
-            scores(fit.scorer, settings, part, options.threads),
-            calibrated=not settings.decorrelate,
-        )
-        for part in (seen, unseen)
-    )
-    return FoldPerformance(
-        training | {"expected_z": math.nan}, held_out, dict(fit.record.coefficients)
-    )
+
+    def measured(part: Events) -> Performance:
+        score = scores(fit.scorer, settings, part, options.threads)
+        return performance(part, score, calibrated=not settings.decorrelate)
+
+    training, held_out = measured(seen), measured(scaled_to_all(events, rows.test))
+    training["expected_z"] = math.nan
+    return FoldPerformance(training, held_out, dict(fit.record.coefficients))
 
 
 def scores(scorer: FoldScorer, settings: TrainedSettings, events: Events, threads: int) -> Floats:
@@ -140,8 +128,8 @@ def performance(events: Events, score: Floats, *, calibrated: bool) -> Performan
     }
 
 
-def mean_and_spread(folds: Iterable[Performance]) -> tuple[Performance, Performance]:
-    """The mean and the sample standard deviation of each metric."""
+def averages(folds: Iterable[Performance]) -> dict[str, float]:
+    """The mean and the sample standard deviation of each metric, as METRIC_mean and METRIC_std."""
     table = np.array([[fold[metric] for metric in METRICS] for fold in folds])
-    mean, spread = table.mean(axis=0).tolist(), table.std(axis=0, ddof=1).tolist()
-    return dict(zip(METRICS, mean, strict=True)), dict(zip(METRICS, spread, strict=True))
+    both = {"mean": table.mean(axis=0).tolist(), "std": table.std(axis=0, ddof=1).tolist()}
+    return {f"{name}_{kind}": both[kind][at] for at, name in enumerate(METRICS) for kind in both}

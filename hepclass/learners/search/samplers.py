@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,19 +11,19 @@ from pydantic import JsonValue
 from hepclass.config.search import Range, SearchSettings, Values
 from hepclass.errors import InputError
 
-# Yields batches of values, and is sent each batch's losses, NaN for a failure.
-Sampler: TypeAlias = Generator[list[Values], Sequence[float], None]
+# Tries a batch of values, and gives the loss of each: NaN for a failure.
+Losses: TypeAlias = Callable[[list[Values]], Sequence[float]]
 
 _LARGEST_GRID = 10_000
 # TPE learns between batches. Their size is fixed, so that the thread count changes no proposal.
 _TPE_BATCH = 2
 
 
-def sampler_for(search: SearchSettings, seed: int) -> Sampler:
+def explore(search: SearchSettings, seed: int, losses: Losses) -> None:
     if search.method == "tpe":
-        yield from _tpe(search, seed)
+        _tpe(search, seed, losses)
     else:
-        yield _grid(search) if search.method == "grid" else _random(search, seed)
+        losses(_grid(search) if search.method == "grid" else _random(search, seed))
 
 
 def grid_values(dimension: list[JsonValue] | Range) -> list[JsonValue]:
@@ -75,7 +75,7 @@ def _draw(dimension: list[JsonValue] | Range, random: np.random.Generator) -> Js
     return _tidy(value, dimension)
 
 
-def _tpe(search: SearchSettings, seed: int) -> Sampler:
+def _tpe(search: SearchSettings, seed: int, losses: Losses) -> None:
     """Optuna's tree-structured Parzen estimator, started on a third of the trials at random."""
     try:
         import optuna
@@ -89,11 +89,11 @@ def _tpe(search: SearchSettings, seed: int) -> Sampler:
     starts = [0, *range(at_random, search.trials, _TPE_BATCH), search.trials]
     for start, stop in itertools.pairwise(starts):
         trials = [study.ask() for _ in range(stop - start)]
-        losses = yield [
+        batch = [
             {name: _suggest(trial, name, dimension) for name, dimension in search.space.items()}
             for trial in trials
         ]
-        for trial, loss in zip(trials, losses, strict=True):
+        for trial, loss in zip(trials, losses(batch), strict=True):
             study.tell(trial, math.inf if math.isnan(loss) else loss)
 
 

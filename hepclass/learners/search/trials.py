@@ -1,42 +1,46 @@
-"""Running a search: every trial is cross-validated, and the trials are ranked."""
+"""Running a search: every trial is cross-validated, and the trials are ranked.
 
+Each finished fit is kept in a journal on disk, so that an interrupted search can resume.
+"""
+
+import json
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
+from hepclass import __version__
+from hepclass.arrays import blocks
 from hepclass.config.models import TrainedSettings
 from hepclass.config.search import HIGHER_IS_BETTER, Metric, SearchSettings, Values, with_values
 from hepclass.data.events import Events
 from hepclass.errors import InputError
+from hepclass.files import digest, write_text
 from hepclass.learners.fit import FitOptions
 from hepclass.learners.search.cross_validate import FitPool, FoldPerformance, Refit, evaluate_fold
-from hepclass.learners.search.journal import Journal
 from hepclass.learners.search.partition import Partition
-from hepclass.learners.search.samplers import sampler_for
+from hepclass.learners.search.samplers import explore
+
+_BLOCK_VALUES = 2**22
+_JOURNAL_REVISION = 1  # Raise it when a change to a learner changes what a fit gives.
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     """Values with their outcome in each fold, or with the reason why they have none."""
 
     number: int
     values: Values
-    outcomes: Sequence[FoldPerformance]
+    outcomes: Sequence[FoldPerformance] = ()
+    loss: float = math.nan
+    """The mean over folds of the held-out metric, signed so that lower is better."""
     failure: str | None = None
-
-    def loss(self, metric: Metric) -> float:
-        """The mean over folds of the held-out metric, signed so that lower is better."""
-        if self.failure:
-            return math.nan
-        mean = float(np.mean([outcome.held_out[metric] for outcome in self.outcomes]))
-        return -mean if metric in HIGHER_IS_BETTER else mean
 
 
 def run_search(
@@ -49,64 +53,64 @@ def run_search(
     label: str = "",
 ) -> list[Trial]:
     """All distinct trials, the best first. Of equal ones, the one tried first comes first."""
-    cache = Journal.of(journal, pool, partition, settings.decorrelate)
-    sampler = sampler_for(search, pool.options.seed)
+    folder = journal / _fingerprint(pool, partition, settings.decorrelate)
+    fit, folds = partial(_one_fit, settings, partition, folder), partition.n_folds
     trials: dict[str, Trial] = {}
-    batch = next(sampler)
-    with suppress(StopIteration):
-        while True:
-            new = {repr(values): values for values in batch if repr(values) not in trials}
-            step = label and f"{label}, trials {len(trials) + 1}–{len(trials) + len(new)}"
-            results = _try(
-                pool, settings, list(new.values()), partition, cache, step if new else ""
-            )
-            for (key, values), result in zip(new.items(), results, strict=True):
-                trials[key] = _trial(len(trials), values, result, search.metric)
-            batch = sampler.send([trials[repr(values)].loss(search.metric) for values in batch])
-    ranked = sorted(
-        trials.values(), key=lambda trial: math.inf if trial.failure else trial.loss(search.metric)
-    )
-    if ranked[0].failure:
-        raise InputError(
-            f"Every trial of the search failed; the first because: {ranked[0].failure}"
-        )
+
+    def losses(batch: list[Values]) -> list[float]:
+        new = {repr(values): values for values in batch if repr(values) not in trials}
+        tasks = [(values, fold) for values in new.values() for fold in range(folds)]
+        step = f"{label}, trials {len(trials) + 1}–{len(trials) + len(new)}"
+        results = iter(pool.map(fit, tasks, step))
+        for key, values in new.items():
+            trials[key] = _trial(len(trials), values, list(islice(results, folds)), search.metric)
+        return [trials[repr(values)].loss for values in batch]
+
+    explore(search, pool.options.seed, losses)
+    ranked = sorted(trials.values(), key=lambda trial: math.inf if trial.failure else trial.loss)
+    if failure := ranked[0].failure:
+        raise InputError(f"Every trial of the search failed; the first because: {failure}")
     return ranked
 
 
-def _try(
-    pool: FitPool,
-    settings: TrainedSettings,
-    batch: list[Values],
-    partition: Partition,
-    journal: Journal,
-    label: str,
-) -> list[list[FoldPerformance | str]]:
-    """For each of the values, each fold's performance or error message."""
-    tasks = [(values, fold) for values in batch for fold in range(partition.n_folds)]
-    work = partial(_one_fit, settings, partition, journal)
-    results = iter(list(pool.map(work, tasks, count=len(tasks), label=label)))
-    return [list(islice(results, partition.n_folds)) for _ in batch]
+def _fingerprint(pool: FitPool, partition: Partition, spectator: str | None) -> str:
+    """Of all that a fit depends on, apart from its settings and its fold."""
+    events, options = pool.events.get(), pool.options
+    rows = np.flatnonzero(partition.used)
+    content = sha256()
+    per_event = (events.sample, events.weight, events.identity, events.trainable)
+    spectators = [events.spectators[spectator]] if spectator else []
+    for array in (*per_event, *spectators, partition.fold, partition.validation):
+        content.update(array[rows].tobytes())
+    for block in blocks(len(rows), max(1, _BLOCK_VALUES // len(events.feature_names))):
+        content.update(events.features[rows[block]].tobytes())
+    samples = [(info.role, info.class_name) for info in events.samples]
+    how = [options.seed, options.refit, options.balance, options.scratch is None]
+    what = [samples, events.feature_names, int(events.trainable.sum()), content.hexdigest()]
+    return digest([__version__, _JOURNAL_REVISION, how, what])
 
 
 def _one_fit(
     settings: TrainedSettings,
     partition: Partition,
-    journal: Journal,
+    folder: Path,
     events: Events,
     options: FitOptions,
     task: tuple[Values, int],
 ) -> FoldPerformance | str:
+    """A fold's performance, or the error message."""
     values, fold = task
     try:
         refit = Refit(with_values(settings, values), partition, fold)
-        if known := journal.read(refit):
-            return known
+        entry = folder / digest([refit.settings.model_dump(mode="json"), fold])
+        with suppress(FileNotFoundError, ValueError, TypeError):  # A damaged one is fitted again.
+            return FoldPerformance(*json.loads(entry.read_bytes()))
         outcome = evaluate_fold(events, options, refit)
     except ValidationError as error:  # Values that are each allowed may clash with one another.
         return error.errors()[0]["msg"]
     except InputError as error:  # Such as a penalty so strong that the model is constant.
         return str(error)
-    journal.write(refit, outcome)
+    write_text(entry, json.dumps(outcome))
     return outcome
 
 
@@ -114,14 +118,12 @@ def _trial(
     number: int, values: Values, results: list[FoldPerformance | str], metric: Metric
 ) -> Trial:
     if errors := [result for result in results if isinstance(result, str)]:
-        return Trial(number, values, (), errors[0])
-    trial = Trial(number, values, [each for each in results if not isinstance(each, str)])
-    if math.isnan(trial.loss(metric)):
-        cause = (
-            "a sample is not normalised"
-            if metric == "expected_z"
-            else "the score is not calibrated"
-        )
-        reason = f"{metric} is undefined: a fold lacks a class, or {cause}."
-        return Trial(number, values, (), reason)
-    return trial
+        return Trial(number, values, failure=errors[0])
+    outcomes = [each for each in results if not isinstance(each, str)]
+    mean = float(np.mean([outcome.held_out[metric] for outcome in outcomes]))
+    if not math.isnan(mean):
+        return Trial(number, values, outcomes, -mean if metric in HIGHER_IS_BETTER else mean)
+    is_z = metric == "expected_z"
+    cause = "a sample is not normalised" if is_z else "the score is not calibrated"
+    reason = f"{metric} is undefined: a fold lacks a class, or {cause}."
+    return Trial(number, values, failure=reason)

@@ -7,18 +7,18 @@ from pydantic import ValidationError
 from hepclass.config.models import XGBoostSettings
 from hepclass.config.search import SearchSettings, with_values
 from hepclass.errors import InputError
-from hepclass.learners.search.samplers import sampler_for
+from hepclass.learners.search.samplers import explore
 
 
 def proposals(loss=lambda values: 0.0, *, seed=1, **search):
-    sampler = sampler_for(SearchSettings.model_validate(search), seed)
-    tried, batch = [], next(sampler)
-    while True:
-        tried += batch
-        try:
-            batch = sampler.send([loss(values) for values in batch])
-        except StopIteration:
-            return tried
+    tried = []
+
+    def losses(batch):
+        tried.extend(batch)
+        return [loss(values) for values in batch]
+
+    explore(SearchSettings.model_validate(search), seed, losses)
+    return tried
 
 
 def test_a_grid_is_the_product_of_its_lists_and_ranges():

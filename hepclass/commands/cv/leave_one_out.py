@@ -6,22 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from hepclass.arrays import Floats
+from hepclass.commands.cv.summary import ModelCv
 from hepclass.data.events import Events
 from hepclass.learners.fit import FitOptions, fit_fold
-from hepclass.learners.search.cross_validate import (
-    FitPool,
-    Performance,
-    Refit,
-    mean_and_spread,
-    performance,
-    scores,
-)
+from hepclass.learners.search.cross_validate import FitPool, Refit, averages, performance, scores
 from hepclass.learners.search.partition import redrawn
 
 _RESAMPLINGS = 200
 
 
-def left_out_scores(pool: FitPool, refits: Sequence[Refit], *, label: str) -> Floats:
+def left_out_scores(pool: FitPool, refits: Sequence[Refit], label: str) -> Floats:
     """Each event's score from a fit on all the others; NaN for the events that are not used.
 
     An event takes the settings of its fold in `refits`, which were chosen without it.
@@ -34,9 +28,7 @@ def left_out_scores(pool: FitPool, refits: Sequence[Refit], *, label: str) -> Fl
         for event, rows in enumerate(members)
     ]
     score = np.full(len(events), np.nan)
-    results = pool.map(_score_left_out, tasks, count=len(tasks), label=label)
-    for own, rows in zip(results, members, strict=True):
-        score[rows] = own
+    score[np.concatenate(members)] = np.concatenate(pool.map(_score_left_out, tasks, label))
     return score
 
 
@@ -46,9 +38,7 @@ def _score_left_out(events: Events, options: FitOptions, refit: Refit) -> Floats
     return scores(fit.scorer, refit.settings, events.take(rows.test), options.threads)
 
 
-def pooled_performance(
-    events: Events, score: Floats, *, calibrated: bool, seed: int
-) -> tuple[Performance, Performance]:
+def pooled_performance(events: Events, score: Floats, *, calibrated: bool, seed: int) -> ModelCv:
     """The metrics of all scores together, as one event has no AUC, and their bootstrap spread."""
     random = np.random.default_rng(seed)
     replicas = []
@@ -57,5 +47,6 @@ def pooled_performance(
         # Copies count as events of their own, or the replica would seem to have less simulation.
         drawn = replace(events.take(rows), identity=np.arange(len(rows), dtype=np.uint64))
         replicas.append(performance(drawn, score[rows], calibrated=calibrated))
-    _, spread = mean_and_spread(each for each in replicas if not np.isnan(each["auc"]))
-    return performance(events, score, calibrated=calibrated), spread
+    spread = averages(each for each in replicas if not np.isnan(each["auc"]))
+    pooled = performance(events, score, calibrated=calibrated)
+    return ModelCv.model_validate(spread | {f"{name}_mean": pooled[name] for name in pooled})

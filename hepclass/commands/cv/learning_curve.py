@@ -6,30 +6,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.arrays import Floats
+from hepclass.arrays import Floats, blocks
+from hepclass.commands.cv.summary import CurvePoint, LearningCurve, Metrics, SizePoint
 from hepclass.data.events import Events
 from hepclass.errors import InputError
 from hepclass.folds import mix
 from hepclass.learners.fit import FitOptions
 from hepclass.learners.search.cross_validate import (
+    METRICS,
     FitPool,
     FoldPerformance,
     Refit,
-    evaluate_rows,
-    for_fold,
+    averages,
+    evaluate_fold,
 )
+from hepclass.metrics.weights import balanced, effective_count
 
 TRAIN_SHARES = np.arange(5, 96) / 100
 _EXPONENTS = np.linspace(0.1, 1.5, 57)
 _SIZE_SALT = np.uint64(0x5851F42D4C957F2D)
 _Z_95 = 1.96
-
-
-class LearningStep(NamedTuple):
-    """The fits of all folds on one share of their training events."""
-
-    events: float
-    outcomes: list[FoldPerformance]
+_FEWEST_SIZES = 3
+# More simulation is said to help if doubling it removes this share of 1 − AUC.
+_WORTHWHILE_GAIN = 0.01
 
 
 class PowerLaw(NamedTuple):
@@ -43,37 +42,62 @@ class PowerLaw(NamedTuple):
         return np.asarray(self.floor + self.scale * size**-self.exponent)
 
 
-def measure(
-    pool: FitPool, refits: Sequence[Refit], points: int, *, label: str
-) -> list[LearningStep]:
-    """Halve the training events again and again, and keep the sizes at which every fold fits."""
-    shares = [0.5**halvings for halvings in reversed(range(points))]
-    tasks = [(refit, share) for share in shares for refit in refits]
-    results = list(pool.map(_fit_on_share, tasks, count=len(tasks), label=label))
-    steps = []
-    for start in range(0, len(results), len(refits)):
-        fitted = [result for result in results[start : start + len(refits)] if result]
-        if len(fitted) == len(refits):
-            sizes, outcomes = zip(*fitted, strict=True)
-            steps.append(LearningStep(float(np.mean(sizes)), list(outcomes)))
-    return steps
+def curve_point(outcomes: Sequence[FoldPerformance]) -> CurvePoint:
+    seen = averages(outcome.training for outcome in outcomes)
+    training = Metrics.model_validate({metric: seen[f"{metric}_mean"] for metric in METRICS})
+    return CurvePoint(**averages(outcome.held_out for outcome in outcomes), training=training)
+
+
+def learning_curve(
+    pool: FitPool, refits: Sequence[Refit], points: int, label: str
+) -> LearningCurve | None:
+    """Halve the training events again and again. None if all folds fit at too few sizes."""
+    tasks = [(refit, 0.5**halvings) for halvings in reversed(range(points)) for refit in refits]
+    results = pool.map(_fit_on_share, tasks, label)
+    by_size = (list(filter(None, results[at])) for at in blocks(len(results), len(refits)))
+    steps = [fits for fits in by_size if len(fits) == len(refits)]
+    curve = [curve_point([outcome for _, outcome in fits]) for fits in steps]
+    if len(curve) < _FEWEST_SIZES or math.isnan(curve[-1].error_mean):
+        return None
+    sizes = np.array([np.mean([size for size, _ in fits]) for fits in steps])
+    errors, aucs = (
+        np.array([[outcome.held_out[metric] for _, outcome in fits] for fits in steps])
+        for metric in ("error", "auc")
+    )
+    law = fit_power_law(sizes, errors.mean(axis=1))
+    gain, gain_error = gain_from_doubling(sizes, 1 - aucs)
+    worthwhile = gain > _WORTHWHILE_GAIN * (1 - curve[-1].auc_mean)
+    events = pool.events.get()
+    used = events.take(np.flatnonzero(refits[0].partition.used & events.trainable))
+    total = int(events.trainable.sum())
+    labels = used.event_labels()
+    effective = effective_count(balanced(used.signal, used.weight), labels) * total / len(used)
+    bounds = error_bound(law, TRAIN_SHARES, events=total, effective=effective)
+    return LearningCurve(
+        points=[SizePoint(**dict(each), events=n) for each, n in zip(curve, sizes, strict=True)],
+        **law._asdict(),
+        auc_gain=gain,
+        auc_gain_error=gain_error,
+        error_drop=gain_from_doubling(sizes, errors)[0],
+        more_simulation_helps=None if worthwhile and gain <= 2 * gain_error else worthwhile,
+        events=total,
+        effective_events=effective,
+        train_fraction=TRAIN_SHARES[bounds.argmin()],
+        error_bound=bounds.min(),
+    )
 
 
 def _fit_on_share(
     events: Events, options: FitOptions, task: tuple[Refit, float]
 ) -> tuple[int, FoldPerformance] | None:
-    refit, share = task
-    rows = refit.partition.rows(events, refit.fold)
+    """The number of training and validation events, and the outcome."""
+    (settings, partition, fold), share = task
     # Each fold draws its own events, and a smaller draw is part of every larger one.
-    salt, limit = _SIZE_SALT + np.uint64(refit.fold), share * 2.0**64
-    train, validation = (
-        part[mix(events.identity[part] ^ salt) <= limit] for part in (rows.train, rows.validation)
-    )
+    drawn = mix(events.identity ^ (_SIZE_SALT + np.uint64(fold))) <= share * 2.0**64
+    fewer = partition.only(drawn | (partition.fold == fold))
+    size = sum(map(len, fewer.rows(events, fold)[:2]))
     try:
-        fewer = rows._replace(train=train, validation=validation)
-        return len(train) + len(validation), evaluate_rows(
-            events, for_fold(options, refit.fold), refit.settings, fewer
-        )
+        return size, evaluate_fold(events, options, Refit(settings, fewer, fold))
     except InputError:  # Too few events for this model.
         return None
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from hepclass.learners.search.bias_variance import decompose
-from hepclass.learners.search.learning_curve import (
+from hepclass.commands.cv.bias_variance import decompose
+from hepclass.commands.cv.learning_curve import (
     TRAIN_SHARES,
     PowerLaw,
     error_bound,
