@@ -1,32 +1,39 @@
-"""Binary search for many events at once, without branches, which the CPU would mispredict."""
+"""Search in sorted edges, 16 at a time and without branches, which the CPU would mispredict."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hepclass.arrays import Floats32
-from hepclass.jit import kernel
+from hepclass.jit import kernel, subkernel
+from hepclass.predictors.simd import FLOAT_LANES, count_at_most, load, splat
 
 _TILE = 256
 
 
 def search_table(edges: Floats32) -> Floats32:
-    """Sorted edges, padded to a power of two with at least one NaN, which no value reaches."""
-    table = np.full(1 << len(edges).bit_length(), np.nan, np.float32)
-    table[: len(edges)] = edges
-    return table
+    """Sorted edges as levels of 16, 256, … values. Each has every 16th value of the next.
+
+    They are padded with at least one NaN, which no value reaches.
+    """
+    levels = max(1, -(-len(edges).bit_length() // 4))
+    padded = np.full(FLOAT_LANES**levels, np.nan, np.float32)
+    padded[: len(edges)] = edges
+    steps = (FLOAT_LANES**level for level in reversed(range(levels)))
+    return np.concatenate([padded[step - 1 :: step] for step in steps])
 
 
-@kernel
+@subkernel
 def count_reached(values: Floats32, table: Floats32, counts: NDArray[np.uint32]) -> None:
     """For each value, how many edges of a `search_table` are ≤ it: none for NaN."""
     for event in range(len(values)):
-        counts[event] = 0
-    step = np.uint32(len(table) // 2)
-    while step:
+        counts[event] = count_at_most(load(table, 0), splat(values[event]))
+    start = FLOAT_LANES
+    while start < len(table):
         for event in range(len(values)):
-            reached = values[event] >= table[np.uint32(counts[event] + step - 1)]
-            counts[event] += step * reached
-        step = np.uint32(step // 2)
+            before = np.uint64(counts[event]) * np.uint64(FLOAT_LANES)
+            edges = load(table, start + np.int64(before))
+            counts[event] = before + count_at_most(edges, splat(values[event]))
+        start = (start + 1) * FLOAT_LANES
 
 
 @kernel

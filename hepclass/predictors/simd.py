@@ -1,26 +1,27 @@
 """Explicit vectors for numba kernels, which LLVM lowers to whatever registers the CPU has.
 
 The compiler's own vectoriser keeps running values in memory, which costs the tree and network
-kernels a factor of two or more. Each lane is one event and lanes never mix, so a result does not
-depend on an event's position. These functions can only be called from kernels, and check no bounds.
+kernels a factor of two or more. Events never mix, so a result does not depend on an event's
+position. These functions can only be called from kernels, and check no bounds.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, overload, register_model
 
 FLOAT_LANES = 16
-BYTE_LANES = 128
+WORD_LANES = 8
 
 
 class _SimdVector(types.Type):  # type: ignore[misc]
     def __init__(self, item: Any) -> None:
         self.item = item
-        self.lanes = {types.float32: FLOAT_LANES, types.int8: BYTE_LANES}[item]
+        self.lanes = {types.float32: FLOAT_LANES, types.uint64: WORD_LANES}[item]
         super().__init__(f"Vector({item})")
 
 
@@ -93,12 +94,32 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @_operation
-def relabel(_: Any, labels: Any, old: Any, new: Any, codes: Any, cut: Any) -> Any:
-    """`where((labels == old) & (codes > cut), new, labels)` for byte vectors."""
+def count_at_most(_: Any, vector: Any, limit: Any) -> Any:
+    """How many lanes of a float vector are ≤ those of another. NaN never is."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        labels, old, new, codes, cut = arguments
-        here, above = builder.icmp_signed("==", labels, old), builder.icmp_signed(">", codes, cut)
-        return builder.select(builder.and_(here, above), new, labels)
+        bits = builder.bitcast(builder.fcmp_ordered("<=", *arguments), ir.IntType(vector.lanes))
+        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
 
-    return labels(labels, old, new, codes, cut), generate
+    return types.uint64(vector, limit), generate
+
+
+def _bit_operator(operation: Any, instruction: str) -> None:
+    """Let kernels write a Python operator between two vectors of words."""
+
+    @_operation
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return a(a, b), lambda _, builder, __, arguments: getattr(builder, instruction)(*arguments)
+
+    @overload(operation)
+    def implementation(a, b):  # type: ignore[no-untyped-def]
+        if a == b == _SimdVector(types.uint64):
+            return lambda a, b: apply(a, b)  # noqa: PLW0108
+        return None
+
+
+_bit_operator(operator.and_, "and_")
+_bit_operator(operator.or_, "or_")
+_bit_operator(operator.xor, "xor")
+_bit_operator(operator.lshift, "shl")
+_bit_operator(operator.rshift, "lshr")

@@ -1,251 +1,213 @@
 """The one kernel that scores all tree ensembles.
 
-Walking a tree event by event stalls on every branch. Here each feature first becomes a byte: its
-rank among the model's own thresholds. Then each split at the *top* of a tree is tested against a
-whole vector of events. Every event carries a one-byte label for the node it has reached: a left
-child keeps its parent's label, and the right child of the k-th split gets k + 1. Below the top of a
-large tree, where few events meet any one split, all events step down together, without branches.
-"""
+Walking a tree event by event stalls on every branch. Here a set of events is a vector of 512 bits,
+and the *top* of a tree is computed with bit operators.
 
-from dataclasses import dataclass
-from typing import NamedTuple
+1. Each distinct test gives the set of events that go right. Trees share most of their tests.
+2. Number a top's exits from left to right. Each split is then the border between two neighbours,
+   and lies between the borders `low` and `high` of its ancestors. The events beyond its border
+   are `beyond[high] | (beyond[low] & goes_right)`.
+3. From one exit to the next, one bit of the Gray code flips. So each bit of the events' labels is
+   an exclusive or of those sets. A transposition turns the bits into a byte for each event.
+
+Below the top of a large tree, where few events meet any one split, all events step down together.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hepclass.arrays import Bools, Floats, Floats32, Ints
-from hepclass.jit import kernel
-from hepclass.predictors.lookup import count_reached, search_table
-from hepclass.predictors.simd import BYTE_LANES, load, relabel, splat, store
+from hepclass.jit import kernel, subkernel
+from hepclass.predictors.lookup import count_reached
+from hepclass.predictors.simd import WORD_LANES, load, splat, store
+from hepclass.predictors.tree_layout import TOP_SPLITS, Indices, PackedTrees
 
-Bytes = NDArray[np.int8]
-Indices = NDArray[np.uint32]
+Words = NDArray[np.uint64]
 
-_TOP_SPLITS = 255  # All that a byte can label: eight full levels.
-_PAGE = 255  # Thresholds that one byte tells apart. A feature with more has several pages.
+# Event e of a set is bit e // 64 of byte e % 64, so that the transposition leaves them in order.
+_SET_BYTES = 8 * WORD_LANES
+_SET_EVENTS = 8 * _SET_BYTES
+_GROUP = 8  # Trees whose leaves are added in one pass over the events.
 _STEPS_BETWEEN_SWEEPS = 4
-# A leaf has a NaN threshold and is its own left child, so an event that has arrived stays.
-_NODE = np.dtype([("column", np.uint32), ("threshold", np.float32), ("left", np.uint32)])
-
-
-class _Coding(NamedTuple):
-    """Features to rows of bytes: one for each page and direction of NaN that some split needs."""
-
-    tables: Floats32
-    table_starts: Ints  # By feature.
-    row_starts: Ints  # By feature.
-    first_rank: Ints  # By row.
-    missing_code: Ints  # By row.
-
-
-class _Tops(NamedTuple):
-    """The top splits of all trees. Tree t's exits, by label, begin at starts[t] + t."""
-
-    starts: Ints
-    offset: Indices  # Of the split's row within a vector's codes.
-    cut: Bytes
-    label: Bytes
-    exit_node: Indices
-    exit_value: Floats  # Outputs by exits.
-
-
-@dataclass(frozen=True, eq=False)
-class TreeArrays:
-    """The nodes of all trees, end to end, with tree t in nodes starts[t] to starts[t + 1].
-
-    Each tree is in breadth-first order, so its k-th split has the children 2k + 1 and 2k + 2:
-    no links are stored, and none can form a cycle.
-    """
-
-    width: int
-    starts: Ints
-    feature: Ints
-    threshold: Floats32
-    missing_left: Bools
-    value: Floats
-
-    @property
-    def n_trees(self) -> int:
-        return len(self.starts) - 1
-
-
-class PackedTrees(NamedTuple):
-    """An ensemble in the kernel's layout."""
-
-    coding: _Coding
-    tops: _Tops
-    nodes: np.ndarray
-    steps: Ints  # By tree: the longest way from an exit of the top to a leaf.
-    feeds: Bools  # Trees by outputs: a boosted multiclass tree adds to one class only.
-
-
-def pack_trees(trees: TreeArrays) -> PackedTrees:
-    splits = np.flatnonzero(trees.feature >= 0)
-    split_starts = (trees.starts - np.arange(len(trees.starts))) // 2
-    n_splits = np.diff(split_starts)
-    n_top = np.minimum(n_splits, _TOP_SPLITS)
-    nodes = np.zeros(len(trees.feature), _NODE)
-    nodes["threshold"], nodes["left"] = np.nan, np.arange(len(nodes))
-    nodes["column"][splits] = 2 * trees.feature[splits] + ~trees.missing_left[splits]
-    nodes["threshold"][splits] = trees.threshold[splits]
-    tree_of_split = np.repeat(np.arange(trees.n_trees), n_splits)
-    nodes["left"][splits] = 2 * np.arange(len(splits)) + tree_of_split + 1
-
-    starts = np.append(0, np.cumsum(n_top))
-    tree = np.repeat(np.arange(trees.n_trees), n_top)
-    rank = np.arange(len(tree)) - starts[tree]
-    top = splits[split_starts[tree] + rank]
-    coding, row, cut = _code_splits(trees, top)
-    label = np.empty(len(top), np.uint8)
-    exit_node = np.empty(len(top) + trees.n_trees, np.uint32)
-    exit_node[starts[:-1] + np.arange(trees.n_trees)] = trees.starts[:-1]
-    label_of_node = np.zeros(len(nodes), np.uint8)
-    for k in range(n_top.max()):  # The k-th split of all trees at once.
-        at = np.flatnonzero(rank == k)
-        left, first_exit = nodes["left"][top[at]], at - k + tree[at]
-        label[at] = label_of_node[left] = label_of_node[top[at]]
-        label_of_node[left + 1] = k + 1
-        exit_node[first_exit + label[at]], exit_node[first_exit + k + 1] = left, left + 1
-
-    offset = (row * BYTE_LANES).astype(np.uint32)
-    tops = _Tops(
-        starts, offset, cut, label.view(np.int8), exit_node, trees.value[exit_node].T.copy()
-    )
-    feeds = np.logical_or.reduceat(trees.value != 0, trees.starts[:-1])
-    return PackedTrees(coding, tops, nodes, _steps_below(trees, splits, split_starts, n_top), feeds)
-
-
-def _code_splits(trees: TreeArrays, top: Ints) -> tuple[_Coding, Ints, Bytes]:
-    """The coding, and for each split its row and the byte that an event must exceed to go right."""
-    feature, rank = trees.feature[top], np.empty(len(top), np.int64)
-    tables = []
-    for index in range(trees.width):
-        uses = feature == index
-        edges, rank[uses] = np.unique(trees.threshold[top[uses]], return_inverse=True)
-        tables.append(search_table(edges))
-    shape = trees.width, len(top) // _PAGE + 1, 2
-    keys = np.ravel_multi_index((feature, rank // _PAGE, ~trees.missing_left[top]), shape)
-    keys, row = np.unique(keys, return_inverse=True)
-    row_feature, page, missing_right = np.unravel_index(keys, shape)
-    coding = _Coding(
-        tables=np.concatenate(tables),
-        table_starts=np.cumsum([0, *map(len, tables)]),
-        row_starts=np.searchsorted(row_feature, np.arange(trees.width + 1)),
-        first_rank=(page * _PAGE).astype(np.int32),
-        missing_code=(missing_right * _PAGE).astype(np.int32),
-    )
-    return coding, row, (rank % _PAGE - 128).astype(np.int8)
-
-
-def _steps_below(trees: TreeArrays, splits: Ints, split_starts: Ints, n_top: Ints) -> Ints:
-    """One step takes events past all splits among the nodes that they could have reached."""
-    steps, passed = np.zeros(trees.n_trees, np.int64), n_top
-    while (unfinished := passed < np.diff(split_starts)).any():
-        steps += unfinished
-        passed = np.searchsorted(splits, trees.starts[:-1] + 2 * passed + 1) - split_starts[:-1]
-    return steps
 
 
 def add_leaves(layout: PackedTrees, value: Floats, x: Floats32, sums: Floats) -> None:
     """Add each tree's leaf to `sums`, which is outputs by events."""
-    deep = layout.steps.any()
-    # Small blocks keep the codes in the first cache; large ones spread the cost of loading a tree.
-    size = 512 if layout.nodes.nbytes < 2**23 else 4096
-    n_rows = len(layout.coding.first_rank)
-    codes = np.zeros((size // BYTE_LANES, n_rows * BYTE_LANES), np.int8)
-    labels, work = np.empty(size, np.int8), np.empty((3, size), np.uint32)
-    column = np.zeros(size, np.float32)
+    deep, tests = layout.steps.any(), layout.tests
+    # Small blocks keep the sets in the cache; large ones spread the cost of loading a tree.
+    n_sets = 1 if layout.nodes.nbytes < 2**23 else min(8, len(x) // _SET_EVENTS + 1)
+    size = n_sets * _SET_EVENTS
+    goes_right = _sets(n_sets * len(tests.rank)).reshape(n_sets, -1)
+    by_rank, beyond = _sets(int(tests.rank.max(initial=0)) + 1), _sets(TOP_SPLITS + 2)
+    by_rank[:], beyond[:WORD_LANES], beyond[-WORD_LANES:] = 0, ~np.uint64(0), 0
+    labels = _sets(8 * n_sets * _GROUP).reshape(_GROUP, -1)
+    column, work = np.zeros(_SET_EVENTS, np.float32), np.empty((3, size), np.uint32)
     for start in range(0, len(x), size):
         block = x[start : start + size]
-        _encode(block, *layout.coding, column, work[0], codes)
+        _run_tests(block, *tests, column, work[0], by_rank, goes_right)
         shift = 1
         if deep and np.isnan(block.max()):
             # Two copies of each feature: NaN fails `>=` and goes left, infinity goes right.
             block = np.stack([block, np.fmin(block, np.inf)], axis=2).reshape(len(block), -1)
             shift = 0
-        arrays = layout.nodes, layout.steps, layout.feeds, value
-        _add_block(block, shift, codes, *layout.tops, *arrays, labels, work, sums, start)
+        arrays = *layout.tops, layout.nodes, layout.steps, layout.feeds, value
+        _add_block(block, shift, goes_right, *arrays, beyond, labels, work, sums, start)
+
+
+def _sets(count: int) -> Words:
+    """Room for sets of events, each on one cache line."""
+    room = np.empty((count + 1) * WORD_LANES, np.uint64)
+    first = -room.ctypes.data % _SET_BYTES // 8
+    return room[first : first + count * WORD_LANES]
 
 
 @kernel
-def _encode(
+def _run_tests(
     x: Floats32,
     tables: Floats32,
     table_starts: Ints,
-    row_starts: Ints,
-    first_rank: Ints,
-    missing_code: Ints,
+    starts: Ints,
+    rank: Indices,
+    missing_right: Bools,
     column: Floats32,
     ranks: Indices,
-    codes: Bytes,
+    by_rank: Words,
+    goes_right: Words,
 ) -> None:
-    n_vectors = (len(x) + BYTE_LANES - 1) // BYTE_LANES
-    for feature in range(x.shape[1]):
-        if row_starts[feature] == row_starts[feature + 1]:
-            continue
-        for event in range(len(x)):
-            column[event] = x[event, feature]
-        table = tables[table_starts[feature] : table_starts[feature + 1]]
-        count_reached(column[: len(x)], table, ranks)
-        for vector in range(n_vectors):
-            values, counts = column[vector * BYTE_LANES :], ranks[vector * BYTE_LANES :]
-            for row in range(row_starts[feature], row_starts[feature + 1]):
-                target = codes[vector][row * BYTE_LANES :]
-                first, missing = first_rank[row], missing_code[row]
-                for lane in range(BYTE_LANES):
-                    code = np.int32(np.int32(counts[lane]) - first)
-                    code = np.int32(0) if code < 0 else code
-                    code = np.int32(_PAGE) if code > _PAGE else code
-                    target[lane] = (code if values[lane] == values[lane] else missing) - 128
+    """`by_rank` is empty before and after, but for its first set, which is for missing values."""
+    bits, nobody = by_rank.view(np.uint8), splat(np.uint64(0))
+    for part in range((len(x) + _SET_EVENTS - 1) // _SET_EVENTS):
+        events, out = x[part * _SET_EVENTS : (part + 1) * _SET_EVENTS], goes_right[part]
+        values = column[: len(events)]
+        for feature in range(x.shape[1]):
+            if starts[feature] == starts[feature + 1]:
+                continue
+            for event in range(len(events)):
+                values[event] = events[event, feature]
+            count_reached(values, tables[table_starts[feature] : table_starts[feature + 1]], ranks)
+            for bit in range((len(events) + _SET_BYTES - 1) // _SET_BYTES):
+                own, flag = bit * _SET_BYTES, np.uint8(1 << bit)
+                for byte in range(min(_SET_BYTES, len(events) - own)):
+                    bits[np.uint64(ranks[np.uint64(own + byte)] * _SET_BYTES + byte)] |= flag
+            store(by_rank, 0, nobody)
+            for bit in range((len(events) + _SET_BYTES - 1) // _SET_BYTES):
+                some, flag = values[bit * _SET_BYTES : (bit + 1) * _SET_BYTES], np.uint8(1 << bit)
+                for byte in range(len(some)):
+                    bits[byte] |= flag if np.isnan(some[byte]) else np.uint8(0)
+            missing, right = load(by_rank, 0), nobody
+            for back in range(starts[feature + 1] - starts[feature]):
+                test = np.uint64(starts[feature + 1] - 1 - back)
+                right = right | load(by_rank, rank[test] * WORD_LANES)
+                store(by_rank, rank[test] * WORD_LANES, nobody)
+                also = missing & splat(np.uint64(-np.int64(missing_right[test])))
+                store(out, np.int64(test) * WORD_LANES, right | also)
 
 
 @kernel
 def _add_block(
     x: Floats32,
     shift: int,
-    codes: Bytes,
+    goes_right: Words,
     starts: Ints,
-    offset: Indices,
-    cut: Bytes,
-    label: Bytes,
+    splits: np.ndarray,
     exit_node: Indices,
     exit_value: Floats,
     nodes: np.ndarray,
     steps: Ints,
     feeds: Bools,
     value: Floats,
-    labels: Bytes,
+    beyond: Words,
+    label_words: Words,
     work: Indices,
     sums: Floats,
     first_event: int,
 ) -> None:
     n, reached, moving, leaves = len(x), work[0], work[1], work[2]
-    for tree in range(len(steps)):
-        first, count = np.uint64(starts[tree]), starts[tree + 1] - starts[tree]
-        for vector in range((n + BYTE_LANES - 1) // BYTE_LANES):
-            at, origin = splat(np.int8(0)), vector * codes.shape[1]
-            for k in range(count):
-                split = first + np.uint64(k)
-                row = load(codes, origin + offset[split])
-                at = relabel(at, splat(label[split]), splat(np.int8(k + 1)), row, splat(cut[split]))
-            store(labels, vector * BYTE_LANES, at)
-        exits = first + np.uint64(tree)
-        if steps[tree]:
-            for event in range(n):
-                reached[event] = exit_node[exits + np.uint8(labels[event])]
-            _descend(x, shift, nodes, steps[tree], reached, moving, leaves)
-        for output in range(len(sums)):
-            total = sums[output][first_event:]
-            if feeds[tree, output] and steps[tree]:
+    labels = label_words.view(np.uint8)
+    for first in range(0, len(steps), _GROUP):
+        last = min(first + _GROUP, len(steps))
+        for part in range((n + _SET_EVENTS - 1) // _SET_EVENTS):
+            for tree in range(first, last):
+                _sort_by_borders(splits, starts[tree], starts[tree + 1], goes_right, part, beyond)
+                place = (tree - first) * label_words.shape[1] + part * 8 * WORD_LANES
+                _label(beyond, starts[tree + 1] - starts[tree], label_words, place)
+        if last - first == _GROUP and len(sums) == 1 and not steps[first:last].any():
+            _add_group(exit_value[0, first:last], labels, sums[0][first_event:][:n])
+            continue
+        for tree in range(first, last):
+            own = labels[tree - first]
+            if steps[tree]:
                 for event in range(n):
-                    total[event] += value[leaves[event], output]
-            elif feeds[tree, output]:
-                table = exit_value[output][starts[tree] + tree :]
-                for event in range(n):
-                    total[event] += table[np.uint8(labels[event])]
+                    reached[event] = exit_node[tree, own[event]]
+                _descend(x, shift, nodes, steps[tree], reached, moving, leaves)
+            for output in range(len(sums)):
+                total = sums[output][first_event:][:n]
+                if feeds[tree, output] and steps[tree]:
+                    _add(value[:, output], leaves, total)
+                elif feeds[tree, output]:
+                    _add(exit_value[output, tree], own, total)
 
 
-@kernel
+@subkernel
+def _sort_by_borders(
+    splits: np.ndarray, first: int, last: int, goes_right: Words, part: int, beyond: Words
+) -> None:
+    """The events beyond each border of one tree. All are beyond the first, and none the last."""
+    origin = part * goes_right.shape[1]
+    for k in range(np.uint64(first), np.uint64(last)):
+        split = splits[k]
+        right = load(goes_right, origin + split["test"] * WORD_LANES)
+        low, high = (
+            load(beyond, split["low"] * WORD_LANES),
+            load(beyond, split["high"] * WORD_LANES),
+        )
+        store(beyond, split["border"] * WORD_LANES, high | (low & right))
+
+
+@subkernel
+def _label(beyond: Words, n_borders: int, labels: Words, place: int) -> None:
+    """For each event of a set, the byte that labels its exit from the top."""
+    for bit in range(8):
+        flips, border = splat(np.uint64(0)), 1 << bit
+        while border <= n_borders:
+            flips = flips ^ load(beyond, border * WORD_LANES)
+            border += 2 << bit
+        store(labels, place + bit * WORD_LANES, flips)
+    _exchange(labels, place, 4, 0x0F0F0F0F0F0F0F0F)
+    _exchange(labels, place, 2, 0x3333333333333333)
+    _exchange(labels, place, 1, 0x5555555555555555)
+
+
+@subkernel
+def _exchange(rows: Words, place: int, distance: int, low_bits: int) -> None:
+    """One of the three steps that transpose each 8 × 8 square of bits in eight vectors."""
+    by = splat(np.uint64(distance))
+    for row in range(8):
+        if not row & distance:
+            upper, lower = place + row * WORD_LANES, place + (row + distance) * WORD_LANES
+            a, b = load(rows, upper), load(rows, lower)
+            differ = ((a >> by) ^ b) & splat(np.uint64(low_bits))
+            store(rows, upper, a ^ (differ << by))
+            store(rows, lower, b ^ differ)
+
+
+@subkernel
+def _add(values: Floats, places: np.ndarray, totals: Floats) -> None:
+    for event in range(len(totals)):
+        totals[event] += values[places[event]]
+
+
+@subkernel
+def _add_group(values: Floats, labels: NDArray[np.uint8], totals: Floats) -> None:
+    """In the order of the trees, so that the sums do not depend on the grouping."""
+    for event in range(len(totals)):
+        total = totals[event]
+        for tree in range(_GROUP):
+            total += values[tree, labels[tree, event]]
+        totals[event] = total
+
+
+@subkernel
 def _descend(
     x: Floats32,
     shift: int,

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from hepclass.arrays import Bools, Floats, Floats32, Ints
 from hepclass.predictors.base import Predictor, require, require_indices, set_array
-from hepclass.predictors.tree_kernel import PackedTrees, TreeArrays, add_leaves, pack_trees
+from hepclass.predictors.tree_kernel import add_leaves
+from hepclass.predictors.tree_layout import PackedTrees, TreeArrays, pack_trees
 
 _NO_COVER = np.empty(0, np.float32)
 

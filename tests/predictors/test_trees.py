@@ -32,6 +32,22 @@ def test_random_trees_agree_with_a_plain_walk(splits, outputs):
     assert_scores_like_a_walk(members, features(rng, 700))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_many_trees_of_mixed_sizes_keep_the_order_of_their_sum(seed):
+    rng = np.random.default_rng(seed)
+    sizes = [*rng.integers(0, 80, 17), 300, *rng.integers(0, 256, 9)]
+    members = [random_tree(rng, n) for n in sizes]
+    assert_scores_like_a_walk(members, features(rng, int(rng.integers(1, 1100))))
+
+
+def test_a_forest_too_large_for_the_cache():
+    rng = np.random.default_rng(5)
+    tree, x = random_tree(rng, 2000), features(rng, 5000)
+    tree = replace(tree, value=np.round(tree.value * 1024))  # Sums are then exact.
+    margins = Trees.of([tree] * 200, width=WIDTH, base=[0]).margins(x)
+    np.testing.assert_array_equal(margins, [200 * walk(tree, event) for event in x])
+
+
 def test_a_chain_hundreds_of_splits_deep():
     cuts = np.linspace(-2, 2, 400, dtype=np.float32)
     node = np.arange(801)
@@ -47,7 +63,7 @@ def test_a_chain_hundreds_of_splits_deep():
     assert_scores_like_a_walk([chain], np.r_[cuts, -3, 3, np.nan].astype(np.float32)[:, None])
 
 
-@pytest.mark.parametrize("count", [254, 255, 256, 257, 510, 511, 1100])
+@pytest.mark.parametrize("count", [15, 16, 17, 255, 256, 257, 4095, 4096])
 def test_any_number_of_thresholds_in_one_feature(count):
     rng = np.random.default_rng(count)
     cuts = np.sort(rng.normal(size=count).astype(np.float32))
