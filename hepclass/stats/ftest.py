@@ -1,7 +1,7 @@
 """The order of a polynomial, chosen by F-tests between nested least-squares fits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -84,15 +84,21 @@ def compare(fit: PolynomialFit, larger: PolynomialFit) -> FTest:
 
 
 def choose_order(fits: Sequence[PolynomialFit], alpha: float) -> int:
+    """`fits` are of the orders from 0 up."""
+    return lowest_sufficient(range(len(fits)), lambda a, b: compare(fits[a], fits[b]).p, alpha)
+
+
+def lowest_sufficient(orders: range, p: Callable[[int, int], float], alpha: float) -> int:
     """The lowest order that the next does not beat at α, nor the highest at α · LOOK_AHEAD.
 
-    The first test alone would call a symmetric parabola a constant, since a slope does not help it.
-    With both, the chance of going past the true order is at most α (1 + LOOK_AHEAD).
+    `p` tests one order against a higher one. The first test alone would call a symmetric parabola
+    a constant, since a slope does not help it. With both, the chance of going past the true order
+    is at most α (1 + LOOK_AHEAD).
     """
-    for fit, following in pairwise(fits):
-        if compare(fit, following).p >= alpha and compare(fit, fits[-1]).p >= alpha * LOOK_AHEAD:
-            return fit.order
-    return fits[-1].order
+    for order, following in pairwise(orders):
+        if p(order, following) >= alpha and p(order, orders[-1]) >= alpha * LOOK_AHEAD:
+            return order
+    return orders[-1]
 
 
 def fit_orders(points: DataPoints, max_order: int | None = None) -> list[PolynomialFit]:

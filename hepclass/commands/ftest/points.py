@@ -8,20 +8,14 @@ import numpy as np
 from hepclass.commands.ftest.selection import FitInput, OrderRule, select_order
 from hepclass.commands.ftest.summary import FTestSummary
 from hepclass.commands.ftest.tables import view
-from hepclass.config.plots import PlotSettings
+from hepclass.commands.standalone import StandaloneResult, column_or_expression
 from hepclass.data.formats.base import Reader
 from hepclass.data.readers import open_source
 from hepclass.data.sources import Source
-from hepclass.engine.fingerprints import Key
-from hepclass.engine.output import OutputFolder, Staging
-from hepclass.engine.workflow import provenance
 from hepclass.errors import InputError
-from hepclass.expressions.expression import Expression, parse, quote
-from hepclass.files import digest, to_json
+from hepclass.expressions.expression import Expression
 from hepclass.recipe import columns_read
-from hepclass.render.drawing.batch import Job, draw_all
 from hepclass.render.figure import Axis
-from hepclass.render.saved_tables import save_tables
 from hepclass.stats.ftest import DataPoints
 
 
@@ -50,19 +44,8 @@ def ftest_table(
     fit_input = FitInput(description, _points(reader, expressions), Axis(x), Axis(y))
     summary, figures = select_order(fit_input, rule)
     settings = {"x": x, "y": y, "sigma": sigma, **rule._asdict()}
-    inputs = {"table": [source.stamp()]}
-    key = Key(digest([settings, inputs, summary.model_dump_json(), plots]), settings, inputs)
-    summary = summary.model_copy(update={"provenance": provenance(key)})
-
-    def write(staging: Staging) -> None:
-        staging.write_text("ftest/summary.json", to_json(summary.model_dump(mode="json")) + "\n")
-        save_tables(staging, "ftest", view(summary))
-        if plots:
-            jobs = [Job(each, staging.path(f"ftest/plots/{each.name}")) for each in figures]
-            draw_all(jobs, PlotSettings(), processes=1, scratch=staging.scratch)
-
-    OutputFolder(output.absolute()).refresh("ftest-table", key.fingerprint, write)
-    return summary
+    result = StandaloneResult(summary, view(summary), figures if plots else [])
+    return result.save(output, "ftest", settings, [source], unit="ftest-table")
 
 
 def _expression(reader: Reader, role: str, text: str | None) -> Expression:
@@ -74,7 +57,7 @@ def _expression(reader: Reader, role: str, text: str | None) -> Expression:
             f"{reader.label} has no column called {role}. Name one with --{role}: "
             f"{', '.join(map(repr, list(reader.names)[:16]))}."
         )
-    return parse(quote(text) if reader.column(text) else text)
+    return column_or_expression(reader, text)
 
 
 def _points(reader: Reader, expressions: list[Expression]) -> DataPoints:
