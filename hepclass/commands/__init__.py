@@ -18,6 +18,7 @@ COMMANDS = (
     "report",
     "apply",
     "export",
+    "fit",
     "ftest",
     "schema",
 )
