@@ -202,7 +202,8 @@ class PeakSearch:
         (free, matrix), unit = errors, self.events.unit
         units = dict.fromkeys(best.values, 1.0) | {SIGNAL_YIELD: unit, BACKGROUND_YIELD: unit}
         best = best._replace(values={name: v * units[name] for name, v in best.values.items()})
-        matrix = matrix * np.outer(*[[units[name] for name in free]] * 2)
+        scale = np.array([units[name] for name in free])
+        matrix = matrix * np.outer(scale, scale)
         error = unit * (max(high) - min(low)) / 2
         return FoundPeak(best, free, matrix, error, z, min(global_z, z), functions)
 
