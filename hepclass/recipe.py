@@ -14,6 +14,7 @@ from hepclass.errors import InputError
 from hepclass.expressions.expression import Expression, defaulted_columns, parse
 from hepclass.expressions.file_functions import FileFunction, functions_in, with_contents
 from hepclass.expressions.nodes import NAME
+from hepclass.expressions.sentinels import Declared, key_matches
 from hepclass.folds import FoldRule, identity
 
 # Strict JSON has no infinity, so that is written as the text "Infinity".
@@ -51,9 +52,10 @@ class Recipe(Settings):
         return CompiledRecipe(self)
 
     def restricted(self, features: Sequence[str], spectators: Sequence[str]) -> Self:
-        """The recipe for some of the features and spectators, with the same folds."""
+        """The recipe for some variables, with the same folds. A spectator may be a feature."""
         update = {
-            "features": {name: self.features[name] for name in features},
+            "features": {name: (self.spectators | self.features)[name] for name in features},
+            "missing": self._missing_as_features([n for n in features if n not in self.features]),
             "spectators": {name: self.spectators[name] for name in spectators},
             "offsets": {name: self.offsets[name] for name in features if name in self.offsets},
             "identity_columns": self.compile().identity_columns,
@@ -69,6 +71,20 @@ class Recipe(Settings):
     def filled(self, contents: Mapping[str, str]) -> Self:
         """A recipe that was stored, with the contents of its functions from files."""
         return self.model_copy(update={"define": with_contents(self.define, contents)})
+
+    def _missing_as_features(self, spectators: Sequence[str]) -> Declared:
+        """`missing`, such that these spectators keep their own sentinels as features."""
+        if not (spectators and isinstance(self.missing, dict)):
+            return self.missing
+        lists = {key: own for key, own in self.missing.items() if not key.startswith("feature:")}
+        kinds = dict.fromkeys(self.features, "feature") | dict.fromkeys(spectators, "spectator")
+        for name, kind in kinds.items():
+            keys = [key for key in self.missing if key.startswith(f"{kind}:")]
+            own = [
+                x for key in keys if key_matches(key, f"{kind}:{name}") for x in self.missing[key]
+            ]
+            lists |= {f"feature:{name}": own} if own else {}
+        return lists
 
 
 class Assignment(NamedTuple):

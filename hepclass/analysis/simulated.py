@@ -36,10 +36,11 @@ def simulated_events(
     if on_disk is None:
         width = len(analysis.split.recipe.features if features is None else features)
         on_disk = 8 * simulated_count(analysis) * width > analysis.memory - LIBRARY_BYTES
-    fingerprint = analysis.split_fingerprint
-    return Lazy(
-        partial(_load, analysis.output, analysis.store, fingerprint, features, spectators, on_disk)
-    )
+    # The variable of `per_bin` may be a spectator that a model lists among its features.
+    borrowed = [name for name in features or () if name not in analysis.split.recipe.features]
+    spectators = None if spectators is None else [*spectators, *borrowed]
+    load = partial(_load, analysis.output, analysis.store, analysis.split_fingerprint)
+    return Lazy(partial(load, features, borrowed, spectators, on_disk))
 
 
 def _load(
@@ -47,13 +48,15 @@ def _load(
     store: Path,
     fingerprint: str,
     features: Sequence[str] | None,
+    borrowed: Sequence[str],
     spectators: Sequence[str] | None,
     on_disk: bool,
 ) -> Events:
     folder = output.path(STATE) if on_disk else None
-    events = load_events(store, features=features, spectators=spectators, on_disk=folder)
+    stored = features and [name for name in features if name not in borrowed]
+    events = load_events(store, features=stored, spectators=spectators, on_disk=folder)
     output.require_unchanged("split", fingerprint)
-    return events
+    return events.with_features(features) if features else events
 
 
 def tested_events(

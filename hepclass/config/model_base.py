@@ -2,13 +2,49 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from itertools import pairwise
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
-from pydantic import Field
+from pydantic import ConfigDict, Discriminator, Field, Tag, field_validator
 
 from hepclass.config.base import OneOrMore, Settings
 from hepclass.config.search import ChosenOn, SearchSettings
 from hepclass.errors import InputError, nearest
+
+
+class DecorrelateSettings(Settings):
+    """Spectators in which one class's efficiency is made flat, at every cut."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    variables: Annotated[OneOrMore[str], Field(min_length=1, max_length=3)]
+    """One to three spectators."""
+    role: Literal["signal", "background"] = Field(default="background", alias="class")
+    """The class whose efficiency is flat."""
+
+    @field_validator("variables")
+    @classmethod
+    def _distinct(cls, variables: list[str]) -> list[str]:
+        if len(set(variables)) < len(variables):
+            raise ValueError("name each variable once")
+        return variables
+
+
+_Decorrelate: TypeAlias = Annotated[
+    Annotated[str, Tag("name")] | Annotated[DecorrelateSettings, Tag("section")],
+    Discriminator(lambda given: "name" if isinstance(given, str | int | float) else "section"),
+]
+
+
+class Bins(NamedTuple):
+    """The intervals of `per_bin`."""
+
+    variable: str
+    edges: list[float]
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"{low:.8g} ≤ {self.variable} < {high:.8g}" for low, high in pairwise(self.edges)]
 
 
 class CommonSettings(Settings):
@@ -20,12 +56,56 @@ class CommonSettings(Settings):
     """Features whose values are labels with no order. Each value becomes its own input."""
     negative_weights: Literal["signed", "abs", "drop"] = "signed"
     """Train on negative weights with their sign, with their magnitude, or not at all."""
-    decorrelate: str | None = None
-    """A spectator in which the background efficiency is made flat at every cut."""
+    decorrelate: _Decorrelate | None = None
+    """A spectator in which the background efficiency is made flat at every cut, or a section."""
+    per_bin: dict[str, list[float]] | None = None
+    """A model for each bin of a feature or spectator, as in `{pt: [1, 4, 8]}`."""
     search: SearchSettings | None = None
     """Settings to choose by a search, without looking at a fold's test events."""
     chosen_on: ChosenOn | None = None
     """Written by `cv`: the events on which these settings were chosen."""
+
+    @field_validator(
+        "decorrelate",
+        mode="before",
+        json_schema_input_type=str | list[str] | DecorrelateSettings | None,
+    )
+    @classmethod
+    def _list_of_variables(cls, given: Any) -> Any:
+        return {"variables": given} if isinstance(given, list) else given
+
+    @field_validator("decorrelate")
+    @classmethod
+    def _shortest_form(cls, given: str | DecorrelateSettings | None) -> Any:
+        """Both ways to ask for a flat background in one variable give the same model."""
+        if isinstance(given, DecorrelateSettings) and given.role == "background":
+            return given if given.variables[1:] else given.variables[0]
+        return given
+
+    @field_validator("per_bin")
+    @classmethod
+    def _one_variable(cls, given: dict[str, list[float]] | None) -> Any:
+        if given is not None and len(given) != 1:
+            raise ValueError("give one variable with its bin edges, as in {pt: [1, 4, 8]}")
+        for edges in (given or {}).values():
+            if len(edges) < 2 or any(low >= high for low, high in pairwise(edges)):
+                raise ValueError("give two or more edges, each larger than the one before")
+        return given
+
+    @property
+    def flat(self) -> DecorrelateSettings | None:
+        """`decorrelate` as a section."""
+        given = self.decorrelate
+        return DecorrelateSettings(variables=[given]) if isinstance(given, str) else given
+
+    @property
+    def bins(self) -> Bins | None:
+        return Bins(*next(iter(self.per_bin.items()))) if self.per_bin else None
+
+    @property
+    def spectators(self) -> list[str]:
+        """What the score needs beside the features. Each bin is decorrelated on its own."""
+        return [*self.flat.variables, *(self.per_bin or ())] if self.flat else []
 
 
 def matching(

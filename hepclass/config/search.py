@@ -21,7 +21,15 @@ Model = TypeVar("Model", bound=Settings)
 
 HIGHER_IS_BETTER = ("auc", "expected_z")
 # These define the model and its inputs, rather than how it is trained.
-_NOT_SEARCHABLE = ("type", "search", "features", "categorical", "decorrelate", "chosen_on")
+_NOT_SEARCHABLE = (
+    "type",
+    "search",
+    "features",
+    "categorical",
+    "decorrelate",
+    "per_bin",
+    "chosen_on",
+)
 
 
 class Range(Settings):

@@ -96,8 +96,37 @@ class Events:
 
     def with_features(self, names: Sequence[str]) -> Self:
         """The same events with a view of some of the features, in this order."""
-        if tuple(names) == self.feature_names:
-            return self
-        columns = np.array([self.feature_names.index(name) for name in names], dtype=np.intp)
-        view = MatrixView(self.features, columns=columns)
-        return replace(self, feature_names=tuple(names), features=view)
+        view = model_inputs(self.features, self.feature_names, self.spectators, names)
+        return (
+            self
+            if view is self.features
+            else replace(self, feature_names=tuple(names), features=view)
+        )
+
+
+def model_inputs(
+    features: Matrix, known: Sequence[str], spectators: Mapping[str, Floats], names: Sequence[str]
+) -> Matrix:
+    """A view of the `names` among the `known` features. That of `per_bin` may be a spectator."""
+    columns = list(known)
+    for name in names:
+        if name not in columns:
+            features, columns = _WithColumn(features, spectators[name]), [*columns, name]
+    if columns == list(names):
+        return features
+    return MatrixView(features, columns=np.array([columns.index(name) for name in names], np.intp))
+
+
+@dataclass(frozen=True)
+class _WithColumn:
+    matrix: Matrix
+    values: Floats
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.matrix.shape[0], self.matrix.shape[1] + 1)
+
+    def __getitem__(self, rows: Any, /) -> Floats32:
+        with np.errstate(over="ignore"):
+            values = self.values[rows].astype(np.float32)
+        return np.column_stack([take_rows(self.matrix, rows), values])

@@ -1,20 +1,101 @@
-"""The conditional quantiles of the background's margin, given a spectator."""
+"""Fitting the table that makes one class's efficiency flat in some spectators."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
 
-from hepclass.arrays import Floats
-from hepclass.errors import InputError
+from hepclass.arrays import Bools, Floats, Ints
+from hepclass.config.model_base import DecorrelateSettings
+from hepclass.data.events import Events, MatrixView
+from hepclass.errors import InputError, nearest
+from hepclass.learners.flattening import (
+    FEWEST_EVENTS,
+    RAMP,
+    Margins,
+    fit_flattening,
+    fit_flattening_per_bin,
+)
+from hepclass.learners.per_bin import Binned
+from hepclass.metrics.ks import ks_test
 from hepclass.metrics.ranking import rank
 from hepclass.metrics.weights import effective_count
 from hepclass.predictors.decorrelation import Decorrelation
+from hepclass.predictors.scorer import FoldScorer
 
 _EVENTS_PER_KNOT = 150
 _MOST_KNOTS = 80
 _EVENTS_BEYOND_QUANTILE = 8
 _LEVEL_STEP = 0.5
-_RAMP = 1e-4
 _OUTERMOST_LEVEL = 8.0
+_MOST_EVENTS = 400_000
+_HARMLESS_OVERTRAINING = 0.05
+
+
+def decorrelated(
+    scorer: FoldScorer,
+    settings: DecorrelateSettings,
+    events: Events,
+    parts: tuple[Ints, Ints],
+    *,
+    place: Binned | None = None,
+    threads: int = 1,
+) -> FoldScorer:
+    """The scorer with a table. `parts` are the training and the validation rows."""
+    for name in settings.variables:
+        if name not in events.spectators:
+            known = nearest(name, events.spectators)
+            raise InputError(f"decorrelate: {name!r} is not a spectator.{known}")
+    members = (events.signal == (settings.role == "signal")) & (events.weight != 0)
+
+    def margins(inside: Bools) -> Margins:
+        seen, unseen = (rows[inside[rows]] for rows in parts)
+        return _margins(scorer, settings, events, seen, unseen, threads)
+
+    if place:
+        bins = [margins(members & (place.bin == i)) for i in range(len(place.bins.labels))]
+        for label, own in zip(place.bins.labels, bins, strict=True):
+            _require_enough(own, settings, f" in the bin {label}")
+        edges = place.edges.astype(np.float64) + place.offset
+        return replace(scorer, decorrelation=fit_flattening_per_bin(bins, edges))
+    own = margins(members)
+    if settings.role == "background" and len(settings.variables) == 1:
+        table = fit_decorrelation(own.margin, own.spectators[:, 0], own.weight)
+        return replace(scorer, decorrelation=table)
+    _require_enough(own, settings, "")
+    return replace(scorer, decorrelation=fit_flattening(own))
+
+
+def _margins(
+    scorer: FoldScorer,
+    settings: DecorrelateSettings,
+    events: Events,
+    seen: Ints,
+    unseen: Ints,
+    threads: int,
+) -> Margins:
+    """All of these events, or only the unseen ones if the model is overtrained."""
+    stride = -(-len(seen) // _MOST_EVENTS)
+    rows = np.concatenate([seen[::stride], unseen[::stride]])
+    margin = scorer.margin(MatrixView(events.features, rows=rows), threads=threads)
+    spectators = np.column_stack([events.spectators[name][rows] for name in settings.variables])
+    whole = Margins(margin, spectators, events.weight[rows])
+    new = np.arange(len(rows)) >= len(seen[::stride])
+    return whole.take(new) if whole.weight[new].sum() > 0 and _differ(whole, new) else whole
+
+
+def _differ(events: Margins, unseen: Bools) -> bool:
+    test = ks_test(*(rank(events.margin, events.weight, where=own) for own in (unseen, ~unseen)))
+    return test.distance > _HARMLESS_OVERTRAINING and test.p < 0.01
+
+
+def _require_enough(events: Margins, settings: DecorrelateSettings, where: str) -> None:
+    count = effective_count(events.weight[np.isfinite(events.spectators).all(axis=1)])
+    if count < FEWEST_EVENTS:
+        raise InputError(
+            f"decorrelate needs {FEWEST_EVENTS} effective {settings.role} events with a value of "
+            f"{' and '.join(settings.variables)}, but has {count:.2g}{where}."
+        )
 
 
 def fit_decorrelation(margin: Floats, spectator: Floats, weight: Floats) -> Decorrelation:
@@ -53,8 +134,7 @@ def fit_decorrelation(margin: Floats, spectator: Floats, weight: Floats) -> Deco
             table[row, widths == width] = _quantiles(
                 residual[near], weight[near], levels[widths == width]
             )
-    # Without the ramp, the score would jump at a margin that many events share, as a tree's do.
-    ramp = _RAMP * levels
+    ramp = RAMP * levels
     return Decorrelation(knots, levels, np.sort(table) + trend[:, None] + ramp, missing + ramp)
 
 

@@ -1,31 +1,29 @@
 """One fold's fit: from events to a calibrated scorer."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.arrays import Bools, Floats, Ints
-from hepclass.config.models import ColumnSettings, ModelSettings
-from hepclass.data.events import Events, MatrixView
-from hepclass.errors import InputError, nearest
+from hepclass.arrays import Ints
+from hepclass.config.models import ColumnSettings, ModelSettings, TrainedSettings
+from hepclass.data.events import Events
+from hepclass.errors import InputError
 from hepclass.learners.calibration import Affine, calibrate, expected_map
-from hepclass.learners.decorrelation import fit_decorrelation
+from hepclass.learners.decorrelation import decorrelated
+from hepclass.learners.per_bin import binned, fit_per_bin
 from hepclass.learners.record import FitRecord
 from hepclass.learners.registry import is_multiclass, learn
 from hepclass.learners.task import HeldOut, Learnt, Part, Task
 from hepclass.learners.weights import Balance, classes_of, training_part, validation_part
-from hepclass.metrics.ks import ks_test
-from hepclass.metrics.ranking import rank
 from hepclass.predictors.base import Predictor
 from hepclass.predictors.composite import Mixture
 from hepclass.predictors.scorer import FoldScorer
 from hepclass.recipe import Recipe
 
 _MOST_CALIBRATION_EVENTS = 150_000
-_MOST_DECORRELATION_EVENTS = 400_000
-_HARMLESS_OVERTRAINING = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +56,26 @@ def fit_fold(
     """Train on some rows, and stop, choose and calibrate on others. No other row is looked at."""
     if isinstance(settings, ColumnSettings):
         raise InputError("A column model keeps its own values: there is nothing to train.")
+    # Decorrelation compares the training events with events that the model has not seen.
+    options = replace(options, refit=options.refit and not settings.decorrelate)
+    fit, parts = partial(_fit, options=options), (train_rows, validation_rows)
+    if place := settings.bins and binned(settings.bins, events, options.recipe):
+        scorer, record = fit_per_bin(fit, settings, events, parts, place, options.recipe)
+    else:
+        scorer, record = fit(settings, events, *parts)
+    if flat := settings.flat:
+        scorer = decorrelated(scorer, flat, events, parts, place=place, threads=options.threads)
+    return FittedFold(scorer, record)
+
+
+def _fit(
+    settings: TrainedSettings,
+    events: Events,
+    train_rows: Ints,
+    validation_rows: Ints,
+    *,
+    options: FitOptions,
+) -> FittedFold:
     classes = classes_of(events.samples, multiclass=is_multiclass(settings))
     task = Task(
         train=training_part(events, train_rows, classes, options.balance),
@@ -67,16 +85,13 @@ def fit_fold(
         identity=events.identity,
         seed=options.seed % 2**31,
         threads=options.threads,
-        # Decorrelation compares the training events with events that the model has not seen.
-        refit=options.refit and settings.decorrelate is None,
+        refit=options.refit,
         scratch=options.scratch,
         recipe=options.recipe,
     )
     learnt = learn(settings, task)
     _require_varying(learnt.predictor, task, settings.type)
     scorer = _calibrated(learnt, task, events)
-    if settings.decorrelate is not None:
-        scorer = _decorrelated(scorer, settings.decorrelate, task, events)
     notes = []
     if not len(task.validation) and not learnt.record.refitted:
         notes.append(
@@ -128,25 +143,3 @@ def _mixture(predictor: Predictor, fitted: Affine, task: Task, events: Events) -
     yields = np.bincount(task.train.label, events.weight[task.train.rows], task.n_classes)
     shares = yields / np.where(signal, yields[signal].sum(), yields[~signal].sum())
     return Mixture(predictor, fitted.intercepts, shares, signal, fitted.slope)
-
-
-def _decorrelated(scorer: FoldScorer, name: str, task: Task, events: Events) -> FoldScorer:
-    """Fit the table on all background events, or on the validation ones if it is overtrained."""
-    if name not in events.spectators:
-        known = nearest(name, events.spectators)
-        raise InputError(f"decorrelate: {name!r} is not a spectator.{known}")
-    seen, unseen = (p.rows[~task.signal_classes[p.label]] for p in (task.train, task.validation))
-    stride = -(-len(seen) // _MOST_DECORRELATION_EVENTS)
-    rows = np.concatenate([seen[::stride], unseen[::stride]])
-    margin = scorer.margin(MatrixView(events.features, rows=rows), threads=task.threads)
-    weight = events.weight[rows]
-    used = np.arange(len(rows)) >= len(seen[::stride])
-    if weight[used].sum() <= 0 or not _differ(margin, weight, used):
-        used[:] = True
-    table = fit_decorrelation(margin[used], events.spectators[name][rows[used]], weight[used])
-    return replace(scorer, decorrelation=table)
-
-
-def _differ(margin: Floats, weight: Floats, unseen: Bools) -> bool:
-    test = ks_test(rank(margin, weight, where=unseen), rank(margin, weight, where=~unseen))
-    return test.distance > _HARMLESS_OVERTRAINING and test.p < 0.01

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models import keys
+from hepclass.analysis.models.bins import bin_summaries
 from hepclass.analysis.models.checkpoint import Checkpoint
 from hepclass.analysis.models.keys import (
     model_features,
@@ -29,6 +30,7 @@ from hepclass.data.store import origin
 from hepclass.engine.executor import Lazy
 from hepclass.engine.output import Staging
 from hepclass.errors import InputError
+from hepclass.learners.per_bin import Binned, binned
 from hepclass.predictors.model import Model
 from hepclass.predictors.model_file import save_model
 
@@ -63,20 +65,25 @@ def assemble(
     events = to_test_part(analysis, everyone)
     spectator = model.spectator_values(events.spectators)
     score = model.score(events.features, events.fold, spectator, threads=analysis.executor.threads)
-    require_finite(analysis, name, score)
+    bins = analysis.config.models[name].bins
+    place = bins and binned(bins, events, model.recipe)
+    scored = score[place.bin >= 0] if place else score
+    require_finite(analysis, name, scored)
     if not model.folds and np.ptp(score) == 0:
         raise InputError(f"every event has the score {score[0]:g}.", at=("models", name))
-    probes = _probe_rows(events)
+    probes = _probe_rows(events, place)
     probe_spectator = None if spectator is None else spectator[probes]
     save_model(model, staging.path(model_file(name)), events.features[probes], probe_spectator)
     _write_scores(analysis, model, everyone, events, score, staging.path(scores_file(name)))
-    summary = summary.model_copy(update={"scored_events": len(score)})
+    by_bin = bin_summaries(events, score, place) if place else []
+    summary = summary.model_copy(update={"scored_events": len(scored), "bins": by_bin})
     staging.write_text(summary_file(name), summary.model_dump_json())
 
 
-def _probe_rows(events: Events) -> Ints:
-    """Events from all over the samples, and one for each feature that is ever missing."""
+def _probe_rows(events: Events, place: Binned | None) -> Ints:
+    """Events from all over, and one for each bin and for each feature that is ever missing."""
     rows = set(np.linspace(0, len(events) - 1, _PROBES, dtype=np.intp))
+    rows.update(np.unique(place.bin, return_index=True)[1] if place else ())
     seen = np.zeros(len(events.feature_names), dtype=bool)
     for block in blocks(len(events), 2**14):
         gaps = np.isnan(events.features[block])

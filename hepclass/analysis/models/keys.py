@@ -17,7 +17,7 @@ from hepclass.urls import public_settings
 
 
 def model_features(analysis: Analysis, name: str) -> list[str]:
-    """The features that a model uses, in the config's order."""
+    """The features that a model uses, in the config's order, then any variable of `per_bin`."""
     settings = analysis.config.models[name]
     known = list(analysis.split.recipe.features)
     if isinstance(settings, ColumnSettings):
@@ -25,27 +25,33 @@ def model_features(analysis: Analysis, name: str) -> list[str]:
     features = matching(settings.features or ["*"], known, at=("models", name, "features"))
     for feature in features:
         analysis.split.refuse_sweight_variable(feature, "be a feature", at=("features",))
-    return features
+    if (bins := settings.bins) is None or bins.variable in features:
+        return features
+    at, known = ("models", name, "per_bin"), [*known, *analysis.split.recipe.spectators]
+    if bins.variable not in known:
+        problem = f"{bins.variable!r} is not among the features or the spectators."
+        raise InputError(problem + nearest(bins.variable, known), at=at)
+    analysis.split.refuse_sweight_variable(bins.variable, "define bins", at)
+    return [*features, bins.variable]
 
 
 def model_spectators(analysis: Analysis, name: str) -> list[str]:
-    """The spectator that a model's score needs beside the features, if there is one."""
+    """The spectators that a model's score needs beside the features."""
     settings = analysis.config.models[name]
     if isinstance(settings, ColumnSettings):
         return [column_score_name(name)]
-    known = analysis.split.recipe.spectators
-    if settings.decorrelate is not None and settings.decorrelate not in known:
-        raise InputError(
-            f"{settings.decorrelate!r} is not among the spectators."
-            f"{nearest(settings.decorrelate, known)}",
-            at=("models", name, "decorrelate"),
-        )
-    if settings.decorrelate is None:
+    known, at = analysis.split.recipe.spectators, ("models", name, "decorrelate")
+    if (flat := settings.flat) is None:
         return []
-    analysis.split.refuse_sweight_variable(
-        settings.decorrelate, "serve to decorrelate", ("models", name, "decorrelate"), "background"
-    )
-    return [settings.decorrelate]
+    for variable in flat.variables:
+        if variable not in known:
+            problem = f"{variable!r} is not among the spectators."
+            raise InputError(problem + nearest(variable, known), at=at)
+        analysis.split.refuse_sweight_variable(variable, "serve to decorrelate", at, flat.role)
+    if settings.bins and (variable := settings.bins.variable) not in known:
+        problem = f"each bin is decorrelated on its own, so add {variable!r} to `spectators`."
+        raise InputError(problem, at=at)
+    return settings.spectators
 
 
 def training_key(analysis: Analysis, name: str) -> Key:
@@ -113,12 +119,13 @@ def _trained_samples(analysis: Analysis) -> list[str]:
 
 def _content(analysis: Analysis, name: str, samples: list[str]) -> tuple[str]:
     """A digest of the values that a model sees, as `split` stored them."""
-    used = {
-        "features": model_features(analysis, name),
-        "spectators": model_spectators(analysis, name),
-    }
+    features, spectators = model_features(analysis, name), model_spectators(analysis, name)
     content = [
-        [own["events"], *(own[kind][each] for kind, names in used.items() for each in names)]
+        [
+            own["events"],
+            *((own["spectators"] | own["features"])[each] for each in features),
+            *(own["spectators"][each] for each in spectators),
+        ]
         for own in (analysis.digests[sample] for sample in samples)
     ]
     return (digest(content),)
@@ -141,7 +148,8 @@ def _model_on(
     words: Callable[[Any], Iterable[str]] = _words,
 ) -> Any:
     config, recipe = analysis.config, analysis.split.recipe
-    features = {each: recipe.features[each] for each in model_features(analysis, name)}
+    variables = recipe.spectators | recipe.features
+    features = {each: variables[each] for each in model_features(analysis, name)}
     spectators = [recipe.spectators[each] for each in model_spectators(analysis, name)]
     # Without an event_id, every feature has a say in the folds.
     identity = recipe.event_id or sorted(recipe.features.values())

@@ -7,7 +7,7 @@ import numpy as np
 from hepclass.analysis.context import Analysis
 from hepclass.arrays import Floats, Ints, Matrix
 from hepclass.config.models import ColumnSettings
-from hepclass.data.events import MatrixView
+from hepclass.data.events import model_inputs
 from hepclass.errors import InputError
 from hepclass.predictors.model import Model
 
@@ -34,8 +34,6 @@ def score_rows(
     spectators: Mapping[str, Floats],
 ) -> Floats:
     """A model's scores, from a matrix of all the analysis's features."""
-    if list(model.recipe.features) != list(feature_names):
-        own = [feature_names.index(name) for name in model.recipe.features]
-        features = MatrixView(features, columns=np.array(own, dtype=np.intp))
+    features = model_inputs(features, feature_names, spectators, list(model.recipe.features))
     spectator = model.spectator_values(spectators)
     return model.score(features, fold, spectator, threads=analysis.executor.threads)

@@ -13,6 +13,24 @@ class FoldSummary(Result):
     """The values that `search:` chose for this fold."""
 
 
+class ClassInBin(Result):
+    events: int
+    effective_events: float
+    share: float
+    """Of the class's whole yield."""
+
+
+class BinSummary(Result):
+    """The tested events in one bin of `per_bin`, or those outside all bins, which have no range."""
+
+    label: str
+    range: tuple[float, float] | None
+    signal: ClassInBin
+    background: ClassInBin
+    auc: float | None
+    auc_error: float | None
+
+
 class ModelSummary(Result):
     type: str
     features: list[str]
@@ -21,3 +39,4 @@ class ModelSummary(Result):
     """Folds that are yet to be trained. The model file appears when there are none."""
     calibrated: bool
     scored_events: int = 0
+    bins: list[BinSummary] = []

@@ -189,6 +189,10 @@ class _Tally:
 
     def __init__(self, outputs: OutputColumns) -> None:
         self._scores = list(outputs.scorings)
+        self._outside = {
+            name: "are outside all its bins, or " if each.model.per_bin else ""
+            for name, each in outputs.scorings.items()
+        }
         self._flags = {
             each.model: each.name for each in outputs.columns if each.field == "selected"
         }
@@ -216,8 +220,9 @@ class _Tally:
 
     def warnings(self) -> list[str]:
         return [
-            f"{name!r} is NaN in {count:,} entries: they fail the selection and have an infinite "
-            "feature or no valid fold, or the score that the model copies is missing."
+            f"{name!r} is NaN in {count:,} entries: they {self._outside[name]}fail the selection "
+            "and have an infinite feature or no valid fold, or the score that the model copies is "
+            "missing."
             for name, count in self._unscored.items()
             if count
         ]

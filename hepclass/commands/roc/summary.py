@@ -31,6 +31,13 @@ class ProcessRoc(Result):
     auc_error: float
 
 
+class BinRoc(Result):
+    """The working points within one bin of a `per_bin` model."""
+
+    at_background_efficiency: list[WorkingPoint]
+    at_signal_efficiency: list[WorkingPoint]
+
+
 class ModelRoc(Result):
     auc: float
     auc_error: float
@@ -40,6 +47,7 @@ class ModelRoc(Result):
     """All signal against each background."""
     signals: dict[str, ProcessRoc]
     """Each signal against all background."""
+    bins: dict[str, BinRoc] = {}
 
 
 class Difference(Result):

@@ -2,7 +2,14 @@
 
 from math import inf
 
-from hepclass.commands.roc.summary import Difference, ProcessRoc, RocSummary, WorkingPoint
+from hepclass.commands.roc.summary import (
+    BinRoc,
+    Difference,
+    ModelRoc,
+    ProcessRoc,
+    RocSummary,
+    WorkingPoint,
+)
 from hepclass.render.table import Cell, Item, Measured, Number, Table, Verdict
 
 # By the p-value below which each applies.
@@ -70,12 +77,16 @@ def _processes(role: str, by_model: dict[str, dict[str, ProcessRoc]]) -> list[Ta
 def _working_points(summary: RocSummary) -> list[Table]:
     at_background: list[list[Cell]] = []
     at_signal: list[list[Cell]] = []
+    entries: dict[str, ModelRoc | BinRoc] = {}
     for name in summary.ranked:
-        for point in summary.models[name].at_background_efficiency:
+        model = entries[name] = summary.models[name]
+        entries |= {f"{name}, {label}": own for label, own in model.bins.items()}
+    for name, entry in entries.items():
+        for point in entry.at_background_efficiency:
             kept = Measured(point.signal_efficiency, point.signal_efficiency_error)
             remark = _remark(point, point.background_efficiency)
             at_background.append([name, point.target, kept, _threshold(point), remark])
-        for point in summary.models[name].at_signal_efficiency:
+        for point in entry.at_signal_efficiency:
             rejection = Measured(point.rejection, point.rejection_error)
             remark = _remark(point, point.signal_efficiency)
             at_signal.append([name, point.target, rejection, _threshold(point), remark])

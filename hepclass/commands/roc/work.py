@@ -10,17 +10,25 @@ from hepclass.analysis.models.trained import load_scores
 from hepclass.analysis.simulated import tested_events
 from hepclass.arrays import Bools, Floats, Ints
 from hepclass.commands.roc.plots import figures
-from hepclass.commands.roc.summary import Difference, ModelRoc, ProcessRoc, RocSummary, WorkingPoint
+from hepclass.commands.roc.summary import (
+    BinRoc,
+    Difference,
+    ModelRoc,
+    ProcessRoc,
+    RocSummary,
+    WorkingPoint,
+)
 from hepclass.commands.roc.tables import view
 from hepclass.config.validation import ValidationSettings
 from hepclass.data.events import Events
 from hepclass.engine.output import Staging
+from hepclass.learners.per_bin import binned
 from hepclass.metrics import curve as curves
 from hepclass.metrics.curve import Curve
 from hepclass.metrics.effects import one_sided_p
 from hepclass.metrics.ranking import Ranking, rank
 from hepclass.metrics.roc import Area, area, difference, rank_classes
-from hepclass.metrics.weights import effective_count, pick
+from hepclass.metrics.weights import effective_count, has_both_classes, pick
 from hepclass.render.numeric_csv import numeric_csv
 from hepclass.render.saved_plots import save_figures
 from hepclass.render.saved_tables import save_tables
@@ -66,7 +74,10 @@ def compute(analysis: Analysis, staging: Staging) -> RocSummary:
         events=len(events),
         effective_signal=counts["signal"],
         effective_background=counts["background"],
-        models={name: each.result for name, each in evaluations.items()},
+        models={
+            name: each.result.model_copy(update={"bins": _bins(analysis, name)})
+            for name, each in evaluations.items()
+        },
         differences=_differences({name: each.area for name, each in evaluations.items()}, event),
         warnings=_warnings(evaluations, counts),
     )
@@ -117,6 +128,27 @@ def _evaluate(
     )
     curve = curves.roc_curve(signals, backgrounds, points=settings.roc_points)
     return _Evaluation(result, whole, curve, by_background)
+
+
+def _bins(analysis: Analysis, name: str) -> dict[str, BinRoc]:
+    settings, results = analysis.config.validation, {}
+    if (bins := analysis.config.models[name].bins) is None:
+        return {}
+    events, score = tested_events(analysis, [bins.variable]), load_scores(analysis, name)
+    index = binned(bins, events, analysis.split.recipe).bin
+    for place, label in enumerate(bins.labels):
+        own = events.take(np.flatnonzero(index == place))
+        if has_both_classes(own.signal, own.weight):
+            ranked = rank_classes(score[index == place], own.signal, own.weight, own.event_labels())
+            results[label] = BinRoc(
+                at_background_efficiency=[
+                    _at_background(*ranked, target) for target in settings.background_efficiencies
+                ],
+                at_signal_efficiency=[
+                    _at_signal(*ranked, target) for target in settings.signal_efficiencies
+                ],
+            )
+    return results
 
 
 def _groups(events: Events) -> list[tuple[str, str, Bools]]:

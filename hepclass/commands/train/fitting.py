@@ -1,6 +1,6 @@
 """Fitting folds, side by side as far as threads and memory allow."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.memory_plan import MemoryPlan, fit_options, plan_fits
@@ -9,6 +9,7 @@ from hepclass.analysis.models.assembly import describe, finish_model
 from hepclass.analysis.models.checkpoint import Checkpoint, checkpoints_of
 from hepclass.analysis.models.chosen_on import reuse_warnings
 from hepclass.analysis.models.status import model_digests, outdated_models
+from hepclass.analysis.models.summary import ModelSummary
 from hepclass.analysis.models.trained import model_summary
 from hepclass.analysis.simulated import simulated_events
 from hepclass.commands.train.fold import FoldTask
@@ -17,6 +18,8 @@ from hepclass.commands.train.summary import TrainSummary
 from hepclass.data.events import Events
 from hepclass.engine.executor import Lazy, serial_blas
 from hepclass.engine.workflow import provenance
+
+_FEW_EVENTS_IN_BIN = 200
 
 
 def summary_of(analysis: Analysis) -> TrainSummary:
@@ -27,7 +30,26 @@ def summary_of(analysis: Analysis) -> TrainSummary:
         else model_summary(analysis, name)
         for name in analysis.model_names
     }
-    return TrainSummary(models=models, warnings=reuse_warnings(analysis))
+    return TrainSummary(models=models, warnings=[*reuse_warnings(analysis), *_bin_warnings(models)])
+
+
+def _bin_warnings(models: Mapping[str, ModelSummary]) -> Iterator[str]:
+    for name, own in ((name, own) for name, model in models.items() for own in model.bins):
+        signal, background = own.signal, own.background
+        role, scarce = min(
+            ("signal", signal), ("background", background), key=lambda x: x[1].effective_events
+        )
+        if own.range is None:
+            yield (
+                f"{name}: {signal.events + background.events:,} events are outside all bins, with "
+                f"{signal.share:.2%} of the signal and {background.share:.2%} of the background. "
+                "They have no score, and fail every cut."
+            )
+        elif scarce.effective_events < _FEW_EVENTS_IN_BIN:
+            yield (
+                f"{name}: the bin {own.label} has only {scarce.effective_events:.0f} effective "
+                f"{role} events, too few to learn much. Merge it with a neighbour."
+            )
 
 
 def unfinished_summary(analysis: Analysis) -> TrainSummary:
@@ -40,7 +62,8 @@ def unfinished_summary(analysis: Analysis) -> TrainSummary:
 def fit_models(analysis: Analysis, names: Sequence[str], folds: Sequence[int]) -> None:
     models = {name: checkpoints_of(analysis, name) for name in names}
     used = {feature for name in models for feature in keys.model_features(analysis, name)}
-    features = [feature for feature in analysis.split.recipe.features if feature in used]
+    recipe = analysis.split.recipe
+    features = [name for name in recipe.features | recipe.spectators if name in used]
     spectators = sorted({each for name in models for each in keys.model_spectators(analysis, name)})
     todo = [
         checkpoint

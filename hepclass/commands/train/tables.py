@@ -2,7 +2,7 @@
 
 from hepclass.analysis.models.summary import ModelSummary
 from hepclass.commands.train.summary import TrainSummary
-from hepclass.render.table import Cell, Item, Note, Table
+from hepclass.render.table import Cell, Item, Measured, Note, Number, Table
 
 
 def view(summary: TrainSummary) -> list[Item]:
@@ -22,6 +22,22 @@ def _file(name: str, model: ModelSummary) -> str:
     return f"models/{name}.hepclass"
 
 
+def _bins(name: str, model: ModelSummary) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            own.label,
+            own.signal.events,
+            Number(own.signal.share, ".1%"),
+            own.background.events,
+            Number(own.background.share, ".1%"),
+            None if own.auc is None else Measured(own.auc, own.auc_error),
+        ]
+        for own in model.bins
+    ]
+    columns = ["Bin", "Signal events", "Of its yield", "Background events", "Of its yield", "AUC"]
+    return Table(f"{name}: the bins", columns, rows)
+
+
 def _details(name: str, model: ModelSummary) -> list[Item]:
     records = [fold.record for fold in model.folds]
     notes = list(dict.fromkeys(note for record in records for note in record.notes))
@@ -30,6 +46,8 @@ def _details(name: str, model: ModelSummary) -> list[Item]:
     if bagged := [each.out_of_bag_auc for each in records if each.out_of_bag_auc is not None]:
         notes.append(f"Out-of-bag AUC, averaged over the folds: {sum(bagged) / len(bagged):.4f}.")
     items: list[Item] = [Note(f"{name}: {note}") for note in notes]
+    if model.bins:
+        items.append(_bins(name, model))
     if searched := [fold for fold in model.folds if fold.searched]:
         rows: list[list[Cell]] = [
             [fold.fold, *map(str, fold.searched.values())] for fold in searched

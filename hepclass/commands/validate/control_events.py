@@ -44,8 +44,12 @@ def control_events(simulation: Simulation) -> ControlEvents:
     features = joined((each.events.features for each in data), len(names), dtype=np.float32)
     sample = np.repeat([index for index, _ in chunks], [len(each.events) for each in data])
     identity = joined((each.events.identity for each in data), dtype=np.uint64)
+    spectators = {  # One may be the variable of `per_bin`.
+        name: joined(each.events.spectators[name] for each in data)
+        for name in simulation.spectators
+    }
     return ControlEvents(
-        features=dict(zip(names, features.T, strict=True)),
+        features=spectators | dict(zip(names, features.T, strict=True)),
         weight=joined(each.events.weight for each in data),
         event=event_labels(sample, identity) if analysis.config.data.event_id else None,
         score={name: joined(each.score[name] for each in data) for name in simulation.studies},

@@ -82,7 +82,12 @@ def _fit(study: Study, settings: ModelSettings, fold: int, test: Subset) -> _Fit
     chosen = replace(events.take(drawn.rows), features=features, weight=drawn.weight)
     train, validation = (np.flatnonzero(part[drawn.rows]) for part in parts[:2])
     config = simulation.analysis.config
-    options = FitOptions(seed=config.seed, threads=simulation.threads, balance=config.data.balance)
+    options = FitOptions(
+        seed=config.seed,
+        threads=simulation.threads,
+        balance=config.data.balance,
+        recipe=simulation.analysis.split.recipe,
+    )
     scorer = fit_fold(settings, chosen, train, validation, options=options).scorer
     seen = simulation.of_rows(drawn.rows[train], drawn.weight[train])
     on_train, on_test = (
@@ -106,7 +111,9 @@ def _regularised(settings: ModelSettings) -> ModelSettings:
         reg_lambda=20,
         max_bin=64,
         categorical=settings.categorical,
+        features=settings.features,
         decorrelate=settings.decorrelate,
+        per_bin=settings.per_bin,
     )
 
 

@@ -1,7 +1,7 @@
 """What the checks work on: the simulated events, and each model's scores for them."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -58,7 +58,16 @@ class Simulation:
     spectators: list[str]
     studies: dict[str, "Study"] = field(default_factory=dict)
     """By model."""
+    narrowed_from: "Simulation | None" = None
+    """For a model that leaves some events without a score: the same with all events."""
     _computed: dict[Hashable, Any] = field(default_factory=dict)
+
+    def narrowed(self, scored: Bools) -> "Simulation":
+        """The same, in which only these events are tested or trained on."""
+        events = replace(self.events, trainable=self.events.trainable & scored)
+        return replace(
+            self, events=events, tested=self.tested & scored, narrowed_from=self, _computed={}
+        )
 
     @property
     def settings(self) -> ValidationSettings:

@@ -18,6 +18,7 @@ from hepclass.commands.validate.summary import ALL_MODELS, ModelValidation, Vali
 from hepclass.commands.validate.tables import view
 from hepclass.engine.output import Staging
 from hepclass.errors import InputError, nearest
+from hepclass.learners.per_bin import binned
 from hepclass.render.figure import Figure
 from hepclass.render.saved_plots import save_figures
 from hepclass.render.saved_tables import save_tables
@@ -76,6 +77,8 @@ def _study(simulation: Simulation, name: str) -> Study:
     model = load_model(analysis, name)
     score = np.full(len(simulation.events), np.nan)
     score[simulation.tested] = load_scores(analysis, name)
+    if bins := analysis.config.models[name].bins:
+        simulation = simulation.narrowed(binned(bins, simulation.events, model.recipe).bin >= 0)
     return Study(
         simulation=simulation,
         name=name,

@@ -20,6 +20,7 @@ from hepclass.metrics import losses
 from hepclass.metrics.roc import auc
 from hepclass.metrics.sampling import subsample
 from hepclass.metrics.weights import balanced, has_both_classes
+from hepclass.predictors.model import spectator_table
 from hepclass.predictors.scorer import FoldScorer
 from hepclass.stats.binning import expected_z
 
@@ -100,8 +101,9 @@ def evaluate_fold(events: Events, options: FitOptions, refit: Refit) -> FoldPerf
 
 
 def scores(scorer: FoldScorer, settings: TrainedSettings, events: Events, threads: int) -> Floats:
-    spectator = events.spectators[settings.decorrelate] if settings.decorrelate else None
-    return scorer.score(events.features, spectator, threads=threads)
+    spectator = spectator_table([events.spectators[name] for name in settings.spectators])
+    # An event outside the bins of `per_bin` fails every cut.
+    return np.nan_to_num(scorer.score(events.features, spectator, threads=threads))
 
 
 def scaled_to_all(events: Events, rows: Ints) -> Events:

@@ -53,7 +53,7 @@ def run_search(
     label: str = "",
 ) -> list[Trial]:
     """All distinct trials, the best first. Of equal ones, the one tried first comes first."""
-    folder = journal / _fingerprint(pool, partition, settings.decorrelate)
+    folder = journal / _fingerprint(pool, partition, settings.spectators)
     fit, folds = partial(_one_fit, settings, partition, folder), partition.n_folds
     trials: dict[str, Trial] = {}
 
@@ -73,13 +73,13 @@ def run_search(
     return ranked
 
 
-def _fingerprint(pool: FitPool, partition: Partition, spectator: str | None) -> str:
+def _fingerprint(pool: FitPool, partition: Partition, names: list[str]) -> str:
     """Of all that a fit depends on, apart from its settings and its fold."""
     events, options = pool.events.get(), pool.options
     rows = np.flatnonzero(partition.used)
     content = sha256()
     per_event = (events.sample, events.weight, events.identity, events.trainable)
-    spectators = [events.spectators[spectator]] if spectator else []
+    spectators = [events.spectators[name] for name in names]
     for array in (*per_event, *spectators, partition.fold, partition.validation):
         content.update(array[rows].tobytes())
     for block in blocks(len(rows), max(1, _BLOCK_VALUES // len(events.feature_names))):

@@ -12,6 +12,7 @@ CHECKS = [
     "inputs",
     "importance",
     "sculpting",
+    "flatness",
     "data",
     "confusion",
 ]

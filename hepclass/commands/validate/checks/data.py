@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -57,7 +58,8 @@ class ControlRegion(Result):
 def measure(study: Study) -> Outcome[dict[str, ControlRegion]]:
     from hepclass.commands.validate.control_events import control_events  # Slow to import.
 
-    simulation, analysis = study.simulation, study.simulation.analysis
+    simulation = study.simulation.narrowed_from or study.simulation
+    study, analysis = replace(study, simulation=simulation), simulation.analysis
     categories = analysis.config.significance.categories
     if not (analysis.split.blind_samples and any(each.control for each in categories.values())):
         return Outcome(skipped("It takes collision data and a category with `control: true`."), {})

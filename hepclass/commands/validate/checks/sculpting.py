@@ -53,7 +53,9 @@ def measure(study: Study) -> Outcome[dict[str, Sculpting]]:
         )
         if result is not None:
             measured[name] = result
-    must_be_flat = {*simulation.settings.flat, study.settings.decorrelate}
+    flat = study.settings.flat
+    made_flat = flat.variables if flat and flat.role == "background" else []
+    must_be_flat = {*simulation.settings.flat, *made_flat}
     order = sorted(measured, key=lambda name: (name not in must_be_flat, -measured[name].excess))
     panels = [
         _panel(study.model.name, name, measured[name])

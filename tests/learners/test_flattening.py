@@ -1,0 +1,98 @@
+"""Flat efficiencies in several variables, measured on events that the table has not seen."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from benchmarks.shapes import dalitz_plane
+from hepclass.errors import InputError
+from hepclass.learners.flattening import Margins, fit_flattening
+from tests.learners.toys import events_of, fit, settings
+
+
+def in_plane(rng, n):
+    """A margin whose centre, width and skew all change across a Dalitz plane."""
+    m12, m13, m23 = dalitz_plane(rng, n)
+    trend = -2 * np.exp((0.4 - m12) / 0.3) - 1.5 * np.exp(-(((m23 - 0.6) / 0.15) ** 2))
+    margin = trend + rng.normal(0, 1 + 0.3 * m12) - m13 * rng.lognormal(0, 0.5, n) / 2
+    return Margins(margin, np.c_[m12, m13], np.ones(n))
+
+
+def with_cancelling_weights(rng, n):
+    """The same, with pairs of opposite weight at high margins on one side."""
+    events, extra = in_plane(rng, n), in_plane(rng, n // 4)
+    extra = extra.take(extra.spectators[:, 0] > 1.7)
+    pairs = [extra._replace(margin=extra.margin + 2, weight=s * extra.weight) for s in (1, -1)]
+    return Margins(*map(np.concatenate, zip(events, *pairs, strict=True)))
+
+
+def peak_time_and_jets(rng, n):
+    mass, time, jets = 100 + rng.exponential(30, n), rng.exponential(1, n), rng.integers(3, size=n)
+    margin = np.log(0.05 + np.exp(-(((mass - 125) / 8) ** 2))) + np.log(time + 0.05)
+    return Margins(
+        margin + 2 * (jets == 1) + rng.normal(size=n), np.c_[mass, time, jets], np.ones(n)
+    )
+
+
+def partly_missing(rng, n):
+    events = in_plane(rng, n)
+    events.spectators[::4, 1] = np.nan
+    events.margin[::4] += 3
+    return events
+
+
+def scatter(score, events, cut):
+    """The RMS of the efficiency over cells, less what their finite size explains."""
+    cell = np.zeros(len(score), int)
+    for values in np.nan_to_num(events.spectators, nan=-1).T:
+        cell = 6 * cell + np.searchsorted(np.quantile(values, np.arange(1, 6) / 6), values)
+    total, passed = (
+        np.bincount(cell, events.weight),
+        np.bincount(cell, events.weight * (score > cut)),
+    )
+    full = total > 300
+    squares = (passed[full] / total[full] - (1 - cut)) ** 2 - cut * (1 - cut) / total[full]
+    return np.sqrt(max(squares.mean(), 0))
+
+
+@pytest.mark.parametrize(
+    "toy", [in_plane, with_cancelling_weights, peak_time_and_jets, partly_missing]
+)
+def test_every_cut_keeps_its_share_everywhere(toy):
+    table = fit_flattening(toy(np.random.default_rng(0), 20_000))
+    fresh = toy(np.random.default_rng(1), 100_000)
+    score = expit(table.apply(fresh.margin, fresh.spectators))
+    assert scatter(expit(fresh.margin - np.median(fresh.margin)), fresh, 0.5) > 0.12
+    for cut, allowed in [(0.1, 0.015), (0.5, 0.025), (0.9, 0.015), (0.99, 0.004)]:
+        assert scatter(score, fresh, cut) < allowed
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_odd_inputs_give_an_increasing_map(seed):
+    rng = np.random.default_rng(seed)
+    n = int(rng.choice([40, 300]))
+    columns = [np.ones(n), rng.integers(2, size=n), rng.standard_cauchy(n), 1e9 + rng.random(n)]
+    points = np.column_stack([columns[i] for i in rng.permutation(4)[: 1 + seed % 3]])
+    margin = rng.integers(3, size=n).astype(float) if seed % 2 else rng.normal(size=n)
+    table = fit_flattening(Margins(margin, points, rng.uniform(0.5, 1.5, n) * 1e-8))
+    lower, higher = (table.apply(margin + step, points) for step in (0, 0.01))
+    assert (lower < higher).all()
+    assert seed % 2 or abs(expit(lower).mean() - 0.5) < 0.1
+
+
+def test_both_ways_to_name_one_variable_are_one_setting():
+    plain = settings("fisher", decorrelate="m")
+    assert settings("fisher", decorrelate=["m"]) == plain
+    assert settings("fisher", decorrelate={"variables": "m", "class": "background"}) == plain
+    signal = settings("fisher", decorrelate={"variables": "m", "class": "signal"})
+    assert signal != plain
+    assert type(signal).model_validate(signal.model_dump()) == signal
+
+
+def test_too_few_events_with_the_variables_are_refused():
+    rng = np.random.default_rng(0)
+    signal = np.arange(400) % 3 == 0
+    spectators = {"t": np.where(signal, np.nan, 1.0)}
+    events = events_of(rng.normal(size=(400, 2)), signal, spectators=spectators)
+    with pytest.raises(InputError, match="30 effective signal events with a value of t, but has 0"):
+        fit("fisher", events, decorrelate={"variables": ["t"], "class": "signal"})
