@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from hepclass.analysis.models.scoring import (
     ModelOutputs,
@@ -13,17 +16,22 @@ from hepclass.analysis.models.scoring import (
     require_calibrated,
     require_effect,
 )
-from hepclass.arrays import Bools, Floats, Ints
+from hepclass.arrays import Bools, Columns, Floats, Ints, blocks
+from hepclass.data.formats.base import Chunk, take
 from hepclass.data.frames import InMemoryTable
-from hepclass.engine.executor import serial_blas
+from hepclass.engine.executor import serial_blas, thread_map
 from hepclass.engine.progress import Progress
 from hepclass.engine.resources import default_threads, parse_memory
 from hepclass.errors import InputError
+from hepclass.expressions.nodes import Kind
 from hepclass.predictors.model import Model
 from hepclass.predictors.model_file import load_model
+from hepclass.recipe import CompiledRecipe
 
 if TYPE_CHECKING:
     from hepclass.commands.report.summary import ReportSummary
+
+_BLOCK_EVENTS = 2**16
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +40,7 @@ class Classifier:
 
     Each method gives one value per event, equal to that of `hepclass apply`. It takes the raw
     columns of the files, including the event id: see `columns`. `rename` never changes the folds.
+    If every feature is a plain column, it also takes a 2-D array of events by `features`.
     """
 
     model: Model
@@ -54,96 +63,159 @@ class Classifier:
     @property
     def columns(self) -> list[str]:
         """The raw columns that `predict` needs."""
-        return sorted(self._scoring(None, selection=False).columns)
+        return sorted(Scoring(self.model, self._without_selection, {}).columns)
 
-    def predict(self, events: Any, *, rename: Mapping[str, str] | None = None) -> Floats:
+    def predict(
+        self, events: Any, *, rename: Mapping[str, str] | None = None, extra: Columns | None = None
+    ) -> Floats:
         """Each event's score in [0, 1], from the fold model that was not trained on it.
 
         Args:
-            events: The raw columns, as a DataFrame, table, record array or dict.
+            events: The raw columns as a DataFrame, table or dict, or the features as a 2-D array.
             rename: Nominal column: the varied column to read in its place.
+            extra: Beside a 2-D array: the other columns, such as the event id.
 
         Example:
             up = model.predict(events, rename={"Jet_pt": "Jet_pt_up"})
         """
-        return self._evaluate(events, rename).score
+        return self._evaluate(self._table(events, extra), rename).score
 
-    def log_ratio(self, events: Any, *, rename: Mapping[str, str] | None = None) -> Floats:
+    def log_ratio(
+        self, events: Any, *, rename: Mapping[str, str] | None = None, extra: Columns | None = None
+    ) -> Floats:
         """The estimate of log p(x|S) / p(x|B). Decorrelated and `column` models have none.
 
         Args:
-            events: The raw columns, as a DataFrame, table, record array or dict.
+            events: The raw columns as a DataFrame, table or dict, or the features as a 2-D array.
             rename: Nominal column: the varied column to read in its place.
+            extra: Beside a 2-D array: the other columns, such as the event id.
 
         Example:
             weight = numpy.exp(model.log_ratio(events))
         """
         require_calibrated(self.model)
-        return self._evaluate(events, rename).log_ratio
+        return self._evaluate(self._table(events, extra), rename).log_ratio
 
     def class_scores(
-        self, events: Any, *, rename: Mapping[str, str] | None = None
+        self, events: Any, *, rename: Mapping[str, str] | None = None, extra: Columns | None = None
     ) -> dict[str, Floats]:
         """For a multiclass model: the probability of each class by name, for equal priors.
 
         Args:
-            events: The raw columns, as a DataFrame, table, record array or dict.
+            events: The raw columns as a DataFrame, table or dict, or the features as a 2-D array.
             rename: Nominal column: the varied column to read in its place.
+            extra: Beside a 2-D array: the other columns, such as the event id.
 
         Example:
             top = model.class_scores(events)["top"]
         """
         if not self.model.classes:
             raise InputError(f"the model {self.name!r} was not trained on several classes.")
-        scores = self._evaluate(events, rename, classes=True).class_scores
+        scores = self._evaluate(self._table(events, extra), rename, classes=True).class_scores
         return dict(zip(self.model.classes, scores.T, strict=True))
 
-    def folds(self, events: Any) -> Ints:
+    def folds(self, events: Any, *, extra: Columns | None = None) -> Ints:
         """Each event's fold; in a three-way split 0 for train, 1 for validation and 2 for test.
 
         Args:
-            events: The raw columns, as a DataFrame, table, record array or dict.
+            events: The raw columns as a DataFrame, table or dict, or the features as a 2-D array.
+            extra: Beside a 2-D array: the other columns, such as the event id.
 
         Example:
             first_fold = events[model.folds(events) == 0]
         """
-        recipe = self._scoring(None, selection=False).recipe
-        chunk = InMemoryTable(events).read(recipe.fold_columns, recipe.defaulted)
+        recipe = self._without_selection
+        chunk = self._table(events, extra).read(recipe.fold_columns, recipe.defaulted)
         return recipe.assign(chunk.columns, chunk.length).fold
 
-    def selected(self, events: Any, *, rename: Mapping[str, str] | None = None) -> Bools:
+    def selected(
+        self, events: Any, *, rename: Mapping[str, str] | None = None, extra: Columns | None = None
+    ) -> Bools:
         """Whether each event passes the selection of the analysis.
 
         Args:
-            events: The raw columns, as a DataFrame, table, record array or dict.
+            events: The raw columns as a DataFrame, table or dict, or the features as a 2-D array.
             rename: Nominal column: the varied column to read in its place.
+            extra: Beside a 2-D array: the other columns, such as the event id.
 
         Example:
             scores = model.predict(events)[model.selected(events)]
         """
-        return self._evaluate(events, rename, selection=True).selected
+        return self._evaluate(self._table(events, extra), rename, selection=True).selected
 
-    def _scoring(self, rename: Mapping[str, str] | None, *, selection: bool) -> Scoring:
-        recipe = recipe_for(self.model, self.sample, selection=selection)
-        return Scoring(self.model, recipe, rename or {})
+    @cached_property
+    def _without_selection(self) -> CompiledRecipe:
+        return recipe_for(self.model, self.sample, selection=False)
+
+    @cached_property
+    def _with_selection(self) -> CompiledRecipe:
+        return recipe_for(self.model, self.sample, selection=True)
+
+    @cached_property
+    def _as_stored(self) -> CompiledRecipe:
+        """With the selection, even if samples differ in what its aliases mean."""
+        return self.model.sample_recipes.get(self.sample or "", self.model.recipe).compile()
+
+    def _table(self, events: Any, extra: Columns | None) -> InMemoryTable:
+        if isinstance(events, np.ndarray) and events.ndim == 2 and not events.dtype.names:
+            return InMemoryTable(_named_columns(events, extra or {}, self._without_selection))
+        if extra is not None:
+            raise InputError("`extra` goes with a 2-D array. Add those columns to the table.")
+        return InMemoryTable(events)
 
     def _evaluate(
         self,
-        events: Any,
+        frame: InMemoryTable,
         rename: Mapping[str, str] | None,
         *,
         classes: bool = False,
         selection: bool = False,
     ) -> ModelOutputs:
-        frame, scoring = InMemoryTable(events), self._scoring(rename, selection=selection)
+        recipe = self._with_selection if selection else self._without_selection
+        scoring = Scoring(self.model, recipe, rename or {})
         # The selection's columns are optional. With them, a bad event that fails it gets NaN.
-        cuts = self.model.sample_recipes.get(self.sample or "", self.model.recipe).compile()
-        selecting = replace(scoring, recipe=cuts)
+        selecting = replace(scoring, recipe=self._as_stored)
         require_effect(scoring.rename, [scoring, selecting])
-        scoring = selecting if frame.has(selecting.columns, cuts.defaulted) else scoring
+        scoring = selecting if frame.has(selecting.columns, self._as_stored.defaulted) else scoring
         chunk = frame.read(scoring.columns, scoring.recipe.defaulted)
-        threads = self.threads or default_threads()
-        return scoring.evaluate(chunk.columns, chunk.length, classes=classes, threads=threads)
+        return _in_blocks(scoring, chunk, classes, self.threads or default_threads())
+
+
+def _in_blocks(scoring: Scoring, chunk: Chunk, classes: bool, threads: int) -> ModelOutputs:
+    """Features and folds are computed by the threads too, and stay in the cache until scored."""
+    evaluate = partial(scoring.evaluate, classes=classes)
+    if chunk.length < threads * _BLOCK_EVENTS:
+        return evaluate(chunk.columns, chunk.length, threads=threads)
+
+    def of_block(rows: slice) -> ModelOutputs:
+        return evaluate(take(chunk.columns, rows), rows.stop - rows.start, start=rows.start)
+
+    parts = thread_map(of_block, blocks(chunk.length, _BLOCK_EVENTS), threads)
+    return ModelOutputs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _named_columns(matrix: np.ndarray, extra: Columns, recipe: CompiledRecipe) -> Columns:
+    """A matrix of events by features, as the raw columns that those features copy."""
+    for name, feature in recipe.features.items():
+        if feature.tree.kind is not Kind.NAME:
+            raise InputError(
+                f"the model computes its feature {name!r} from other columns, so it cannot take a "
+                "2-D array. Pass the raw columns by name, in a dict or a DataFrame."
+            )
+    names = [feature.tree.text for feature in recipe.features.values()]
+    if matrix.shape[1] != len(names):
+        raise InputError(
+            f"a 2-D array needs one column for each feature, in this order: {', '.join(names)}. "
+            f"This one has {matrix.shape[1]}."
+        )
+    if twice := sorted(extra.keys() & names):
+        raise InputError(f"{twice[0]!r} is both a column of the array and in `extra`.")
+    if lacking := sorted(recipe.fold_columns - recipe.defaulted - {*names, *extra}):
+        raise InputError(
+            f"each event's fold comes from {', '.join(lacking)}. Beside a 2-D array, pass "
+            f"extra={{{', '.join(f'{name!r}: ...' for name in lacking)}}}."
+        )
+    return {**dict(zip(names, matrix.T, strict=True)), **extra}
 
 
 def load(

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import awkward as ak
 import numpy as np
@@ -54,6 +55,40 @@ def test_lists_and_records_read_as_they_do_in_files(tmp_path):
         assert (model.predict(frame) == expected("blend", flat)).all()
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_a_matrix_of_features_with_ids_beside_it(order, tmp_path):
+    plain = builders.RECIPE.model_copy(update={"features": {name: name for name in "abcd"}})
+    model, columns = loaded(tmp_path, recipe=plain), events()
+    matrix = np.array(np.column_stack([columns[name] for name in "abcd"]), order=order)
+    ids = {name: columns[name] for name in ("run", "event")}
+    assert (model.predict(matrix, extra=ids) == expected("blend", columns)).all()
+    assert (model.folds(matrix, extra=ids) == folds(columns)).all()
+    with pytest.raises(InputError, match=r"pass extra={'event': \.\.\., 'run'"):
+        model.predict(matrix)
+    with pytest.raises(InputError, match=r"in this order: a, b, c, d\. This one has 3"):
+        model.predict(matrix[:, 1:], extra=ids)
+    with pytest.raises(InputError, match="'a' is both"):
+        model.predict(matrix, extra=columns)
+    with pytest.raises(InputError, match="differ in length"):
+        model.predict(matrix[1:], extra=ids)
+    scaled = loaded(tmp_path, recipe=plain.model_copy(update={"define": {"a": "a / 2"}}))
+    with pytest.raises(InputError, match="computes its feature 'a'"):
+        scaled.predict(matrix, extra=ids)
+
+
+def test_a_long_table_is_scored_in_blocks_with_the_same_results(tmp_path):
+    model = replace(loaded(tmp_path, "mixture"), threads=2)
+    short = events()
+    long = {name: np.tile(values, 150) for name, values in short.items()}
+    assert (model.predict(long) == np.tile(model.predict(short), 150)).all()
+    for name, scores in model.class_scores(long).items():
+        assert (scores == np.tile(model.class_scores(short)[name], 150)).all()
+    row = 900 * 149 + int(model.selected(short).argmax())
+    long["b"][row] = -np.inf
+    with pytest.raises(InputError, match=f"infinite in entry {row}"):
+        model.predict(long)
+
+
 def test_the_other_outputs(tmp_path):
     model, columns = loaded(tmp_path, "mixture"), events()
     assert model.columns == ["a", "b", "c", "d", "event", "run"]
@@ -81,7 +116,8 @@ def test_predict_does_not_need_the_columns_of_the_selection(tmp_path):
 @pytest.mark.parametrize(
     ("frame", "fault"),
     [
-        (np.zeros((5, 4)), "no named columns"),
+        (np.zeros(5), "no named columns"),
+        (np.zeros((5, 4)), "computes its feature 'twice_d'"),
         ({k.upper() if k == "event" else k: v for k, v in events().items()}, "'event'.*'EVENT'"),
         (events() | {"c": np.zeros(3)}, "differ in length"),
         (events() | {"c": 1.0}, "'c' is not one array"),
