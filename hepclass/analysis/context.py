@@ -1,10 +1,12 @@
 """One command's view of an analysis: its config, its input files and its selected events."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
+
+from pydantic import ValidationError
 
 from hepclass.analysis.samples import SelectedSamples
 from hepclass.config.schema import Config
@@ -12,7 +14,7 @@ from hepclass.data.definitions import DefinitionFiles
 from hepclass.data.input_state import InputState, nominal_files, varied_files
 from hepclass.engine.fingerprints import Key, non_default_settings
 from hepclass.engine.output import STATE
-from hepclass.engine.stage import Stage
+from hepclass.engine.stage import Stage, StageSummary
 from hepclass.engine.workflow import Workflow
 from hepclass.files import digest
 from hepclass.urls import public_settings
@@ -52,6 +54,18 @@ class Analysis(Workflow):
             shown["models"] = {name: shown["models"][name] for name in self.model_names}
         fingerprint = digest(public_settings(non_default_settings(depends_on)))
         return Key(fingerprint, public_settings(shown), self.inputs)
+
+    def stored_as_asked(self, stage: Stage[StageSummary]) -> StageSummary | None:
+        """A stage's result for the models and options that it was run with, if still current."""
+        earlier = self.stored_settings(stage.name)
+        if earlier is None or not set(earlier["models"]) <= set(self.model_names):
+            return None
+        try:
+            options = getattr(self.config, stage.name).model_validate(earlier[stage.name])
+        except ValidationError:  # The options of another version.
+            return None
+        config = self.config.model_copy(update={stage.name: options})
+        return replace(self, config=config, model_names=tuple(earlier["models"])).stored(stage)
 
     @cached_property
     def input_state(self) -> InputState:

@@ -14,6 +14,7 @@ COMMANDS = (
     "validate",
     "cv",
     "roc",
+    "explain",
     "significance",
     "report",
     "apply",

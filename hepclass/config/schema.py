@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from hepclass.config.base import ExpressionText, OneOrMore, Settings, invalid_setting
 from hepclass.config.cluster import ClusterSettings
 from hepclass.config.data import DataSettings
+from hepclass.config.explain import ExplainSettings
 from hepclass.config.models import AutoSettings, ColumnSettings, Models
 from hepclass.config.plots import PlotSettings
 from hepclass.config.search import CvSettings
@@ -55,6 +56,8 @@ class Config(Settings):
     """Options of `roc` and `validate`."""
     cv: CvSettings = Field(default_factory=CvSettings)
     """Options of `cv`."""
+    explain: ExplainSettings = Field(default_factory=ExplainSettings)
+    """Options of `explain`."""
     significance: SignificanceSettings = Field(default_factory=SignificanceSettings)
     """Cuts, bins, categories and systematics."""
     plots: PlotSettings = Field(default_factory=PlotSettings)

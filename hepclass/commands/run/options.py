@@ -4,7 +4,7 @@ from hepclass.commands.options import ConfigArgument, StageOptions, ToysOption
 
 
 def run(options: StageOptions, config: ConfigArgument, toys: ToysOption = None) -> None:
-    """Run every stage except cv, skipping what is up to date.
+    """Run every stage except cv and explain, skipping what is up to date.
 
     \b
     Examples:
