@@ -1,10 +1,10 @@
 """Events that occur more than once: dropping them, and counting them for the audit."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from hepclass.folds import identity, mix
 
 _PARTITION_BITS = 6
 _RECORDS_IN_MEMORY = 2**17
+_Key = tuple[Literal["ids", "rows"], int]  # What is hashed, and the sample
 
 
 def exact_identity(ids: Sequence[Any]) -> Hashes:
@@ -81,13 +82,6 @@ class Repeats(NamedTuple):
     shared: Counter[tuple[int, int]]
 
 
-class _Run(NamedTuple):
-    """Sorted hashes in the file: where each partition starts, and where the last ends."""
-
-    sample: int
-    offsets: list[int]
-
-
 class RepeatFinder:
     """Finds equal ids, and equal ids with equal features, without holding all events.
 
@@ -97,15 +91,14 @@ class RepeatFinder:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._waiting: dict[int, list[tuple[Hashes, Hashes]]] = {}
+        self._waiting: defaultdict[_Key, list[Hashes]] = defaultdict(list)
         self._count = 0
-        self._id_runs: list[_Run] = []
-        self._row_runs: list[_Run] = []
+        # For each sorted run in the file: where each partition starts, and where the last ends.
+        self._runs: defaultdict[_Key, list[list[int]]] = defaultdict(list)
 
     def add(self, sample: int, chunk: Selected) -> None:
-        self._waiting.setdefault(sample, []).append(
-            (chunk.identity, mix(chunk.identity ^ chunk.digest))
-        )
+        self._waiting["ids", sample].append(chunk.identity)
+        self._waiting["rows", sample].append(mix(chunk.identity ^ chunk.digest))
         self._count += len(chunk)
         if self._count > _RECORDS_IN_MEMORY:
             self._spill()
@@ -114,39 +107,30 @@ class RepeatFinder:
         self._spill()
         repeats = Repeats(Counter(), Counter(), Counter())
         for partition in range(2**_PARTITION_BITS):
-            self._distinct(self._id_runs, partition, repeats.ids)
-            _count_shared(self._distinct(self._row_runs, partition, repeats.rows), repeats.shared)
+            distinct = {}
+            for (kind, sample), runs in self._runs.items():
+                stored = b"".join(self._read(*run[partition : partition + 2]) for run in runs)
+                hashes = np.sort(np.frombuffer(stored, np.uint64))
+                repeated = np.flatnonzero(hashes[1:] == hashes[:-1])
+                getattr(repeats, kind)[sample] += len(repeated)
+                if kind == "rows":
+                    distinct[sample] = np.delete(hashes, repeated)
+            _count_shared(distinct, repeats.shared)
         return repeats
 
     def _spill(self) -> None:
-        for sample, pairs in self._waiting.items():
-            ids, rows = (self._write(np.concatenate(each)) for each in zip(*pairs, strict=True))
-            self._id_runs.append(_Run(sample, ids))
-            self._row_runs.append(_Run(sample, rows))
-        self._waiting, self._count = {}, 0
-
-    def _write(self, hashes: Hashes) -> list[int]:
-        hashes.sort()
         firsts = np.arange(2**_PARTITION_BITS, dtype=np.uint64) << np.uint64(64 - _PARTITION_BITS)
-        start = self._file.tell()
-        self._file.write(hashes.data)
-        return [start + 8 * at for at in (*np.searchsorted(hashes, firsts).tolist(), len(hashes))]
+        for key, parts in self._waiting.items():
+            hashes, start = np.sort(np.concatenate(parts)), self._file.tell()
+            self._file.write(hashes.data)
+            places = [*np.searchsorted(hashes, firsts).tolist(), len(hashes)]
+            self._runs[key].append([start + 8 * at for at in places])
+        self._waiting.clear()
+        self._count = 0
 
-    def _distinct(
-        self, runs: list[_Run], partition: int, repeats: Counter[int]
-    ) -> dict[int, Hashes]:
-        """Each sample's distinct hashes in a partition. Those left over are added to `repeats`."""
-        stored: dict[int, list[bytes]] = {}
-        for run in runs:
-            start, stop = run.offsets[partition : partition + 2]
-            self._file.seek(start)
-            stored.setdefault(run.sample, []).append(self._file.read(stop - start))
-        distinct = {}
-        for sample, parts in stored.items():
-            hashes = np.sort(np.frombuffer(b"".join(parts), np.uint64))
-            distinct[sample] = np.delete(hashes, np.flatnonzero(hashes[1:] == hashes[:-1]))
-            repeats[sample] += len(hashes) - len(distinct[sample])
-        return distinct
+    def _read(self, start: int, stop: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(stop - start)
 
 
 def _count_shared(distinct: dict[int, Hashes], shared: Counter[tuple[int, int]]) -> None:

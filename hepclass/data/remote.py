@@ -43,7 +43,7 @@ def is_pattern(url: str) -> bool:
     if not any(map(_has_wildcard, address.split("/")[3:])):
         return address.endswith("/")
     # Brackets may be part of a file's name.
-    return bool(re.search(r"[*?]|/$", address)) or not request(url, _exists)
+    return bool(re.search(r"[*?]|/$", address)) or not request(url, lambda fs, at: fs.exists(at))
 
 
 def matching_urls(pattern: str) -> list[str]:
@@ -57,10 +57,6 @@ def matching_urls(pattern: str) -> list[str]:
     filesystem, path = _filesystem("/".join(parts[:first]) + "/")
     folder = filesystem.unstrip_protocol(path).removesuffix("/")
     return list({url + query: None for url in _matches(folder, parts[first:], query)})
-
-
-def _exists(filesystem: Any, path: str) -> bool:
-    return bool(filesystem.exists(path))
 
 
 def _has_wildcard(name: str) -> bool:

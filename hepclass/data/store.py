@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from xxhash import xxh3_64
 
-from hepclass.arrays import Floats32, Matrix
+from hepclass.arrays import Matrix
 from hepclass.config.base import Settings
 from hepclass.data.arrow import from_arrow, labelled, to_arrow
 from hepclass.data.disk_matrix import DiskMatrix
@@ -137,14 +138,13 @@ class StoreWriter:
             }
 
     def _rows(self, chunk: Selected) -> RowGroup:
+        contents = self._contents
         return {
             "file": np.full(len(chunk), chunk.source, np.int32),
             "entry": chunk.entry,
             **{name: np.asarray(getattr(chunk, name), kind) for name, kind in _PER_EVENT.items()},
-            **dict(zip(self._contents.features.values(), chunk.feature_columns, strict=True)),
-            **{
-                column: chunk.spectators[name] for name, column in self._contents.spectators.items()
-            },
+            **dict(zip(contents.features.values(), chunk.feature_columns, strict=True)),
+            **{column: chunk.spectators[name] for name, column in contents.spectators.items()},
         }
 
 
@@ -179,43 +179,35 @@ class _Part:
             if everyone[sample] in self.samples
         }
         self.lengths = [file.metadata.row_group(group).num_rows for group in self.groups]
-        self._position = {name: at for at, name in enumerate(file.schema_arrow.names)}
 
-    def read(self, group: int, names: Iterable[str]) -> pa.Table:
+    def tables(self, names: Iterable[str]) -> Iterator[tuple[slice, pa.Table]]:
+        """These columns of each row group, with the place of its rows among all."""
         # By position, since pyarrow takes a dot in a name for a nested field.
-        columns = [self._position[name] for name in names]
-        return self.file.reader.read_row_groups([group], columns, use_threads=False)
+        columns = list(map(self.file.schema_arrow.get_field_index, names))
+        for group, ends in zip(self.groups, pairwise([0, *accumulate(self.lengths)]), strict=True):
+            yield slice(*ends), self.file.reader.read_row_group(group, columns, use_threads=False)
 
     def arrays(self, types: Mapping[str, Any]) -> dict[str, Any]:
         arrays = {name: np.empty(sum(self.lengths), kind) for name, kind in types.items()}
-        for group, rows in self.slices():
-            table = self.read(group, types)
+        for rows, table in self.tables(types):
             for name, values in arrays.items():
                 values[rows] = from_arrow(table[name])
         return arrays
 
     def matrix(self, names: Sequence[str], on_disk: Path | None) -> Matrix:
-        shape = (sum(self.lengths), len(names))
+        shape, columns = (sum(self.lengths), len(names)), [self.contents.features[n] for n in names]
+        blocks = (
+            (rows, stack_features([from_arrow(table[name]) for name in columns], len(table)))
+            for rows, table in (self.tables(columns) if names else ())
+        )
         if on_disk is not None and all(shape):
             with tempfile.TemporaryFile(dir=on_disk) as file:
-                for group in self.groups:
-                    file.write(self._features(group, names).data)
+                file.writelines(block.data for _, block in blocks)
                 return DiskMatrix(file, shape)
         matrix = np.empty(shape, np.float32)
-        for group, rows in self.slices() if names else ():
-            matrix[rows] = self._features(group, names)
+        for rows, block in blocks:
+            matrix[rows] = block
         return matrix
-
-    def slices(self) -> Iterator[tuple[int, slice]]:
-        start = 0
-        for group, length in zip(self.groups, self.lengths, strict=True):
-            yield group, slice(start, start + length)
-            start += length
-
-    def _features(self, group: int, names: Sequence[str]) -> Floats32:
-        table = self.read(group, [self.contents.features[name] for name in names])
-        columns = [from_arrow(table[self.contents.features[name]]) for name in names]
-        return stack_features(columns, len(table))
 
 
 def load_events(
@@ -253,5 +245,4 @@ def load_events(
 def origin(path: Path) -> pa.Table:
     """`sample`, `file` and `entry` of the simulated events, in the order of `load_events`."""
     with pq.ParquetFile(path, pre_buffer=False) as file:
-        part = _Part(file, collision=False)
-        return pa.concat_tables(part.read(group, _ORIGIN) for group in part.groups)
+        return pa.concat_tables(table for _, table in _Part(file, collision=False).tables(_ORIGIN))

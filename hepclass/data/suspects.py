@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from hepclass.arrays import Floats32
 from hepclass.data.selected import Ranges
+from hepclass.engine.summary import NullableFloat, Result
 
 GIVEAWAY_OVERLAP = 0.002
 _EVENTS_PER_QUANTILE = 20
@@ -18,30 +18,39 @@ _NEIGHBOURS = 20
 _NINES = re.compile(r"-?9{2,}(\.9*)?")
 
 
-class Diagnosis(NamedTuple):
+class FeatureSummary(Result):
+    """A feature in the signal and background samples."""
+
+    minimum: NullableFloat
+    maximum: NullableFloat
+    missing: int
     constant: bool
     gives_label_away: bool
-    sentinel: float | None
+    likely_sentinel: float | None
+
+    @property
+    def sentinels(self) -> list[float]:
+        """The likely one. A default such as FLT_MAX often comes with both signs."""
+        if (value := self.likely_sentinel) is None:
+            return []
+        return [value, -value] if abs(value) >= 1e7 and self.minimum == -self.maximum else [value]
 
 
 def diagnose(
     signal: Floats32, background: Floats32, ranges: Ranges, offsets: Sequence[float] = ()
-) -> Iterator[Diagnosis]:
+) -> Iterator[FeatureSummary]:
     """Each feature in turn, from some rows of each class and the ranges of all events."""
     for index, classes in enumerate(zip(signal.T, background.T, strict=True)):
         low, high, missing = (values[index].item() for values in ranges)
-        yield Diagnosis(
+        offset = offsets[index] if offsets else 0
+        yield FeatureSummary(
+            minimum=low,
+            maximum=high,
+            missing=missing,
             constant=math.isnan(low) or (low == high and not missing),
             gives_label_away=gives_label_away(*classes),
-            sentinel=likely_sentinel(
-                np.concatenate(classes), low, high, offsets[index] if offsets else 0
-            ),
+            likely_sentinel=likely_sentinel(np.concatenate(classes), low, high, offset),
         )
-
-
-def with_both_signs(sentinel: float, low: float, high: float) -> list[float]:
-    """A default such as FLT_MAX often comes with both signs."""
-    return [sentinel, -sentinel] if abs(sentinel) >= 1e7 and low == -high else [sentinel]
 
 
 def gives_label_away(signal: Floats32, background: Floats32) -> bool:

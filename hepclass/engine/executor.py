@@ -43,16 +43,14 @@ class Executor:
         if workers == 1:
             yield from map(function, tasks)
             return
-        pool = ThreadPoolExecutor(workers)
+        pool, wait = ThreadPoolExecutor(workers), True
         try:
             yield from in_order(lambda task: pool.submit(function, task), tasks, 2 * workers)
         except KeyboardInterrupt:  # Do not make the user wait for tasks that are under way.
-            pool.shutdown(wait=False, cancel_futures=True)
+            wait = False
             raise
-        except BaseException:
-            pool.shutdown(cancel_futures=True)
-            raise
-        pool.shutdown()
+        finally:
+            pool.shutdown(wait, cancel_futures=True)
 
     def close(self) -> None:
         """Release any remote workers."""

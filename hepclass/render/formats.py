@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from hepclass.render import cells
 from hepclass.render.table import Cell, Interval, Measured, Number, Table, Verdict
@@ -58,27 +58,22 @@ def spreadsheet_text(words: str) -> str:
 
 def to_csv(table: Table) -> str:
     """Numbers keep every digit, and errors and bounds get columns of their own."""
-    suffixes = [_csv_suffixes([row[i] for row in table.rows]) for i in range(len(table.columns))]
+    rows = [[_csv_fields(cell) for cell in row] for row in table.rows]
+    fields = [
+        (at, suffix)
+        for at in range(len(table.columns))
+        for suffix in dict.fromkeys(["", *(suffix for row in rows for suffix in row[at])])
+    ]
+    header = [table.columns[at] + suffix for at, suffix in fields]
+    return csv_text(header, ([row[at].get(suffix, "") for at, suffix in fields] for row in rows))
+
+
+def csv_text(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(
-        spreadsheet_text(column + suffix)
-        for column, own in zip(table.columns, suffixes, strict=True)
-        for suffix in own
-    )
-    writer.writerows(
-        [
-            _csv_fields(cell).get(suffix, "")
-            for cell, own in zip(row, suffixes, strict=True)
-            for suffix in own
-        ]
-        for row in table.rows
-    )
+    writer.writerow(map(spreadsheet_text, header))
+    writer.writerows(rows)
     return stream.getvalue()
-
-
-def _csv_suffixes(column: Sequence[Cell]) -> list[str]:
-    return list(dict.fromkeys(["", *(suffix for cell in column for suffix in _csv_fields(cell))]))
 
 
 def _csv_fields(cell: Cell) -> dict[str, str]:

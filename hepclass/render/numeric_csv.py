@@ -1,13 +1,11 @@
 """CSV for large arrays of numbers, which would be slow to write cell by cell as a `Table`."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from hepclass.arrays import Floats
-from hepclass.render.formats import spreadsheet_text
+from hepclass.render.formats import csv_text, spreadsheet_text
 
 
 def numeric_csv(columns: Sequence[str], blocks: Mapping[tuple[str, ...], Floats]) -> str:
@@ -17,11 +15,9 @@ def numeric_csv(columns: Sequence[str], blocks: Mapping[tuple[str, ...], Floats]
     name,x,y
     '=a,0.5,
     """
-    stream = io.StringIO()
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(spreadsheet_text, columns))
+    rows = []
     for labels, numbers in blocks.items():
         safe = [spreadsheet_text(label) for label in labels]
-        rows = np.where(np.isnan(numbers), "", numbers.astype(object)).tolist()
-        writer.writerows(safe + row for row in rows)
-    return stream.getvalue()
+        values = np.where(np.isnan(numbers), "", numbers.astype(object)).tolist()
+        rows += [safe + row for row in values]
+    return csv_text(columns, rows)

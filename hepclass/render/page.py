@@ -46,13 +46,6 @@ class Section:
     pictures: Sequence[Picture] = ()
     files: Sequence[str] = ()
 
-    @property
-    def groups(self) -> dict[str, list[Picture]]:
-        grouped: dict[str, list[Picture]] = {}
-        for picture in self.pictures:
-            grouped.setdefault(picture.group, []).append(picture)
-        return grouped
-
 
 @dataclass(frozen=True)
 class Page:

@@ -1,7 +1,6 @@
 """Reading the samples, to collect the values of every column that could be a feature."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from hepclass.data.duplicates import exact_identity
 from hepclass.data.formats.base import take
 from hepclass.data.offsets import choose_offset
 from hepclass.data.readers import pieces
-from hepclass.data.selected import FIRST_ROWS, Ranges, ranges_of
+from hepclass.data.selected import FIRST_ROWS, ranges_of
 from hepclass.data.sources import Source
 from hepclass.data.tally import StreamSubsample
 from hepclass.engine.executor import Executor
@@ -24,27 +23,19 @@ from hepclass.stats.candidates import distinct
 _MOST_VALUES = 200_000_000
 
 
-@dataclass
 class Survey:
-    """What was seen in the added samples. Collision data are only checked for infinities."""
+    """What was seen in the added samples. Collision data are only checked for infinities.
 
-    variables: Mapping[str, str]
-    """Name: expression."""
-    ids: Sequence[str]
-    """Expressions. Those that turn out to have fractions are dropped."""
-    infinite: bool = False
-    partial: bool = False
-    """Whether a sample was too large to read whole."""
-    ids_are_distinct: bool = True
-    needs_offset: set[str] = field(default_factory=set)
-    """The variables whose different values float32 would round to the same number."""
-    rows: dict[str, StreamSubsample] = field(init=False)
-    ranges: Ranges = field(init=False)
+    `variables` are expressions by name. Of the `ids`, those that have fractions are dropped.
+    """
 
-    def __post_init__(self) -> None:
-        width = len(self.variables)
-        self.rows = {role: StreamSubsample(width) for role in ("signal", "background")}
-        self.ranges = ranges_of([np.empty(0, np.float32)] * width)
+    def __init__(self, variables: Mapping[str, str], ids: Sequence[str]) -> None:
+        self.variables, self.ids = variables, ids
+        self.rows = {role: StreamSubsample(len(variables)) for role in ("signal", "background")}
+        self.ranges = ranges_of([np.empty(0, np.float32)] * len(variables))
+        self.infinite, self.ids_are_distinct = False, True
+        self.partial = False  # Whether a sample was too large to read whole
+        self.needs_offset: set[str] = set()  # Where float32 would merge different values
 
     def add(self, sample: SampleChoice, sources: Sequence[Source], executor: Executor) -> None:
         expressions = [parse(text) for text in self.variables.values()]

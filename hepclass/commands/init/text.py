@@ -12,6 +12,7 @@ from hepclass.commands.init.request import InitRequest
 from hepclass.commands.init.summary import InitSummary
 from hepclass.expressions.expression import quote
 from hepclass.expressions.missing import entries
+from hepclass.render.cells import one_line
 from hepclass.render.lists import by_reason, listed
 
 _NORMALISATION = """\
@@ -62,8 +63,7 @@ def _list(values: Iterable[str]) -> str:
 
 
 def _comment(text: str) -> list[str]:
-    printable = "".join(character if character.isprintable() else "?" for character in text)
-    return textwrap.wrap(printable, 100, initial_indent="# ", subsequent_indent="#   ")
+    return textwrap.wrap(one_line(text), 100, initial_indent="# ", subsequent_indent="#   ")
 
 
 def _reading(request: InitRequest, path: Path) -> Iterator[str]:

@@ -11,7 +11,7 @@ from hepclass.commands.init.text import config_text
 from hepclass.data.bookkeeping import WEIGHT, bookkeeping, by_name
 from hepclass.data.formats.base import Column, Reader
 from hepclass.data.readers import first_with_columns
-from hepclass.data.suspects import diagnose, with_both_signs
+from hepclass.data.suspects import diagnose
 from hepclass.engine.executor import Executor
 from hepclass.errors import InputError
 from hepclass.expressions.expression import parse
@@ -152,13 +152,12 @@ def _findings(survey: Survey) -> tuple[dict[str, str], dict[str, list[float]]]:
         raise InputError(f"the {'background' if len(signal) else 'signal'} files have no events.")
     rejected, sentinels = {}, {}
     diagnoses = diagnose(signal, background, survey.ranges)
-    limits = zip(survey.ranges.low, survey.ranges.high, strict=True)
-    for (name, text), found, both in zip(survey.variables.items(), diagnoses, limits, strict=True):
+    for (name, text), found in zip(survey.variables.items(), diagnoses, strict=True):
         column = next(copied_names(parse(text).tree), None)
         if found.gives_label_away:
             rejected[name] = "gives the label away"
         elif found.constant and name not in survey.needs_offset:
             rejected[name] = "constant"
-        elif found.sentinel and column:
-            sentinels[column] = with_both_signs(found.sentinel, *both)
+        elif found.sentinels and column:
+            sentinels[column] = found.sentinels
     return rejected, sentinels

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import IO, Literal
 
 import numpy as np
 
 from hepclass.analysis.samples import CutStep, SampleSummary
 from hepclass.commands.split.audit_warnings import about_lumi_mask, warnings_about
-from hepclass.commands.split.summary import FeatureSummary, SharedEvents, SplitSummary
+from hepclass.commands.split.summary import SharedEvents, SplitSummary
 from hepclass.config.data import DataSettings, SampleSettings
 from hepclass.data.definitions import mask_cuts
 from hepclass.data.duplicates import RepeatFinder, Repeats
 from hepclass.data.recipes import Recipes
-from hepclass.data.selected import Selected, ranges_of
-from hepclass.data.suspects import diagnose
+from hepclass.data.selected import Ranges, Selected
+from hepclass.data.suspects import FeatureSummary, diagnose
 from hepclass.data.tally import SampleTotals, StreamSubsample
 from hepclass.errors import InputError
 from hepclass.metrics.sweights import are_sweights
@@ -83,7 +84,7 @@ class Audit:
         whole = SplitSummary(
             holding_blind_rows=holding_blind_rows,
             samples={name: self._sample(name, repeats) for name in names},
-            features=dict(self._feature_summaries()),
+            features=self._feature_summaries(),
             shared_events=[
                 SharedEvents(samples=(names[one], names[other]), events=count)
                 for (one, other), count in sorted(repeats.shared.items())
@@ -201,25 +202,13 @@ class Audit:
             steps.append(("deduplicated", tally.events, tally.sum_weights))
         return [CutStep(cut=cut, events=n, sum_weights=total * scale) for cut, n, total in steps]
 
-    def _feature_summaries(self) -> Iterator[tuple[str, FeatureSummary]]:
-        ranges = ranges_of([np.empty(0, np.float32)] * len(self._features))
-        for name, tally in self.tallies.items():
-            if self._data.samples[name].role != "data":
-                ranges = ranges.joined(tally.ranges)
+    def _feature_summaries(self) -> dict[str, FeatureSummary]:
+        simulated = (n for n, own in self._data.samples.items() if own.role != "data")
+        ranges = reduce(Ranges.joined, (self.tallies[name].ranges for name in simulated))
         signal, background = (self._subsamples[role].matrix() for role in _CLASSES)
         offsets = [self._recipes.common.offsets.get(name, 0) for name in self._features]
-        diagnoses = diagnose(signal, background, ranges, offsets)
-        found = zip(self._features, diagnoses, *ranges, strict=True)
-        for name, diagnosis, low, high, missing in found:
-            summary = FeatureSummary(
-                minimum=float(low),
-                maximum=float(high),
-                missing=int(missing),
-                constant=diagnosis.constant,
-                gives_label_away=diagnosis.gives_label_away,
-                likely_sentinel=diagnosis.sentinel,
-            )
-            yield name, summary
+        found = diagnose(signal, background, ranges, offsets)
+        return dict(zip(self._features, found, strict=True))
 
 
 def _normalisation(own: SampleSettings) -> Literal["none", "scale", "yield", "cross_section"]:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from hepclass.analysis.samples import SampleSummary
 from hepclass.commands.split.summary import SplitSummary
-from hepclass.data.suspects import with_both_signs
 from hepclass.expressions.missing import declaration
 from hepclass.render.lists import listed
 
@@ -94,8 +93,7 @@ def _about_sentinels(summary: SplitSummary, missing_keys: Mapping[str, str]) -> 
     for name, feature in summary.features.items():
         if (value := feature.likely_sentinel) is not None:
             names.setdefault(value, []).append(name)
-            values = with_both_signs(value, feature.minimum, feature.maximum)
-            more.setdefault(missing_keys[name], []).extend(values)
+            more.setdefault(missing_keys[name], []).extend(feature.sentinels)
     if names:
         found = (
             f"{value:.9g} looks like a sentinel in {_listed(each)}" for value, each in names.items()

@@ -1,18 +1,8 @@
 """What `split` found."""
 
 from hepclass.analysis.samples import SelectedSamples
-from hepclass.engine.summary import NullableFloat, Result
-
-
-class FeatureSummary(Result):
-    """A feature in the signal and background samples."""
-
-    minimum: NullableFloat
-    maximum: NullableFloat
-    missing: int
-    constant: bool
-    gives_label_away: bool
-    likely_sentinel: float | None
+from hepclass.data.suspects import FeatureSummary
+from hepclass.engine.summary import Result
 
 
 class SharedEvents(Result):

@@ -72,9 +72,6 @@ class Chunk:
     length: int
     columns: Columns
 
-    def part(self, rows: slice) -> "Chunk":
-        return Chunk(self.start + rows.start, rows.stop - rows.start, take(self.columns, rows))
-
     def __call__(self) -> "Chunk":
         return self
 
@@ -198,8 +195,9 @@ class Reader(ABC):
     def _in_parts(
         self, names: Sequence[str], start: int, stop: int, size: int, threads: int
     ) -> Iterator[Chunk]:
-        whole = self._chunk(names, start, stop, threads)
-        return (whole.part(rows) for rows in blocks(whole.length, size))
+        columns = self._chunk(names, start, stop, threads).columns
+        for rows in blocks(stop - start, size):
+            yield Chunk(start + rows.start, rows.stop - rows.start, take(columns, rows))
 
     def _chunk(self, names: Sequence[str], start: int, stop: int, threads: int = 1) -> Chunk:
         with blamed_on(self.label):

@@ -4,11 +4,14 @@ import bz2
 import gzip
 import io
 import lzma
+import mmap
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
@@ -22,7 +25,6 @@ from hepclass.data.formats.access import Access
 from hepclass.data.formats.base import Chunk, Column, Load, Reader, blamed_on
 from hepclass.data.formats.text_header import find_header, looks_numeric, split_fields
 from hepclass.data.formats.text_lines import Block, doubtful_comment, text_blocks
-from hepclass.data.formats.text_spool import Spool
 from hepclass.data.formats.text_values import NotANumberError, column_type, converted
 from hepclass.data.sources import Source
 from hepclass.engine.executor import thread_map
@@ -49,13 +51,24 @@ class TextReader(Reader):
     @cached_property
     def entries(self) -> int:  # type: ignore[override]
         if self.source.is_friend:  # Its rows will be asked for next.
-            return len(self._spool)
+            return len(self._all_rows())
         return sum(chunk.length for chunk in self.chunks([]))
 
     @cached_property
-    def _spool(self) -> Spool:
-        with blamed_on(self.label):
-            return Spool(map(self._parse, self._blocks(BLOCK_CHARACTERS)))
+    def _spool(self) -> IO[bytes]:
+        """The parsed rows, in a temporary file for random access."""
+        file = TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        with blamed_on(self.label), pa.ipc.new_stream(file, self._first_rows.schema) as stream:
+            for block in self._blocks(BLOCK_CHARACTERS):
+                stream.write_table(self._parse(block))
+        file.flush()
+        return file
+
+    def _all_rows(self) -> pa.Table:
+        """Mapped anew for each use, so that the pages which were read do not stay in memory."""
+        mapped = mmap.mmap(self._spool.fileno(), 0, access=mmap.ACCESS_READ)
+        return pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
 
     def column(self, name: str) -> Column | None:
         if name in self._positions and name not in self._types:
@@ -84,9 +97,9 @@ class TextReader(Reader):
                     start += len(rows)
 
     def _read(self, names: Sequence[str], start: int, stop: int, threads: int) -> Columns:
-        tables = list(self._spool.between(start, stop))
+        rows = self._all_rows()[start:stop]
         try:
-            return {name: _joined([self._values(rows, name) for rows in tables]) for name in names}
+            return {name: self._values(rows, name) for name in names}
         except NotANumberError:
             for _ in self.chunks(names):  # This raises the error with its line number.
                 pass
@@ -183,9 +196,3 @@ def _blank_rows(rows: pa.Table) -> Ints:
             values = pc.utf8_trim_whitespace(column.take(to_arrow(blank)))
             blank = blank[from_arrow(pc.binary_length(values)) == 0]
     return blank
-
-
-def _joined(parts: list[Any]) -> Any:
-    if {part.dtype.kind for part in parts} == {"i", "u"} and all(p.min() >= 0 for p in parts):
-        parts = [part.astype(np.uint64) for part in parts]  # Together they would turn to floats.
-    return np.concatenate(parts) if parts else np.empty(0)

@@ -1,6 +1,7 @@
 """The fields of a text table as numbers or text. A doubtful number is an error, never a guess."""
 
 import re
+from bisect import bisect_left
 from typing import Any
 
 import pyarrow as pa
@@ -53,7 +54,7 @@ def converted(values: pa.ChunkedArray, column: Column, decimal: str) -> Any:
     tidy = _tidied(values, decimal)
     if (numbers := _cast(tidy, kinds)) is not None:
         return from_arrow(numbers)
-    row = _first_failure(tidy, kinds)
+    row = bisect_left(range(len(tidy)), True, key=lambda at: _cast(tidy[: at + 1], kinds) is None)
     raise NotANumberError(row, values[row].as_py().strip(), decimal)
 
 
@@ -73,11 +74,3 @@ def _cast(values: pa.ChunkedArray, kinds: list[pa.DataType]) -> pa.ChunkedArray 
         except pa.ArrowInvalid:
             continue
     return None
-
-
-def _first_failure(values: pa.ChunkedArray, kinds: list[pa.DataType]) -> int:
-    good, bad = 0, len(values)
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        good, bad = (good, middle) if _cast(values[:middle], kinds) is None else (middle, bad)
-    return good
