@@ -1,13 +1,14 @@
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from hepclass.commands.inspect import work as stage
-from hepclass.data.formats import base
 from hepclass.data.sources import find_sources
 from hepclass.engine.executor import Executor
 from hepclass.errors import InputError
 from tests.data.tables import ROOT_MADE
-from tests.support import invoke, invoke_json, write_parquet
+from tests.support import invoke, invoke_json
 
 
 def inspected(path, *, only=("*",), everything=False):
@@ -31,13 +32,12 @@ def test_text_options_and_the_printed_table(tmp_path):
     assert "[red]x double -2.5 1.5 1 missing, 1 infinite" in " ".join(done.stdout.split())
 
 
-def test_a_large_file_is_read_in_part_unless_all_is_asked_for(tmp_path, monkeypatch):
-    monkeypatch.setattr(base, "CHUNK_ENTRIES", 300)
-    monkeypatch.setattr(stage, "_MOST_VALUES", 500)
-    write_parquet(tmp_path / "a.parquet", {"n": np.arange(5000)})
-    for everything, read in ((False, 600), (True, 5000)):
+def test_a_large_file_is_read_in_part_unless_all_is_asked_for(tmp_path):
+    n, flags = 600_000, {f"flag{at}": np.zeros(600_000, np.int8) for at in range(99)}
+    pq.write_table(pa.table({"n": np.arange(n), **flags}), tmp_path / "a.parquet", 50_000)
+    for everything, read in ((False, 500_000), (True, n)):
         (table,) = inspected(tmp_path / "a.parquet", everything=everything).tables
-        assert (table.entries, table.entries_read) == (5000, read)
+        assert (table.entries, table.entries_read) == (n, read)
         assert table.columns["n"].maximum == read - 1
 
 

@@ -1,12 +1,13 @@
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
-from hepclass.data import disk_matrix, store
+from hepclass.data import disk_matrix
 from hepclass.data.formats import base
 from hepclass.data.store import load_events, origin
 from tests.support import gaussian_columns, split, stored, toy_analysis
 
-N = 3000
+N = 250_000  # Several row groups for each sample
 SIGNAL, BACKGROUND = (gaussian_columns(N, shift=s, seed=seed) for s, seed in ((1.5, 1), (0, 2)))
 FEATURES = {"weight": "x0", "a.b": "x1", "mass": "mass"}  # Names that are taken, or look nested.
 MATRIX = np.float32([np.r_[SIGNAL[x], BACKGROUND[x]] for x in FEATURES.values()]).T
@@ -16,9 +17,7 @@ MATRIX = np.float32([np.r_[SIGNAL[x], BACKGROUND[x]] for x in FEATURES.values()]
 def config(tmp_path_factory):
     path = toy_analysis(tmp_path_factory.mktemp("store"), n=N, features=[FEATURES])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(base, "CHUNK_ENTRIES", 300)
-        patch.setattr(store, "_FEWEST_GROUP_ROWS", 700)
-        patch.setattr(store, "_GROUP_BYTES", 0)
+        patch.setattr(base, "CHUNK_ENTRIES", 30_000)
         split(path)
     return path
 
@@ -29,6 +28,7 @@ def path(config):
 
 
 def test_events_come_back_as_they_went_in(config, path):
+    assert pq.read_metadata(path).num_row_groups >= 5
     events = load_events(path)
     assert [info.name for info in events.samples] == ["sig", "bkg"]
     assert events.signal.tolist() == [True] * N + [False] * N
@@ -57,10 +57,10 @@ def test_collision_events_are_apart(path):
 
 
 def test_a_matrix_on_disk_reads_like_one_in_memory(path, tmp_path, monkeypatch):
-    monkeypatch.setattr(disk_matrix, "WINDOW_BYTES", 4000)
+    monkeypatch.setattr(disk_matrix, "WINDOW_BYTES", 400_000)
     matrix = load_events(path, features=["mass", "weight"], on_disk=tmp_path).features
     assert not isinstance(matrix, np.ndarray)
     assert not list(tmp_path.iterdir())
     scattered = np.random.default_rng(1).integers(2 * N, size=900)
-    for rows in (slice(None), slice(5, 4000, 7), slice(0), scattered, MATRIX[:, 0] > 1):
+    for rows in (slice(None), slice(5, N + 1000, 7), slice(0), scattered, MATRIX[:, 0] > 1):
         np.testing.assert_array_equal(matrix[rows], MATRIX[rows][:, [2, 0]])

@@ -12,7 +12,6 @@ import pytest
 
 from hepclass.commands.train.work import train as train_models
 from hepclass.config.cluster import ClusterSettings
-from hepclass.engine import batch_jobs
 from hepclass.engine.cluster import make_executor
 from hepclass.errors import HepclassError, InputError
 from tests.support import hepclass, opened
@@ -107,8 +106,8 @@ def test_jobs_that_never_start(farm):
             list(results)
 
 
-def test_a_job_that_dies_at_its_start_is_replaced(farm, monkeypatch):
-    monkeypatch.setattr(batch_jobs, "_SPARE_JOBS", [(0, 0)])
+@pytest.mark.slow
+def test_a_job_that_dies_at_its_start_is_replaced(farm):
     (farm / "dead").touch()
     with slurm(wait=60) as executor:
         assert list(executor.map(time.sleep, [1.5])) == [None]  # Cancelling must spare the worker.

@@ -10,7 +10,6 @@ from base64 import b64encode
 import pytest
 
 import hepclass
-from hepclass import files
 from hepclass.commands.significance import work as significance_stage
 from hepclass.errors import HepclassError, InputError
 from tests.engine.analyses import EVERYTHING, FOLDS, redone
@@ -76,8 +75,7 @@ def test_an_input_replaced_while_it_is_read(config, monkeypatch):
     assert results_in(config.parent / "out") == before
 
 
-def test_damage_in_a_large_file_is_noticed(config, monkeypatch):
-    monkeypatch.setattr(files, "_LARGE_BYTES", 20_000)
+def test_damage_in_the_event_store_is_noticed(config):
     redone(config)
     store = config.parent / "out/split/events.parquet"
     whole = store.read_bytes()

@@ -33,6 +33,14 @@ def test_a_current_unit_is_not_rewritten_even_after_a_copy(folder, tmp_path):
     assert contents(moved) == {"a": "a1", "b": "b1"}
 
 
+def test_damage_in_a_large_file_is_noticed(folder):
+    text = "a" * 20_000_000
+    folder.refresh("stage", "new", writing(a=text))
+    assert folder.is_current("stage", "new")
+    folder.path("stage/a").write_text(f"{text[:9_000_000]}b{text[9_000_001:]}")
+    assert not folder.is_current("stage", "new")
+
+
 def test_a_new_unit_removes_only_its_own_old_files(folder):
     folder.path("stage/notes").write_text("mine")
     folder.refresh("stage", "new", writing(a="a2"))

@@ -57,13 +57,20 @@ def test_smoothing_removes_the_scatter_of_weights_and_keeps_their_trend():
     assert smoothed(mild) is mild
 
 
-def test_a_large_multiclass_sample_with_negative_weights_reaches_the_optimum(monkeypatch):
-    monkeypatch.setattr("hepclass.learners.auto.large._MOST_STAGE_EVENTS", 60_000)
+def test_a_large_multiclass_sample_with_negative_weights_reaches_the_optimum():
     events, test = three_classes(140_000, 0), three_classes(10_000, 1)
     events = replace(events, weight=events.weight * np.where(np.arange(140_000) % 25, 1, -1))
     fitted = fit("auto", events, effort="fast")
     assert "race" in fitted.record.notes[0]
     assert area(fitted, test) == pytest.approx(area(fit("logistic", test), test), abs=0.002)
+
+
+@pytest.mark.slow
+def test_millions_of_events_are_boosted_in_stages():
+    train, test, best = halves(edges, 2_400_000, 8, 100_000)
+    fitted = fit("auto", train, threads=2, effort="thorough")
+    assert "trees, stage 1" in [curve.name for curve in fitted.record.curves]
+    assert area(fitted, test) > best - 0.005
 
 
 @pytest.mark.slow

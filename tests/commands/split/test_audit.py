@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hepclass.data import duplicates
 from hepclass.data.formats import base
 from tests.support import REPOSITORY, gaussian_columns, split, stored, toy_analysis, write_parquet
 
@@ -10,7 +9,6 @@ from tests.support import REPOSITORY, gaussian_columns, split, stored, toy_analy
 @pytest.fixture
 def config(tmp_path, monkeypatch):
     monkeypatch.setattr(base, "CHUNK_ENTRIES", 256)
-    monkeypatch.setattr(duplicates, "_RECORDS_IN_MEMORY", 400)
     return toy_analysis(tmp_path)
 
 
@@ -76,6 +74,19 @@ def test_repeats_are_counted_and_dropped_as_pandas_does(config, as_id):
     assert (
         f"{repeated.sum():,} rows of 'obs', and {differing} of them differ" in summary.warnings[0]
     )
+
+
+def test_repeats_are_found_among_more_events_than_are_held_in_memory(tmp_path):
+    config, n = toy_analysis(tmp_path), 400_000
+    rows = pd.DataFrame(gaussian_columns(n, shift=0, seed=2))
+    others = rows[1000:1030].assign(x0=9.0)
+    pd.concat([rows, rows[:70], others]).to_parquet(tmp_path / "bkg.parquet", row_group_size=50_000)
+    rows[::1000].to_parquet(tmp_path / "sig.parquet")
+    summary = split(config)
+    assert (summary.samples["bkg"].repeated_ids, summary.samples["bkg"].repeated_rows) == (100, 70)
+    assert [(each.samples, each.events) for each in summary.shared_events] == [
+        (("sig", "bkg"), 400)
+    ]
 
 
 def public(shared, tmp_path, name, folder, *settings):
