@@ -52,6 +52,9 @@ class CommonSettings(Settings):
 
     features: Annotated[OneOrMore[str], Field(min_length=1)] | None = None
     """Names or globs of the features that this model uses. Default: all."""
+    keep_features: int | Literal["auto"] | None = None
+    """Each fold trains on only this many of them, which it chooses on its training events.
+    `auto` keeps as many as help."""
     categorical: OneOrMore[str] = []
     """Features whose values are labels with no order. Each value becomes its own input."""
     negative_weights: Literal["signed", "abs", "drop"] = "signed"
@@ -80,6 +83,15 @@ class CommonSettings(Settings):
         """Both ways to ask for a flat background in one variable give the same model."""
         if isinstance(given, DecorrelateSettings) and given.role == "background":
             return given if given.variables[1:] else given.variables[0]
+        return given
+
+    @field_validator("keep_features", mode="before")
+    @classmethod
+    def _count_or_auto(cls, given: Any) -> Any:
+        if given not in (None, "auto") and not (type(given) is int and given > 0):
+            raise ValueError(
+                "give the number of features to keep, or auto. To name them, use features"
+            )
         return given
 
     @field_validator("per_bin")

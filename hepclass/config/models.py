@@ -86,9 +86,10 @@ class BlendSettings(CommonSettings):
     @model_validator(mode="after")
     def _members_are_plain(self) -> Self:
         for name, member in self.members.items():
-            if member.decorrelate or member.per_bin or member.search:
+            if member.decorrelate or member.per_bin or member.search or member.keep_features:
                 raise ValueError(
-                    f"member {name!r}: put decorrelate, per_bin and search on the blend itself"
+                    f"member {name!r}: put decorrelate, per_bin, keep_features and search on the "
+                    "blend itself"
                 )
         return self
 

@@ -18,7 +18,7 @@ def with_categories(
     learner: Callable[[TrainedSettings, Task], Learnt], settings: TrainedSettings, task: Task
 ) -> Learnt:
     """Run a learner on the indicators, and credit their gain to the features they came from."""
-    step, origin = _encoding(settings.categorical, task)
+    step, origin = encoding(settings.categorical, task)
     learnt = learner(settings, task.through([step], list(origin)))
     gain = dict.fromkeys(task.names, 0.0) if learnt.record.gain else {}
     for name, share in learnt.record.gain.items():
@@ -26,7 +26,7 @@ def with_categories(
     return learnt.after([step]).noting(gain=gain)
 
 
-def _encoding(patterns: Sequence[str], task: Task) -> tuple[OneHot, dict[str, str]]:
+def encoding(patterns: Sequence[str], task: Task) -> tuple[OneHot, dict[str, str]]:
     """The step for the values seen in training, and the feature behind each of its outputs."""
     chosen = matching(patterns, task.names, setting="categorical")
     seen = {task.names.index(name): np.empty(0, np.float32) for name in chosen}

@@ -89,7 +89,12 @@ def _fit(
         scratch=options.scratch,
         recipe=options.recipe,
     )
-    learnt = learn(settings, task)
+    if settings.keep_features:
+        from hepclass.learners.elimination.choice import learn_on_fewer  # It imports XGBoost.
+
+        learnt = learn_on_fewer(settings, task, _physics_part(task.validation, task, events))
+    else:
+        learnt = learn(settings, task)
     _require_varying(learnt.predictor, task, settings.type)
     scorer = _calibrated(learnt, task, events)
     notes = []

@@ -148,5 +148,10 @@ def _record(by_bin: dict[str, FitRecord]) -> FitRecord:
             for at, own in by_bin.items()
             for name, value in own.coefficients.items()
         },
+        feature_choices=[
+            choice.model_copy(update={"bin": at})
+            for at, own in by_bin.items()
+            for choice in own.feature_choices
+        ],
         cuts=[f"{at}: {line}" for at, own in by_bin.items() for line in own.cuts],
     )

@@ -23,6 +23,26 @@ class LossCurve(Result):
     """The iteration that the model keeps."""
 
 
+class SetSize(Result):
+    """The AUC with only the best features, and what that loses against all of them."""
+
+    features: int
+    auc: float
+    auc_error: float
+    lost: float
+    lost_error: float
+
+
+class FeatureChoice(Result):
+    """What `keep_features` did in one fold: it kept the first `kept` of the ranking."""
+
+    ranking: list[str]
+    kept: int
+    curve: list[SetSize]
+    """Empty when there were too few validation events."""
+    bin: str = ""
+
+
 class FitRecord(Result):
     """Each learner fills in what it has."""
 
@@ -44,6 +64,8 @@ class FitRecord(Result):
     """A single tree, with one line of cuts for each leaf."""
     blend_weights: dict[str, float] = {}
     """Each member's share in a blend."""
+    feature_choices: list[FeatureChoice] = []
+    """With `keep_features`: one, or one for each bin."""
 
 
 def gain_shares(names: Sequence[str], gains: Sequence[float]) -> dict[str, float]:

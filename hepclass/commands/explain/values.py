@@ -1,9 +1,7 @@
 """SHAP values for a seeded subsample of test events, each from the fold that never saw it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -140,10 +138,3 @@ def _training_events(analysis: Analysis, model: Model, events: Events, fold: int
     if model_summary(analysis, model.name).folds[fold].record.refitted:
         part = part.joined(validation_part(events, validation, classes, options.balance))
     return part.thinned(_MOST_RECOUNTED_EVENTS, np.random.default_rng(options.seed))
-
-
-def bin_labels(model: Model) -> Iterator[str]:
-    if bins := model.per_bin:
-        name = list(model.recipe.features)[bins.column]
-        edges = bins.edges.astype(np.float64) + model.recipe.offsets.get(name, 0)
-        yield from (f"{low:g} ≤ {name} < {high:g}" for low, high in pairwise(edges))

@@ -14,7 +14,7 @@ from hepclass.commands.explain.plots import ShapPlots
 from hepclass.commands.explain.rankings import grouped, ranking
 from hepclass.commands.explain.summary import ExplainSummary, ModelExplanation
 from hepclass.commands.explain.tables import view
-from hepclass.commands.explain.values import Explained, bin_labels, explain_model
+from hepclass.commands.explain.values import Explained, explain_model
 from hepclass.data.arrow import labelled, to_arrow
 from hepclass.data.store import origin
 from hepclass.engine.output import Staging
@@ -33,13 +33,14 @@ def compute(analysis: Analysis, staging: Staging) -> ExplainSummary:
             "Choose a trained model, or add one under `models`."
         )
     settings, rule = analysis.config.explain, analysis.split.recipe.rule
-    events = simulated_events(analysis, None).get()
+    features = list(dict.fromkeys(name for model in models for name in model.recipe.features))
+    events = simulated_events(analysis, features).get()
     origins, tested = origin(analysis.store), np.flatnonzero(rule.tested(events.fold))
     results: dict[str, ModelExplanation] = {}
     figures: list[Figure] = []
     for model in analysis.progress.track(models, "Explaining", len(models)):
         explained = explain_model(analysis, model, events)
-        results[model.name] = result = _result(model, explained, settings.group_correlation)
+        results[model.name] = result = _result(analysis, model, explained)
         figures += ShapPlots(model, explained, result, settings).figures()
         own = origins.take(to_arrow(tested[explained.rows]))
         _write_values(model, explained, own, [0], staging.path(result.file))
@@ -53,9 +54,9 @@ def compute(analysis: Analysis, staging: Staging) -> ExplainSummary:
     return summary
 
 
-def _result(model: Model, explained: Explained, correlation: float) -> ModelExplanation:
+def _result(analysis: Analysis, model: Model, explained: Explained) -> ModelExplanation:
     names, values, shap = list(model.recipe.features), explained.values, explained.shap
-    weight = np.abs(explained.balanced())
+    weight, bins = np.abs(explained.balanced()), analysis.config.models[model.name].bins
     noise, size = (weight @ (each**2).sum(axis=1) for each in (shap.noise[:, :, 0], values))
     return ModelExplanation(
         events=len(values),
@@ -66,10 +67,10 @@ def _result(model: Model, explained: Explained, correlation: float) -> ModelExpl
         recounted_covers=explained.budget.recounted,
         decorrelated=not model.calibrated,
         features=ranking(explained, values, names),
-        groups=grouped(explained, names, correlation),
+        groups=grouped(explained, names, analysis.config.explain.group_correlation),
         bins={
             label: ranking(explained, values, names, explained.bin == place)
-            for place, label in enumerate(bin_labels(model))
+            for place, label in enumerate(bins.labels if bins else ())
         },
         classes={
             label: ranking(explained, shap.values[:, :, output], names)

@@ -13,6 +13,7 @@ from hepclass.analysis.models.summary import ModelSummary
 from hepclass.analysis.models.trained import model_summary
 from hepclass.analysis.simulated import simulated_events
 from hepclass.commands.train.fold import FoldTask
+from hepclass.commands.train.kept_features import kept_features
 from hepclass.commands.train.stage import STAGE
 from hepclass.commands.train.summary import TrainSummary
 from hepclass.data.events import Events
@@ -30,7 +31,8 @@ def summary_of(analysis: Analysis) -> TrainSummary:
         else model_summary(analysis, name)
         for name in analysis.model_names
     }
-    return TrainSummary(models=models, warnings=[*reuse_warnings(analysis), *_bin_warnings(models)])
+    warnings = [*reuse_warnings(analysis), *_bin_warnings(models)]
+    return TrainSummary(models=models, kept_features=kept_features(models), warnings=warnings)
 
 
 def _bin_warnings(models: Mapping[str, ModelSummary]) -> Iterator[str]:

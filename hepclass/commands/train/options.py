@@ -26,4 +26,6 @@ def train(
     from hepclass.commands.train.tables import view
 
     with options.analysis(config) as analysis:
-        options.show(work.train(analysis, folds=fold or ()), view)
+        options.show(summary := work.train(analysis, folds=fold or ()), view)
+        if not any(model.waiting_for for model in summary.models.values()):
+            options.draw(analysis, ["train"] if summary.kept_features else [])

@@ -1,6 +1,7 @@
 """The summary of `train` as a table and notes."""
 
 from hepclass.analysis.models.summary import ModelSummary
+from hepclass.commands.train import kept_features
 from hepclass.commands.train.summary import TrainSummary
 from hepclass.render.table import Cell, Item, Measured, Note, Number, Table
 
@@ -13,7 +14,7 @@ def view(summary: TrainSummary) -> list[Item]:
     ]
     columns = ["Model", "Type", "Features", "Folds", "Scored events", "Calibrated", "File"]
     notes = [item for name, model in models.items() for item in _details(name, model)]
-    return [Table("Models", columns, rows), *notes]
+    return [Table("Models", columns, rows), *notes, *kept_features.tables(summary.kept_features)]
 
 
 def _file(name: str, model: ModelSummary) -> str:

@@ -24,7 +24,14 @@ def train(analysis: Analysis, *, folds: Sequence[int] = ()) -> TrainSummary:
     return analysis.result(STAGE)
 
 
-def compute(analysis: Analysis, _: Staging) -> TrainSummary:
+def compute(analysis: Analysis, staging: Staging) -> TrainSummary:
+    from hepclass.commands.train import kept_features
     from hepclass.commands.train.fitting import summary_of
+    from hepclass.render.saved_plots import save_figures
+    from hepclass.render.saved_tables import save_tables
 
-    return summary_of(analysis)
+    summary = summary_of(analysis)
+    if kept := summary.kept_features:
+        save_tables(staging, "train", kept_features.tables(kept))
+        save_figures(staging, "train", [kept_features.figure(kept)])
+    return summary

@@ -1,0 +1,1 @@
+"""`keep_features`: choosing the features of one fold, on its training events alone."""

@@ -1,0 +1,60 @@
+"""Backward elimination: the order of the features in which every start of it is a good set.
+
+What a feature is worth is measured by fitting again without it. So one of two near-copies costs
+nothing to remove, and the other is then worth as much as both were.
+"""
+
+import heapq
+import math
+
+import numpy as np
+
+from hepclass.learners.elimination.stand_in import StandIn
+
+_HARMLESS = 0.003
+
+
+def harmless_rise(loss: float) -> float:
+    """A rise of the loss that costs about 0.0005 of AUC, and less near an AUC of 1."""
+    return _HARMLESS * max(0, min(loss, math.log(2) - loss))
+
+
+def elimination_order(stand_in: StandIn, most: int) -> list[int]:
+    """The last feature to go comes first. At most `most` of them are tried one by one."""
+    kept, dropped = _screened(stand_in, most)
+
+    def cost(feature: int) -> float:
+        rest = [each for each in kept if each != feature]
+        return stand_in.fit(rest).loss - stand_in.fit(kept).loss
+
+    # Costs mostly rise as others go, so only the cheapest one needs to be measured again.
+    queue = sorted((cost(feature), feature, len(kept)) for feature in kept) if kept[1:] else []
+    while len(kept) > 1:
+        _, feature, measured_at = heapq.heappop(queue)
+        if measured_at == len(kept):
+            kept.remove(feature)
+            dropped.insert(0, feature)
+        else:
+            heapq.heappush(queue, (cost(feature), feature, len(kept)))
+    return kept + dropped
+
+
+def _screened(stand_in: StandIn, most: int) -> tuple[list[int], list[int]]:
+    """Remove noise and copies many at a time, for as long as that does no harm."""
+    kept, dropped = list(range(stand_in.width)), list[int]()
+    lowest, share = math.inf, 0.5
+    while True:
+        fit = stand_in.fit(kept)
+        lowest = min(lowest, fit.loss)
+        kept.sort(key=lambda feature: -fit.importance[feature])
+        worth = fit.importance[kept] * stand_in.novelty(kept)
+        kept = [kept[at] for at in np.argsort(-worth, kind="stable")]
+        size = len(kept) - int(share * len(kept))
+        if len(kept) - size < 2:
+            return kept, dropped
+        if stand_in.fit(kept[:size]).loss > lowest + harmless_rise(lowest):
+            if share > 0.25 or len(kept) <= most:
+                share /= 2
+                continue
+            size = max(size, most)
+        kept, dropped = kept[:size], kept[size:] + dropped
