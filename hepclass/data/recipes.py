@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from hepclass.config.schema import Config, Variable
 from hepclass.data.bookkeeping import SIMULATED, bookkeeping, by_name
+from hepclass.data.consistency import default_advice
 from hepclass.data.definitions import DefinitionFiles, mask_cuts
-from hepclass.data.formats.base import Reader
+from hepclass.data.formats.base import NoColumnError, Reader
 from hepclass.data.readers import first_with_columns
 from hepclass.data.sources import Source, natural_order
 from hepclass.errors import InputError, KeyPath, blaming, nearest
@@ -71,6 +72,7 @@ def make_recipes(
             raise InputError("no feature reads a column.", at=("features",))
     left_out = {name: why for name, why in names.left_out.items() if name not in common.features}
     names.check_missing(common)
+    names.check_mask_columns()
     return Recipes(common, by_sample, left_out, _missing_keys(config, common, definitions))
 
 
@@ -138,6 +140,19 @@ class _Names:
             if not (by_longer_name or any(key_matches(key, name) for name in known)):
                 message = f"{key!r} matches no column.{nearest(key, known)}"
                 raise InputError(message, at=("data", "missing", key))
+
+    def check_mask_columns(self) -> None:
+        """Collision data are usually read last, after all the simulation."""
+        data = self._config.data
+        for sample in data.samples:
+            for cut in mask_cuts(data, sample):
+                mask = parse(cut, define=self._definitions.of(sample))
+                try:
+                    if reader := self._readers.get(sample):
+                        reader.require(mask.columns - mask.defaulted)
+                except NoColumnError as error:
+                    message = f"sample {sample!r}: {error}{default_advice(data, error.name)}"
+                    raise InputError(message, at=("data", "lumi_mask")) from error
 
     def _matches(self, text: str, at: KeyPath) -> list[str]:
         """The columns that `text` matches, or none if it is not a glob."""

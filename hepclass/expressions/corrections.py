@@ -14,6 +14,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_128_digest
 
 from hepclass.arrays import Floats, Ints
 from hepclass.errors import InputError, nearest
@@ -23,6 +24,7 @@ from hepclass.expressions.values import Value, any_missing
 
 # What the library's C++ exceptions become.
 _LIBRARY_ERRORS = (RuntimeError, ValueError, LookupError)
+_REMEMBERED = 8
 
 
 class Correction:
@@ -34,6 +36,8 @@ class Correction:
         self._compound = self._document.get("compound_corrections")
         own = (self._compound or self._document["corrections"])[0]
         self._types: dict[str, str] = {each["name"]: each["type"] for each in own["inputs"]}
+        self._good_keys: set[object] = set()  # A large file takes a while to search.
+        self._recent: dict[object, Floats] = {}
 
     @cached_property
     def evaluator(self) -> Any:
@@ -76,7 +80,9 @@ class Correction:
         # Each key alone first, so that a misspelt one is not blamed on another.
         for others, (each, values) in product(({}, fixed), written.items()):
             for value in values:
-                self._check_key(name, each, value, others)
+                if (case := (each, value, *others.items())) not in self._good_keys:
+                    self._check_key(name, each, value, others)
+                    self._good_keys.add(case)
 
     def _check_key(self, name: str, of: str, key: object, others: Mapping[str, object]) -> None:
         others = {each: value for each, value in others.items() if each != of}
@@ -107,7 +113,7 @@ class Correction:
                 self._converted(name, each.data[rows] if each.data.ndim else each.data)
                 for name, each in zip(self._types, inputs, strict=True)
             ]
-            result.reshape(-1)[rows] = self._evaluate(arrays, size)
+            result.reshape(-1)[rows] = self._remembered(arrays, size)
         return Value(result)
 
     def describe(self, inputs: Sequence[Value], row: int) -> str:
@@ -130,6 +136,15 @@ class Correction:
                 f"not {data[whole != data][0]:g}. Check the order: {', '.join(self._types)}"
             )
         return whole
+
+    def _remembered(self, arrays: list[np.ndarray], size: int) -> Floats:
+        """Each systematic divides by the nominal value, and a hash costs far less than a lookup."""
+        key = tuple((a.dtype, a.shape, xxh3_128_digest(a.tobytes())) for a in arrays)
+        result = self._recent.pop(key, None)
+        self._recent[key] = result = self._evaluate(arrays, size) if result is None else result
+        for old in list(self._recent)[:-_REMEMBERED]:
+            self._recent.pop(old, None)  # Another thread may have been first.
+        return result
 
     def _evaluate(self, arrays: list[np.ndarray], size: int) -> Floats:
         """The library takes one text for all rows, so rows are grouped by their texts."""

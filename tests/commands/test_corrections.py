@@ -135,3 +135,9 @@ def test_a_misspelt_key_names_its_line(tmp_path):
         opened(analysis(tmp_path, {"weight": "pu(x0, 'nomial')"})) as each,
     ):
         _ = each.split
+
+
+def test_a_mistake_in_a_systematic_is_found_before_any_event_is_read(tmp_path):
+    config = analysis(tmp_path, significance={"systematics": {"a": {"up": {"weight": "pu(x0)"}}}})
+    assert "systematics.a.up" in invoke("run", config, expect=2).stderr
+    assert not (tmp_path / "out/split").exists()

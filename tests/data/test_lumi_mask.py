@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import hepclass
+from hepclass.analysis.identities import Identities
 from hepclass.analysis.models.status import outdated_models
 from hepclass.errors import InputError
 from hepclass.expressions.lumi_mask import certified
@@ -96,7 +97,11 @@ def test_sidebands_are_masked_by_several_files_and_simulation_is_not(tmp_path):
     [
         (GOLDEN, "data.lumi_mask=goldn.json", "lumi_mask: .* Did you mean 'golden.json'"),
         (GOLDEN, "data.lumi_mask=toy.yaml", "cannot be read as JSON"),
-        (GOLDEN, "data.lumi_mask={files: golden.json, block: LS}", "no column 'LS'.*block: COLUMN"),
+        (
+            GOLDEN,
+            "data.lumi_mask={files: golden.json, block: LS}",
+            "lumi_mask: .*no column 'LS'.*block: COLUMN",
+        ),
         (GOLDEN, "data.lumi_mask={files: golden.json, block: w}", "number of its luminosity block"),
         ({}, MASK, "lists no luminosity blocks"),
         ([1], MASK, "lists no luminosity blocks"),
@@ -109,3 +114,20 @@ def test_sidebands_are_masked_by_several_files_and_simulation_is_not(tmp_path):
 def test_mistakes(tmp_path, golden, setting, message):
     with pytest.raises(InputError, match=message):
         split(analysis(tmp_path, golden), setting)
+
+
+def test_the_signals_candidates_in_the_sidebands_are_not_masked(tmp_path):
+    """Simulation has run 1, which no golden JSON lists."""
+    samples = {
+        "sig": {"role": "signal", "files": "sig.parquet", "yield": 20, "selection": "mass < 125"},
+        "side": {"role": "background", "files": "obs.parquet", "from_data": True},
+    }
+    samples["side"]["selection"] = "mass > 125"
+    config = analysis(tmp_path, data={"samples": samples})
+    ones = dict.fromkeys(("run", "luminosityBlock"), lambda c: np.ones(2000, int))
+    rewrite(tmp_path, "sig", 2000, shift=1, seed=1, **ones)
+
+    def rivals(analysis):
+        return sum(map(len, Identities(analysis).rivals("sig", None)))
+
+    assert run(rivals, config, MASK) == run(rivals, config) > 900

@@ -13,6 +13,7 @@ from hepclass.analysis.models.owner import require_own
 from hepclass.analysis.normalised import never_normalised
 from hepclass.commands.split.audit import Audit
 from hepclass.commands.split.audit_warnings import about_merged, about_two_crowds
+from hepclass.commands.split.later_calls import check_later_calls
 from hepclass.commands.split.summary import SplitSummary
 from hepclass.commands.split.tables import view
 from hepclass.data.events import SampleInfo
@@ -35,6 +36,7 @@ def compute(analysis: Analysis, staging: Staging) -> SplitSummary:
     data = analysis.config.data
     sources = {name: sample_sources(data, name) for name in data.samples}
     recipes = make_recipes(analysis.config, sources, analysis.definitions)
+    check_later_calls(analysis.config, analysis.definitions)
     merged: set[str] = set()
     while True:  # A crowded feature shows in a sample's first events, so little is read twice.
         try:
