@@ -104,7 +104,8 @@ def _compare(
         return region, []
     # The inputs are plotted once, for the model that has the most.
     widest = max(simulation.studies.values(), key=lambda each: len(each.events.feature_names))
-    shown = [0, *worst_first[: simulation.most_plotted(_PLOTTED) if study is widest else 0]]
+    inputs = simulation.most_plotted(_PLOTTED) if study.name == widest.name else 0
+    shown = [0, *worst_first[:inputs]]
     return region, [
         _panel(
             events.feature_names[i - 1] if i else None,
