@@ -189,7 +189,7 @@ class Outcome(NamedTuple):
 
 def analyse(toy: Toy) -> Outcome:
     """As `hepclass significance --unblind`, without limits, tables and plots."""
-    options = {"threads": 1, "unblind": True, "progress": _Silent(quiet=True)}
+    options = {"threads": 1, "unblind": True, "progress": Silent(quiet=True)}
     with (
         tempfile.TemporaryDirectory() as folder,
         open_analysis(toy.write(Path(folder)), **options) as analysis,
@@ -211,21 +211,27 @@ def analyse(toy: Toy) -> Outcome:
     return Outcome(binned.expected_z, binned.observed_z, counted.observed_z)
 
 
-class _Silent(Progress):
+class Silent(Progress):
     def warn(self, message: str) -> None:
         """The same warnings would come thousands of times."""
 
 
-def study(name: str, make: Callable[[Random], Toy], repetitions: int, kept: Path) -> np.ndarray:
+def study(
+    name: str,
+    make: Callable[[Random], Toy],
+    repetitions: int,
+    kept: Path,
+    run: Callable[[Toy], tuple[float, ...]] = analyse,
+) -> np.ndarray:
     """(the fields of `Outcome`, repetitions). Delete the folder `kept` after changing the code."""
     path = kept / f"{'_'.join(name.split())}.jsonl"
     kept.mkdir(parents=True, exist_ok=True)
     lines = path.read_text().splitlines(keepends=True) if path.exists() else []
     done = [json.loads(line) for line in lines if line.endswith("\n")]
 
-    def remaining() -> Iterator[Outcome]:
+    def remaining() -> Iterator[tuple[float, ...]]:
         for seed in range(len(done), repetitions):
-            yield analyse(make(np.random.default_rng([seed, *name.encode()])))
+            yield run(make(np.random.default_rng([seed, *name.encode()])))
 
     with path.open("w", buffering=1) as file:
         file.writelines(json.dumps(each) + "\n" for each in done)

@@ -1,8 +1,8 @@
 """Which collision rows may be seen.
 
-Blind rows are those that a `role: data` sample selects outside the control categories. Every
-command reads collision data through `visible_data`, and `split` makes sure that no `from_data`
-sample brings blind rows in by another way.
+Blind rows are those that a `role: data` sample selects outside the control categories, or with
+`peak` in its window. Every command reads collision data through `visible_data`, and `split` makes
+sure that no `from_data` sample brings blind rows in by another way.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -36,13 +36,15 @@ def visible_data(
     unblind: bool,
     extra: Iterable[str] = (),
 ) -> Iterator[ScoredChunk]:
-    """A `role: data` sample's scored rows. While blind, only those of the control categories.
+    """A `role: data` sample's scored rows. While blind, only control categories or sidebands.
 
     Duplicates are dropped afterwards, so that a blind row cannot displace a visible one.
     """
     categories, seen = categories_of(analysis, sample), np.empty(0, np.uint64)
     for chunk in scored_chunks(analysis, sample, models, extra=extra, deduplicate=False):
         control = [categories.in_control(each.index) for each in chunk.category.values()]
+        if peak := analysis.split.peak:
+            control = [peak.in_sidebands(chunk.events.spectators[peak.observable])]
         rows = np.flatnonzero(np.logical_and.reduce(control) | unblind)
         if analysis.config.data.samples[sample].deduplicate:
             ids, first = np.unique(chunk.events.identity[rows], return_index=True)
@@ -81,7 +83,7 @@ class BlindRowFinder:
         self._rows: dict[str, list[_RowKeys]] = {
             name: []
             for name, sample in self._samples.items()
-            if not sample.simulated and config.data.reuses_collision_data
+            if not sample.simulated and config.data.reuses_collision_data and not config.peak
         }
         with blaming("significance", "categories"):
             self._categories = {

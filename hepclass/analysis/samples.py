@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import PlainSerializer
 
+from hepclass.analysis.peak_regions import PeakRegions
 from hepclass.config.data import Role
 from hepclass.engine.summary import NullableFloat, Result, Summary
 from hepclass.errors import InputError, KeyPath
@@ -70,6 +71,7 @@ class SelectedSamples(Summary):
     """Collision data, which are left out of `samples`."""
     holding_blind_rows: list[str] = []
     """`from_data` samples that only an unblinded command may use."""
+    peak: PeakRegions | None = None
     recipe: _StoredRecipe
     """The common expressions, with globs expanded."""
     recipes: dict[str, _StoredRecipe]

@@ -11,6 +11,7 @@ from hepclass.config.cluster import ClusterSettings
 from hepclass.config.data import DataSettings
 from hepclass.config.explain import ExplainSettings
 from hepclass.config.models import AutoSettings, ColumnSettings, Models
+from hepclass.config.peak import PeakSettings, check_beside_peak, with_sideband_samples
 from hepclass.config.plots import PlotSettings
 from hepclass.config.search import CvSettings
 from hepclass.config.significance import SignificanceSettings
@@ -58,6 +59,8 @@ class Config(Settings):
     """Options of `cv`."""
     explain: ExplainSettings = Field(default_factory=ExplainSettings)
     """Options of `explain`."""
+    peak: PeakSettings | None = None
+    """A search for a mass peak, with the data's sidebands as the background."""
     significance: SignificanceSettings = Field(default_factory=SignificanceSettings)
     """Cuts, bins, categories and systematics."""
     plots: PlotSettings = Field(default_factory=PlotSettings)
@@ -66,13 +69,28 @@ class Config(Settings):
     """Dask workers to start through a batch system."""
 
     def stored_spectators(self) -> list[Variable]:
-        """The spectators, and the score of each `column` model."""
+        """The spectators, the observable of `peak`, and the score of each `column` model."""
         scores = {
             column_score_name(name): model.score
             for name, model in self.models.items()
             if isinstance(model, ColumnSettings)
         }
-        return [*self.spectators, scores] if scores else list(self.spectators)
+        stored = [*self.spectators, scores] if scores else list(self.spectators)
+        named = [name for each in stored if isinstance(each, dict) for name in each]
+        if self.peak and self.peak.observable not in named:
+            stored.append(self.peak.observable)
+        return stored
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_sidebands(cls, given: Any) -> Any:
+        return with_sideband_samples(given)
+
+    @model_validator(mode="after")
+    def _check_peak(self) -> Self:
+        if self.peak:
+            check_beside_peak(self.data, self.split, self.significance)
+        return self
 
     @model_validator(mode="after")
     def _check_models(self) -> Self:

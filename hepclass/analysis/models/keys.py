@@ -25,6 +25,8 @@ def model_features(analysis: Analysis, name: str) -> list[str]:
     features = matching(settings.features or ["*"], known, at=("models", name, "features"))
     for feature in features:
         analysis.split.refuse_sweight_variable(feature, "be a feature", at=("features",))
+    if analysis.split.peak:
+        features = analysis.split.peak.usable(features, name, settings)
     if (bins := settings.bins) is None or bins.variable in features:
         return features
     at, known = ("models", name, "per_bin"), [*known, *analysis.split.recipe.spectators]

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import uproot
 
 from hepclass.commands.demo.generator import PROCESSES, pseudo_data, simulate
+from hepclass.commands.demo.rare_decay import peak_samples
 from hepclass.engine.output import OutputFolder, Staging
 from hepclass.files import digest
 
@@ -36,6 +37,19 @@ def write_demo(folder: Path) -> Path:
 
     OutputFolder(folder).refresh("demo", digest([SEED, config]), write)
     return folder / "demo.yaml"
+
+
+def write_peak_demo(folder: Path) -> Path:
+    """The same for `peak.yaml` and `peak_data/`."""
+    config = files("hepclass.commands.demo").joinpath("peak.yaml").read_text(encoding="utf-8")
+
+    def write(staging: Staging) -> None:
+        staging.write_text("peak.yaml", config)
+        for name, columns in peak_samples(np.random.default_rng(SEED)).items():
+            _write_parquet(staging.path(f"peak_data/{name}.parquet"), columns)
+
+    OutputFolder(folder).refresh("peak-demo", digest([SEED, config]), write)
+    return folder / "peak.yaml"
 
 
 def write_samples(folder: Path) -> None:

@@ -10,7 +10,8 @@ from hepclass.render.table import Cell, Item, Measured, Note, Number, Table, Ver
 
 
 def view(summary: ReportSummary) -> list[Item]:
-    columns = ["Model", "AUC", "Expected Z", "p", "Counting Z", "Limit on μ"]
+    limited = "μ" if summary.limit_on == "mu" else "the yield"
+    columns = ["Model", "AUC", "Expected Z", "p", "Counting Z", f"Limit on {limited}"]
     if summary.unblinded:
         columns += ["Observed Z", "Observed p", "Observed limit"]
     rows: list[list[Cell]] = []

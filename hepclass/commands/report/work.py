@@ -51,6 +51,7 @@ def _summary(results: dict[str, Any]) -> ReportSummary:
         page=_PAGE,
         unblinded=significance.unblinded,
         assumptions=significance.all_assumptions(),
+        limit_on=significance.limit_on,
         not_normalised=significance.not_normalised,
         refusals=significance.refusals,
         failed_fits=significance.failed_fits,

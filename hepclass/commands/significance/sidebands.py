@@ -47,8 +47,10 @@ class Sidebands(SeparationFinder):
                     f"the `from_data` background {', '.join(samples)} has no events where "
                     f"{variable!r} is between {gap.low:g} and {gap.high:g}, and no other sample "
                     "fills that gap. A fit of this observable would take all data there for "
-                    "signal. Add a background sample for the gap. Or remove `observable`, select "
-                    "the window in the signal and data samples, and `scale` the sidebands to it."
+                    "signal. To fit a peak over the sidebands, remove that sample and "
+                    "`observable`, let the data cover the whole range, and write `peak: "
+                    f"{{observable: {variable}, range: [LOW, HIGH]}}`. Or add a background sample "
+                    "for the gap."
                 )
 
     def trends(self, model: str) -> list[Trend]:

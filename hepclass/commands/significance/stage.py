@@ -10,7 +10,8 @@ from hepclass.engine.stage import Stage
 
 def _depends_on(analysis: Analysis) -> object:
     events = [scoring_digests(analysis), analysis.split_fingerprint, analysis.varied_state.stamps]
-    return [events, analysis.config.significance, analysis.unblind]
+    peak = [analysis.config.peak] if analysis.config.peak else []
+    return [events, analysis.config.significance, analysis.unblind, *peak]
 
 
 def _for_report(analysis: Analysis) -> SignificanceSummary:
@@ -31,7 +32,7 @@ STAGE: Stage[SignificanceSummary] = Stage(
     summary=SignificanceSummary,
     depends_on=_depends_on,
     input_files="all",
-    sections=("seed", "models", "significance"),
+    sections=("seed", "models", "peak", "significance"),
     title="Significance",
     position=3,
     for_report=_for_report,

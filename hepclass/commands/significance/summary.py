@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
+from hepclass.commands.significance.peak_summary import PeakResult
 from hepclass.engine.summary import NullableFloat, Result, Summary
 from hepclass.errors import HepclassError, InputError
 
@@ -158,6 +159,8 @@ class FitResult(Sparse):
     q0: float | None = None
     mu: float | None = None
     mu_interval: tuple[NullableFloat, NullableFloat] | None = None
+    signal_yield: float | None = None
+    signal_yield_error: float | None = None
     parameters: dict[str, Parameter]
     goodness: Goodness | None = None
     postfit: dict[str, RegionYields]
@@ -273,6 +276,7 @@ class ModelSignificance(Hypothesis):
     """The result for the sum of the signals, and with `signals: each` for every one."""
 
     signals: dict[str, Hypothesis] | None = None
+    peak: PeakResult | None = None
     dropped_rows: dict[str, int] = {}
     """By sample, the rows that gave way to another row of their event."""
 
@@ -282,6 +286,8 @@ class Conclusion(Summary):
 
     unblinded: bool
     assumptions: list[str]
+    limit_on: Literal["mu", "signal_yield"] = "mu"
+    """The yield, for a peak of unknown size."""
     not_normalised: list[str] = []
     """The samples whose expected numbers of events are unknown. If any, no model has a Z."""
     refusals: dict[str, str] = {}

@@ -3,6 +3,7 @@
 import math
 
 from hepclass.commands.significance.detail_tables import details
+from hepclass.commands.significance.peak.tables import view as peak_view
 from hepclass.commands.significance.summary import (
     Count,
     Hypothesis,
@@ -17,6 +18,8 @@ _FAILED = Verdict("failed", "fail")
 
 
 def view(summary: SignificanceSummary) -> list[Item]:
+    if any(each.peak for each in summary.models.values()):
+        return peak_view(summary)
     results = list(summary.hypotheses())
     if not results:
         return [Note("There is no significance: see the warnings.")]

@@ -54,6 +54,14 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
     if not analysis.unblind:
         _remove_unblinded_report(analysis)
     plan = make_plan(analysis)
+    if analysis.config.peak:
+        from hepclass.commands.significance.peak.work import peak_summary
+
+        summary, spectra = peak_summary(analysis, plan)
+        summary = SignificanceSummary.model_validate_json(summary.model_dump_json())
+        save_tables(staging, STAGE, view(summary))
+        save_figures(staging, STAGE, spectra)
+        return summary
     if raw := never_normalised(analysis.config.data, analysis.definitions):
         message = normalisation_message(raw)
         models = dict.fromkeys(analysis.model_names, _refused(plan, message))

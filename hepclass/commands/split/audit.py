@@ -7,6 +7,7 @@ from typing import IO, Literal
 
 import numpy as np
 
+from hepclass.analysis.peak_regions import PeakRegions
 from hepclass.analysis.samples import CutStep, SampleSummary
 from hepclass.commands.split.audit_warnings import about_lumi_mask, warnings_about
 from hepclass.commands.split.summary import SharedEvents, SplitSummary
@@ -76,18 +77,22 @@ class Audit:
         left = self.tallies[name].cut_events
         return float(left[1] / left[0]) if mask_cuts(self._data, name) and left[0] else 1.0
 
-    def summaries(self, *, holding_blind_rows: list[str]) -> tuple[SplitSummary, SplitSummary]:
+    def summaries(
+        self, *, holding_blind_rows: list[str], peak: PeakRegions | None
+    ) -> tuple[SplitSummary, SplitSummary]:
         """One that depends on no blind row, and the whole."""
         self._refuse_empty_classes()
         repeats = self._repeats.finish()
         names = list(self.tallies)
         whole = SplitSummary(
             holding_blind_rows=holding_blind_rows,
+            peak=peak,
             samples={name: self._sample(name, repeats) for name in names},
             features=self._feature_summaries(),
             shared_events=[
                 SharedEvents(samples=(names[one], names[other]), events=count)
                 for (one, other), count in sorted(repeats.shared.items())
+                if not (peak and self._data.samples[names[other]].from_data)
             ],
             left_out=self._recipes.left_out,
             recipe=self._recipes.common,
@@ -116,8 +121,9 @@ class Audit:
     def _warned(self, summary: SplitSummary, samples: list[str]) -> SplitSummary:
         swayed = {column for name in samples for column in self._swayed[name]}
         warnings = warnings_about(summary, self._recipes.missing_keys, swayed)
+        left_out = summary.peak.warnings() if summary.peak else []
         masked = about_lumi_mask({name: self._certified_share(name) for name in self.tallies})
-        return summary.model_copy(update={"warnings": [*warnings, *masked]})
+        return summary.model_copy(update={"warnings": [*warnings, *masked, *left_out]})
 
     def _refuse_empty_classes(self) -> None:
         classes: dict[str, list[str]] = {}

@@ -2,6 +2,7 @@
 
 from hepclass.analysis.context import Analysis
 from hepclass.commands.split.summary import SplitSummary
+from hepclass.config.peak import FIT_SETTINGS
 from hepclass.engine.fingerprints import non_default_settings
 from hepclass.engine.stage import Stage
 
@@ -12,8 +13,9 @@ def _depends_on(analysis: Analysis) -> object:
     # The categories say which rows are blind, and so may not be in a `from_data` sample.
     controlled = config.data.reuses_collision_data and config.significance.categories_if_controlled
     variables = [config.features, config.stored_spectators()]
+    peak = [non_default_settings(config.peak, without=FIT_SETTINGS)] if config.peak else []
     checksums = sorted(analysis.definitions.contents)
-    return [data, variables, config.split, analysis.inputs, controlled or {}, *checksums]
+    return [data, variables, config.split, analysis.inputs, controlled or {}, *checksums, *peak]
 
 
 STAGE = Stage(

@@ -11,6 +11,7 @@ from hepclass.analysis.blinding import BlindRowFinder
 from hepclass.analysis.context import DIGESTS, UNBLINDED_AUDIT, Analysis
 from hepclass.analysis.models.owner import require_own
 from hepclass.analysis.normalised import never_normalised
+from hepclass.analysis.peak_regions import PeakRegions
 from hepclass.commands.split.audit import Audit
 from hepclass.commands.split.audit_warnings import about_merged, about_two_crowds
 from hepclass.commands.split.later_calls import check_later_calls
@@ -37,10 +38,15 @@ def compute(analysis: Analysis, staging: Staging) -> SplitSummary:
     sources = {name: sample_sources(data, name) for name in data.samples}
     recipes = make_recipes(analysis.config, sources, analysis.definitions)
     check_later_calls(analysis.config, analysis.definitions)
+    peak = None
+    if analysis.config.peak:
+        from hepclass.commands.split.peak import settle_peak
+
+        recipes, peak = settle_peak(analysis, analysis.config.peak, recipes, sources)
     merged: set[str] = set()
     while True:  # A crowded feature shows in a sample's first events, so little is read twice.
         try:
-            return _store(analysis, staging, sources, recipes, merged)
+            return _store(analysis, staging, sources, recipes, merged, peak)
         except CrowdedError as crowded:
             from hepclass.commands.split.kept_unshifted import kept_unshifted
 
@@ -54,6 +60,7 @@ def _store(
     sources: Mapping[str, Sequence[Source]],
     recipes: Recipes,
     merged: set[str],
+    peak: PeakRegions | None,
 ) -> SplitSummary:
     """`merged` are the features that would need an offset, but must do without."""
     data = analysis.config.data
@@ -85,7 +92,7 @@ def _store(
                     scale = yield_scale(data, name, tally.events, tally.sum_weights)
                 store.write(groups, sample=name, files=_file_names(sources[name]), scale=scale)
             audit.close(name, scale=scale, files=len(sources[name]))
-        summary, whole = audit.summaries(holding_blind_rows=finder.holders())
+        summary, whole = audit.summaries(holding_blind_rows=finder.holders(), peak=peak)
     for each in (summary, whole):
         each.warnings.extend([*about_merged(merged), *about_two_crowds(middles, each)])
     if not analysis.unblind:

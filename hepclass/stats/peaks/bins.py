@@ -1,6 +1,7 @@
 """Bins of a spectrum, and how well a fit describes them."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,10 @@ from scipy import special
 
 from hepclass.arrays import Floats
 from hepclass.metrics.histograms import Binned
+from hepclass.stats.peaks.shapes import Interval
 
+_BINS_PER_RESOLUTION = 4
+_MOST_SIDEBAND_BINS = 400
 _FEWEST_EXPECTED = 5
 _MOST_INSPECTED = 100_000
 
@@ -67,3 +71,23 @@ def goodness(seen: Binned, expected: Floats, parameters: int) -> Deviance:
     total, variance, joined = (np.add.reduceat(v, starts[:-1] or [0]) for v in (*seen, expected))
     value = float(np.sum(pulls(Binned(total, variance), joined) ** 2))
     return Deviance(value, len(joined) - parameters)
+
+
+def fit_edges(limits: Interval, window: Interval, resolution: float, events: float) -> Floats:
+    """Bins that lose under 0.3% of Z. The window's ends are edges.
+
+    The sidebands need narrow bins only if they hold enough events to show fine details.
+    """
+    fine = resolution / _BINS_PER_RESOLUTION
+    coarse = (limits[1] - limits[0]) / np.clip(2 * math.sqrt(events), 20, _MOST_SIDEBAND_BINS)
+    return edges_around(limits, window, max(float(coarse), fine), fine)
+
+
+def edges_around(limits: Interval, window: Interval, outside: float, inside: float) -> Floats:
+    """Even bins of about these widths in each sideband and in the window."""
+    ends, steps = (limits[0], *window, limits[1]), (outside, inside, outside)
+    parts = [
+        np.linspace(low, high, 1 + max(round((high - low) / step), 1))
+        for (low, high), step in zip(pairwise(ends), steps, strict=True)
+    ]
+    return np.unique(np.concatenate(parts))

@@ -20,6 +20,7 @@ from hepclass.stats.peaks.unbinned import (
     SpectrumFit,
     SpectrumModel,
     WeightedValues,
+    at_bounds,
     covariance,
     fit_spectrum,
     gradients,
@@ -181,9 +182,16 @@ class PeakSearch:
                 "that is tried in this range. Narrow --range, or give --width."
             )
 
+    def _error_without_signal(self, null: SpectrumFit, best: SpectrumFit) -> float:
+        """Where a deficit is as deep as it can be, the likelihood has no curvature to go by."""
+        edges = np.linspace(*self.limits, round(4 / NARROWEST))
+        peak = np.diff(best.model.peak(best.values).cumulative(edges))
+        return float(np.sum(peak**2 / np.maximum(null.expected(edges)[1], 1e-300)) ** -0.5)
+
     def _measured(self, null: SpectrumFit, fits: list[SpectrumFit], global_z: float) -> FoundPeak:
         best = _best(fits)
         z = self._z(null, best)
+        at_bound = SIGNAL_YIELD in at_bounds(best)
         errors = covariance(self.events, best)
         if errors is None and global_z <= EVIDENT:  # A fluctuation need not have a width.
             best.minuit.fixed["mean", "width"] = True
@@ -205,6 +213,8 @@ class PeakSearch:
         scale = np.array([units[name] for name in free])
         matrix = matrix * np.outer(scale, scale)
         error = unit * (max(high) - min(low)) / 2
+        if at_bound:
+            error = unit * self._error_without_signal(null, best)
         return FoundPeak(best, free, matrix, error, z, min(global_z, z), functions)
 
 

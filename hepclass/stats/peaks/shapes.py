@@ -91,7 +91,11 @@ class PeakShape:
     def cumulative(self, x: Floats) -> Floats:
         """The share of the peak below x, counted from the lower limit. It goes on beyond both."""
         v, total = self._running_total
-        return np.asarray(np.interp(np.arcsinh((x - self.mean) / self.width), v, total))
+        # The nodes are evenly spaced, which spares the search that `np.interp` would make.
+        place = (np.arcsinh((x - self.mean) / self.width) - v[0]) / (v[1] - v[0])
+        place = np.fmin(np.fmax(place, 0), len(v) - 1.001)
+        below = total[index := place.astype(np.intp)]
+        return np.asarray(below + (place - index) * (total[index + 1] - below))
 
     @cached_property
     def resolution(self) -> float:

@@ -201,7 +201,7 @@ def covariance(events: WeightedValues, fit: SpectrumFit) -> tuple[list[str], Flo
     """
     minuit, tails = fit.minuit, TAILS[fit.model.shape] if fit.model.shape else {}
     minuit.strategy = 2
-    for held in (_at_bounds(fit), tails):
+    for held in (set(at_bounds(fit)) - {SIGNAL_YIELD}, tails):
         for name in held:
             minuit.fixed[name] = True
         with np.errstate(all="ignore"):
@@ -219,11 +219,10 @@ def covariance(events: WeightedValues, fit: SpectrumFit) -> tuple[list[str], Flo
     return names, inverse @ (slopes.T * events.variance) @ slopes @ inverse
 
 
-def _at_bounds(fit: SpectrumFit) -> list[str]:
+def at_bounds(fit: SpectrumFit) -> list[str]:
     return [
         name
         for name, value in fit.values.items()
-        if name != SIGNAL_YIELD
-        and min(abs(value - bound) for bound in fit.minuit.limits[name])
+        if min(abs(value - bound) for bound in fit.minuit.limits[name])
         < 0.02 * fit.minuit.errors[name]
     ]

@@ -1,0 +1,1 @@
+"""`significance` for a config with `peak`."""

@@ -1,0 +1,155 @@
+"""The scored rows in the range, with one candidate of each event."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hepclass.analysis.blinding import FileNumbers, visible_data
+from hepclass.analysis.candidates import CandidateRows
+from hepclass.analysis.collected import PerRow
+from hepclass.analysis.context import Analysis
+from hepclass.analysis.identities import Identities
+from hepclass.analysis.peak_regions import PeakRegions
+from hepclass.analysis.scored import scored_chunks, scoring_models
+from hepclass.arrays import Bools, Floats, Ints
+from hepclass.commands.significance.refusals import RefusalError
+from hepclass.config.significance import Variation
+from hepclass.data.duplicates import exact_identity
+from hepclass.data.selection import varied_sources
+from hepclass.predictors.model import Model
+from hepclass.stats.candidates import distinct
+
+# An "event" with more rows than this, on average, is a run or a file.
+_MOST_CANDIDATES = 100
+_FEW_REPEATS = 0.02
+
+
+class PeakRows(NamedTuple):
+    """Rows as one model scores them."""
+
+    mass: Floats
+    weight: Floats
+    fold: Ints
+    score: Floats
+
+    def take(self, rows: Bools) -> "PeakRows":
+        return PeakRows._make(each[rows] for each in self)
+
+
+def joined(parts: Sequence[PeakRows]) -> PeakRows:
+    return PeakRows._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """All rows of one simulated sample, or of all collision data."""
+
+    candidates: CandidateRows
+    mass: Floats
+    scores: Mapping[str, Floats]
+    choice: str
+
+    def chosen(self, model: str, among: Bools | None = None) -> PeakRows:
+        rows, score = self.candidates.rows, self.scores[model]
+        everything = PeakRows(self.mass, rows.weight, rows.fold, score)
+        if self.choice == "all":
+            return everything if among is None else everything.take(among)
+        return everything.take(
+            self.candidates.chosen(score if self.choice == "best" else None, among)
+        )
+
+
+class PeakReader:
+    """Reads each sample once for all models."""
+
+    def __init__(self, analysis: Analysis, regions: PeakRegions) -> None:
+        self.analysis, self.regions = analysis, regions
+        self._identities, self._files = Identities(analysis), FileNumbers()
+        self._read: dict[tuple[str, str], Candidates] = {}
+
+    def samples(self, role: str) -> list[str]:
+        samples = self.analysis.config.data.samples
+        return [name for name, own in samples.items() if own.role == role and not own.from_data]
+
+    @cached_property
+    def data(self) -> Candidates:
+        """While blind, the sidebands."""
+        return self._candidates(self.samples("data"), None)
+
+    def simulated(self, sample: str, variation: Variation | None = None) -> Candidates:
+        if (key := (sample, repr(variation))) not in self._read:
+            self._read[key] = self._candidates([sample], variation)
+        return self._read[key]
+
+    def refuse_doubtful_ids(self) -> None:
+        """Rows that are counted or trained on as if they were independent would make a peak."""
+        config, candidates = self.analysis.config, self.data.candidates
+        rows, events = len(self.data.mass), distinct(candidates.rows.identity)
+        few = max(2, _FEW_REPEATS * rows)
+        if config.significance.candidates == "all" or rows - events <= few:
+            return
+        columns = ", ".join(self._identities.columns(self.samples("data")[0]))
+        if config.data.event_id and rows > _MOST_CANDIDATES * events:
+            raise RefusalError(
+                f"over {_MOST_CANDIDATES} rows of the data on average have the same `event_id`, so "
+                "it does not identify an event. Set `data.event_id` to columns that do."
+            )
+        # An event number without a run number may start again in each file.
+        in_files = candidates.rows.identity + candidates.rows.file.astype(np.uint64)
+        if columns and (self._identities.unique or rows - distinct(in_files) > few):
+            raise RefusalError(
+                "events of the data have several rows, and without `data.event_id` these fall "
+                "into different folds. A model is then tested on sideband events that it has "
+                f"seen. Write `event_id: [{columns}]` under `data`. If every row is an event of "
+                "its own, write `candidates: all` under `significance`."
+            )
+        copies = rows - distinct(candidates.rows.identity ^ self.data.mass.view(np.uint64))
+        if not config.data.event_id and copies > few:
+            raise RefusalError(
+                f"{copies:,} rows of the data are copies of other rows, and would count twice. Set "
+                "`data.event_id` to columns that identify an event. If every row is an event of "
+                "its own, write `candidates: all` under `significance`."
+            )
+
+    @cached_property
+    def _models(self) -> dict[str, Model]:
+        return scoring_models(self.analysis)
+
+    def _candidates(self, samples: list[str], variation: Variation | None) -> Candidates:
+        config = self.analysis.config
+        parts = [part for i, name in enumerate(samples) for part in self._parts(i, name, variation)]
+        kinds = ["i2", "f8", "i2", "u8", "i4", "i8", *["f8"] * (1 + len(self._models))]
+        empty = [np.empty(0, kind) for kind in kinds]
+        columns = [np.concatenate(each) for each in zip(empty, *parts, strict=True)]
+        settings = [config.data.samples[name] for name in samples]
+        rows = CandidateRows(PerRow(*columns[:6]), settings, self._identities.unique)
+        scores = dict(zip(self._models, columns[7:], strict=True))
+        return Candidates(rows, columns[6], scores, config.significance.candidates)
+
+    def _parts(
+        self, index: int, sample: str, variation: Variation | None
+    ) -> Iterator[list[np.ndarray]]:
+        """For each chunk: the fields of `PerRow`, the mass, and each model's scores."""
+        analysis, ids = self.analysis, self._identities.columns(sample)
+        files = self._files.of(varied_sources(analysis.config.data, sample, variation))
+        if analysis.config.data.samples[sample].role == "data":
+            chunks = visible_data(
+                analysis, sample, self._models, unblind=analysis.unblind, extra=ids
+            )
+        else:
+            chunks = scored_chunks(analysis, sample, self._models, variation=variation, extra=ids)
+        for events, scores, _ in chunks:
+            mass, n = events.spectators[self.regions.observable], len(events)
+            rows = PerRow(
+                np.full(n, index, np.int16),
+                events.weight,
+                events.fold,
+                exact_identity([events.columns[name] for name in ids]) if ids else events.identity,
+                np.full(n, files[events.source] if self._identities.known(sample) else -1),
+                events.entry,
+            )
+            inside = self.regions.in_range(mass)
+            yield [each[inside] for each in (*rows, mass, *scores.values())]

@@ -1,0 +1,122 @@
+"""Before a `peak` analysis is split: its window, its sidebands' cut, and its safe features."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from hepclass.analysis.context import Analysis
+from hepclass.analysis.peak_regions import PeakRegions
+from hepclass.arrays import Bools, Floats
+from hepclass.config.model_base import matching
+from hepclass.config.peak import PeakSettings
+from hepclass.data.recipes import Recipes
+from hepclass.data.selection import Selector, selected_chunks
+from hepclass.data.sources import Source
+from hepclass.data.tally import StreamSubsample
+from hepclass.errors import InputError
+from hepclass.stats.peaks.mass_dependence import MassSample, following_features
+from hepclass.stats.peaks.simulation import core, default_window, tail_ends
+
+_FEWEST_EVENTS = 20
+
+
+def settle_peak(
+    analysis: Analysis,
+    peak: PeakSettings,
+    recipes: Recipes,
+    sources: Mapping[str, Sequence[Source]],
+) -> tuple[Recipes, PeakRegions]:
+    """The recipes with the cut of the sideband samples. No blind row has a say."""
+    data, names = analysis.config.data, list(recipes.common.features)
+
+    def read(samples: list[str], wanted: Callable[[Floats], Bools]) -> tuple[MassSample, Floats]:
+        """An even share of the rows, in random order, and their weights."""
+        kept = StreamSubsample(2 + len(names))
+        for name in samples:
+            selector = Selector(recipes.by_sample[name], weights=data.weight_factors(name))
+            for chunk in selected_chunks(data, name, sources[name], selector, analysis.executor):
+                rows = np.flatnonzero(wanted(mass := chunk.spectators[peak.observable]))
+                if not data.samples[name].simulated:  # One row an event, for independent tests.
+                    rows = rows[np.sort(np.unique(chunk.identity[rows], return_index=True)[1])]
+                own = (each.astype(np.float32) for each in (mass, chunk.weight))
+                kept.add([*own, *chunk.feature_columns], rows)
+        matrix = np.random.default_rng(0).permutation(kept.matrix()).astype(np.float64)
+        return MassSample(matrix[:, 2:], matrix[:, 0]), matrix[:, 1]
+
+    signals = [name for name, own in data.samples.items() if own.role == "signal"]
+    signal, weight = read(signals, lambda mass: (mass >= peak.range[0]) & (mass < peak.range[1]))
+    regions = _regions(peak, signal.mass, weight)
+    for name, own in data.samples.items():
+        if own.simulated and own.role == "background":
+            sample, weight = read([name], regions.in_range)
+            if weight.sum() > 0:
+                ends = regions.tail_ends + tail_ends(
+                    sample.mass, weight, peak.range, regions.window
+                )
+                regions = regions.model_copy(update={"tail_ends": (min(ends), max(ends))})
+    made = [name for name, own in data.samples.items() if own.from_data]
+    recipes = _with_cut(recipes, made, _sideband_cut(recipes, regions, peak.train_sidebands))
+    sidebands = read(made, lambda mass: regions.beyond_tails(mass, peak.train_sidebands))[0]
+    if len(sidebands.mass) < _FEWEST_EVENTS:
+        raise InputError(
+            f"the sidebands to train on have {len(sidebands.mass)} events, which is too few. The "
+            f"window is {regions.window[0]:g} to {regions.window[1]:g}. Widen the range, or "
+            "loosen the selection.",
+            at=("peak", "range"),
+        )
+    checked = matching(peak.checked_features, names, at=("peak", "checked_features"))
+    tested = [index for index, name in enumerate(names) if name not in checked]
+    inside = regions.in_window(signal.mass)
+    found = following_features(
+        MassSample(sidebands.features[:, tested], sidebands.mass),
+        MassSample(signal.features[inside][:, tested], signal.mass[inside]),
+    )
+    left_out = {names[tested[index]]: how for index, how in found.items()}
+    return recipes, regions.model_copy(update={"left_out": left_out})
+
+
+def _regions(peak: PeakSettings, mass: Floats, weight: Floats) -> PeakRegions:
+    (low, high), name = peak.range, peak.observable
+    if len(mass) < _FEWEST_EVENTS or weight.sum() <= 0:
+        raise InputError(
+            f"the signal has {len(mass)} events with {name} from {low:g} to {high:g}, too few to "
+            "give its shape. Are the range and the observable in the same unit?",
+            at=("peak", "range"),
+        )
+    mean, width = core(mass, weight)
+    if width <= 0:
+        raise InputError(
+            f"{name} is {mean:g} in most signal events. Use the reconstructed mass.",
+            at=("peak", "observable"),
+        )
+    window = peak.window or default_window(mass, weight)
+    if not low < window[0] < window[1] < high:
+        raise InputError(
+            f"the signal's peak, at {mean:.6g} with a width of {width:.3g}, reaches the edge of "
+            "the range. Widen the range, so that there is a sideband on each side.",
+            at=("peak", "range"),
+        )
+    ends = tail_ends(mass, weight, peak.range, window)
+    regions = PeakRegions(observable=name, range=peak.range, window=window, tail_ends=ends)
+    if not window[0] <= mean - width < mean + width <= window[1]:
+        raise InputError(
+            f"the signal's peak, at {mean:.6g} with a width of {width:.3g}, is not inside the "
+            "window. Correct `window`, or remove it.",
+            at=("peak", "window"),
+        )
+    return regions
+
+
+def _sideband_cut(recipes: Recipes, regions: PeakRegions, sides: str) -> str:
+    mass = f"({recipes.common.spectators[regions.observable]})"
+    (low, high), (start, end) = regions.range, regions.window
+    lower, upper = (f"({mass} >= {a!r} && {mass} < {b!r})" for a, b in ((low, start), (end, high)))
+    return {"lower": lower, "upper": upper, "both": f"{lower} || {upper}"}[sides]
+
+
+def _with_cut(recipes: Recipes, samples: Sequence[str], cut: str) -> Recipes:
+    own = recipes.by_sample
+    cut_ones = {
+        n: own[n].model_copy(update={"selection": [*own[n].selection, cut]}) for n in samples
+    }
+    return recipes._replace(by_sample=own | cut_ones)

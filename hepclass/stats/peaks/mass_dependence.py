@@ -1,0 +1,208 @@
+"""Keeping the score from following the mass, which could shape the background into a peak.
+
+The sidebands cannot show what a score does inside the window. But they do show whether its inputs
+say anything about the mass, and a score made of inputs that say nothing cannot follow it.
+"""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy import special, stats
+
+from hepclass.arrays import Bools, Floats
+
+# Features may explain this share of the mass's variance. That bends the background only gently.
+_HARMLESS = 0.05
+# Within the peak, features such as a mass resolution tell something. More is the mass itself.
+_HARMLESS_IN_SIGNAL = 0.5
+_ALPHA = 3e-5
+_FEWEST_ROWS, _MOST_ROWS = 40, 8000
+_MOST_PAIRED_FEATURES = 20
+_SIGNAL_LIKE_SHARES = (0.1, 0.01)
+_NEAREST_SHARES = (1 / 4, 1 / 16)
+_PASSING_SHARES = (0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
+_MOST_ENHANCEMENT, _SIGNIFICANT = 1.4, 4.0
+
+Dependency = Literal["alone", "together", "constant"]
+
+
+class MassSample(NamedTuple):
+    features: Floats
+    mass: Floats
+
+
+def following_features(sidebands: MassSample, signal: MassSample) -> dict[int, Dependency]:
+    """The columns to leave out, so that the others say next to nothing about the mass.
+
+    Features are admitted one by one, the most separating first. Each is tested alone and with
+    those before it, in all sideband events and in the signal-like ones. `signal` is in the window.
+    """
+    centre, width = float(np.median(signal.mass)), sidebands.features.shape[1]
+    found: dict[int, Dependency] = {}
+    in_signal = _Regression(
+        MassSample(*(each[:_MOST_ROWS] for each in signal)), centre, _HARMLESS_IN_SIGNAL
+    )
+    every = _Regression(MassSample(*(each[:_MOST_ROWS] for each in sidebands)), centre, _HARMLESS)
+    for column in range(width):
+        values, in_peak = (np.unique(each.features[:, column]) for each in (sidebands, signal))
+        if len(values) == 1 and not np.array_equal(values, in_peak, equal_nan=True):
+            found[column] = "constant"
+        elif every.follows_alone(column) or in_signal.follows_alone(column):
+            found[column] = "alone"
+    kept = [column for column in range(width) if column not in found]
+    power, likeness = _separation(sidebands.features[:, kept], signal.features[:, kept])
+    order = np.argsort(-likeness, kind="stable")
+    subsets = (order[: int(share * len(order))][:_MOST_ROWS] for share in _SIGNAL_LIKE_SHARES)
+    tests = [every] + [
+        _Regression(MassSample(*(each[rows] for each in sidebands)), centre, _HARMLESS)
+        for rows in subsets
+    ]
+    for column in (kept[index] for index in np.argsort(-power, kind="stable")):
+        if any(test.follows_alone(column) for test in tests[1:]):
+            found[column] = "alone"
+        elif any([test.follows_with_admitted(column) for test in tests]):  # noqa: C419
+            found[column] = "together"
+        else:
+            for test in tests:
+                test.admit(column)
+    return dict(sorted(found.items()))
+
+
+def _ranks(values: Floats) -> Floats:
+    """From −1 to 1, and 0 where the value is missing."""
+    known = max(np.count_nonzero(~np.isnan(values)), 1)
+    return np.asarray(
+        np.nan_to_num(2 * (stats.rankdata(values, nan_policy="omit") - 0.5) / known - 1)
+    )
+
+
+def _log(values: Floats) -> Floats:
+    size = np.abs(values)
+    return np.asarray(np.log(size + 1e-3 * np.median(size) + 1e-30))
+
+
+def _own_terms(values: Floats) -> Floats:
+    """Sums and products of features become linear in the values and their logarithms."""
+    filled = np.nan_to_num(values)
+    shapes = legvander(_ranks(values), 4)[:, 1:]
+    return np.column_stack([shapes, filled, filled**2, _log(filled), np.isnan(values)])
+
+
+def _pair_terms(one: Floats, other: Floats) -> Floats:
+    """What invariant masses are made of: products, opening angles and transverse momenta."""
+    one, other = np.nan_to_num(one), np.nan_to_num(other)
+    apart = np.abs(one - other)
+    return np.column_stack([one * other, apart, _log(apart), _log(np.hypot(one, other))])
+
+
+def _orthonormal(terms: Floats, before: Floats | None = None) -> Floats:
+    """Columns of mean 0 that span what the terms add to the orthonormal columns `before`."""
+    terms = terms - terms.mean(axis=0)
+    terms = terms / np.maximum(np.linalg.norm(terms, axis=0), 1e-150)
+    if before is not None:
+        terms = terms - before @ (before.T @ terms)
+    sizes, directions = np.linalg.eigh(terms.T @ terms)
+    return np.asarray(terms @ (directions[:, sizes > 1e-11] / np.sqrt(sizes[sizes > 1e-11])))
+
+
+def _separation(sidebands: Floats, signal: Floats) -> tuple[Floats, Floats]:
+    """How well each feature tells the classes apart, and how signal-like each sideband row is."""
+    power, likeness = np.zeros(sidebands.shape[1]), np.zeros(len(sidebands))
+    for column, (own, other) in enumerate(zip(sidebands.T, signal.T, strict=True)):
+        known = np.append(other[np.isfinite(other)], 0)
+        edges = np.unique(np.quantile(known, [0.02, 0.1, 0.3, 0.5, 0.7, 0.9]))
+        index = [np.where(np.isnan(v), 7, np.searchsorted(edges, v)) for v in (own, other)]
+        b, s = ((np.bincount(each, minlength=8) + 1) / (len(each) + 8) for each in index)
+        power[column] = np.sum((s - b) ** 2 / (s + b))
+        likeness += np.log(s / b)[index[0]]
+    return power, likeness
+
+
+class _Regression:
+    """Least squares of the mass, and of the distance from the peak, on functions of features."""
+
+    def __init__(self, sample: MassSample, centre: float, harmless: float) -> None:
+        self._features, mass = sample
+        self._admitted: list[int] = []
+        self._terms: dict[int, Floats] = {}
+        # The admitted features' own terms, and the same with the terms of their pairs.
+        self._bases = [np.empty((len(mass), 0))] * 2
+        self._proposed = self._bases
+        self._usable = len(mass) >= _FEWEST_ROWS and bool(np.ptp(mass) > 0)
+        if not self._usable:
+            return
+        distance = _ranks(np.abs(mass - centre))
+        targets = np.column_stack([mass, distance, distance < -0.8])
+        targets -= targets.mean(axis=0)
+        self._targets = targets / np.maximum(np.linalg.norm(targets, axis=0), 1e-150)
+        # One sideband shows only a part of the way that a feature moves until it reaches the peak.
+        self._harmless = harmless * np.array([mass.var() / np.mean((mass - centre) ** 2), 1, 1])
+
+    def follows_alone(self, column: int) -> bool:
+        return self._usable and self._follows(self._own(column), self._bases[0][:, :0])
+
+    def follows_with_admitted(self, column: int) -> bool:
+        if not self._usable:
+            return False
+        own, values = self._own(column), self._features[:, column]
+        partners = self._admitted if len(self._admitted) < _MOST_PAIRED_FEATURES else []
+        pairs = [_pair_terms(values, self._features[:, other]) for other in partners]
+        terms = (own, np.column_stack([own, *pairs]))
+        self._proposed = [
+            _orthonormal(new, basis)
+            if 3 * (new.shape[1] + basis.shape[1]) < len(own)
+            else own[:, :0]
+            for new, basis in zip(terms, self._bases, strict=True)
+        ]
+        return any(map(self._follows, self._proposed, self._bases))
+
+    def admit(self, column: int) -> None:
+        """The feature that was last tested with the admitted ones."""
+        self._admitted.append(column)
+        self._bases = [
+            np.column_stack(both) for both in zip(self._bases, self._proposed, strict=True)
+        ]
+
+    def _own(self, column: int) -> Floats:
+        if column not in self._terms:
+            self._terms[column] = _orthonormal(_own_terms(self._features[:, column]))
+        return self._terms[column]
+
+    def _follows(self, new: Floats, before: Floats) -> bool:
+        """Whether the new terms add significantly, and all together explain too much."""
+        if not (added := new.shape[1]):
+            return False
+        gain, earlier = (np.sum((each.T @ self._targets) ** 2, axis=0) for each in (new, before))
+        left, freedom = (
+            np.maximum(1 - gain - earlier, 1e-12),
+            len(new) - 1 - added - before.shape[1],
+        )
+        p = special.fdtrc(added, freedom, gain / added / (left / freedom))
+        explained = 1 - left * (len(new) - 1) / freedom
+        return bool(((p < _ALPHA) & (explained > self._harmless)).any())
+
+
+def enhancement_near_window(score: Floats, mass: Floats, centre: float) -> float | None:
+    """How many times more often sideband events pass a cut next to the window than further out.
+
+    None unless that is both significant and large. The two sides are averaged, so that a slope,
+    which the fit describes, does not count.
+    """
+    sides = [side for side in (mass < centre, mass >= centre) if side.sum() >= _FEWEST_ROWS]
+    distance, found = np.abs(mass - centre), []
+    for cut in np.quantile(score, 1 - np.array(_PASSING_SHARES)) if sides else ():
+        for share in _NEAREST_SHARES:
+            odds = [_log_odds(score[side] > cut, distance[side], share) for side in sides]
+            mean, variance = np.mean(odds, axis=0) / [1, len(sides)]
+            if mean > max(math.log(_MOST_ENHANCEMENT), _SIGNIFICANT * math.sqrt(variance)):
+                found.append(math.exp(mean))
+    return max(found, default=None)
+
+
+def _log_odds(passes: Bools, distance: Floats, share: float) -> tuple[float, float]:
+    """The log odds ratio of the nearest events against the others, and its variance."""
+    near = distance <= np.quantile(distance, share)
+    table = np.bincount(2 * near + passes, minlength=4) + 0.5
+    return float(np.log(table) @ [1, -1, -1, 1]), float(np.sum(1 / table))
