@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Discriminator, Field, Tag, field_validator
 
 from hepclass.config.base import OneOrMore, Settings
 from hepclass.config.search import ChosenOn, SearchSettings
+from hepclass.config.slices import unsliced
 from hepclass.errors import InputError, nearest
 
 
@@ -123,13 +124,13 @@ class CommonSettings(Settings):
 def matching(
     patterns: Sequence[str], names: Sequence[str], *, setting: str = "", at: tuple[str, ...] = ()
 ) -> list[str]:
-    """The features that a setting's names or globs stand for, in the features' own order.
+    """The features that a setting's names, globs or slices stand for, in the features' own order.
 
     >>> matching(["b*", "a"], ["a", "b1", "c", "b2"], setting="features")
     ['a', 'b1', 'b2']
     """
     found: set[str] = set()
-    for pattern in patterns:
+    for pattern in (one for p in patterns for one in ([] if p in names else unsliced(p)) or [p]):
         matches = [pattern] if pattern in names else [n for n in names if fnmatchcase(n, pattern)]
         if not matches:
             message = f"{pattern!r} is not among the features.{nearest(pattern, names)}"

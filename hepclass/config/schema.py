@@ -46,7 +46,7 @@ class Config(Settings):
     data: DataSettings
     """The input files, their selection and their weights."""
     features: Annotated[OneOrMore[Variable], Field(min_length=1)]
-    """The models' inputs: column names, globs, or `name: expression`."""
+    """The models' inputs: columns, globs, `Jet_pt[:4]`, or `name: expression`."""
     spectators: OneOrMore[Variable] = []
     """Variables that are stored and checked, but not trained on."""
     split: SplitSettings = Field(default_factory=SplitSettings)

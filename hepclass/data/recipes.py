@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hepclass.config.schema import Config, Variable
+from hepclass.config.slices import unsliced
 from hepclass.data.bookkeeping import SIMULATED, bookkeeping, by_name
 from hepclass.data.consistency import default_advice
 from hepclass.data.definitions import DefinitionFiles, mask_cuts
@@ -109,8 +110,10 @@ class _Names:
         expanded: dict[str, str] = {}
         for index, variable in enumerate(variables):
             at = (key, index)
-            if isinstance(variable, dict):
-                named = variable
+            with blaming(*at):
+                sliced = self._sliced(variable)
+            if sliced or isinstance(variable, dict):
+                named = sliced
             elif matches := self._matches(variable, at):
                 named = {
                     name: quote(name) for name in self._usable(variable, matches, reserved, at)
@@ -122,6 +125,13 @@ class _Names:
                 if expanded.setdefault(name, text) != text:
                     raise InputError(f"{name!r} is both {expanded[name]!r} and {text!r}.", at=at)
         return expanded
+
+    def _sliced(self, variable: Variable) -> dict[str, str]:
+        """Named expressions, or a bare one with a slice, with each slice written out."""
+        if isinstance(variable, str):
+            return {} if ":" not in variable or variable in self._columns else unsliced(variable)
+        each = (unsliced(text, name) or {name: text} for name, text in variable.items())
+        return {name: text for named in each for name, text in named.items()}
 
     def check_missing(self, recipe: Recipe) -> None:
         """A misspelt key would leave its sentinel in place."""

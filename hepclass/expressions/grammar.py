@@ -194,4 +194,6 @@ def syntax_tree(text: str) -> Node:
         found, position = str(error.token)[:40], error.token.start_pos
     found = ":=" if text.startswith(":=", position) else found
     hint = _HINTS.get(found, _NAME_HINT if found[-1].isalnum() or len(found) == 1 else "")
+    if found == ":" and text[:position].rstrip("0123456789 ").endswith("["):
+        hint = "A slice such as x[:4] can only stand in a feature or a spectator."
     raise ExpressionError(f"unexpected {found!r} at character {(position or 0) + 1}. {hint}")
