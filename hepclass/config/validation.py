@@ -1,10 +1,13 @@
 """The `validation:` section: options of `hepclass roc` and `hepclass validate`."""
 
-from pydantic import Field
+from itertools import chain, pairwise
+from typing import Annotated, Any
 
-from hepclass.config.base import Fraction, OneOrMore, Settings
+from pydantic import Field, field_validator
 
-ROC_OPTIONS = ("background_efficiencies", "signal_efficiencies", "roc_points")
+from hepclass.config.base import Fraction, OneOrMore, Settings, invalid_setting
+
+ROC_OPTIONS = ("background_efficiencies", "signal_efficiencies", "roc_points", "efficiency")
 
 
 class Tolerances(Settings):
@@ -26,6 +29,40 @@ class Tolerances(Settings):
     """RMS relative difference between the shapes of data and simulation."""
 
 
+class EfficiencySettings(Settings):
+    """Each process's efficiency against other variables, which `roc` gives."""
+
+    against: OneOrMore[OneOrMore[str]] = []
+    """Spectators or features. A pair, as in `[mass, [m12, m23]]`, gives a map. Default: all
+    spectators, with plots for the best model only."""
+    bins: dict[str, Annotated[int, Field(ge=1, le=1000)] | list[float]] = {}
+    """For each variable, a number of equal bins or their edges. Default: 12, and 8 in a map."""
+    cuts: OneOrMore[float] = []
+    """Your own cuts on the score. They are plotted in place of `signal_efficiencies`."""
+
+    @property
+    def variables(self) -> list[str]:
+        return list(dict.fromkeys(chain(*self.against, self.bins)))
+
+    @field_validator("against")
+    @classmethod
+    def _one_or_two(cls, given: list[list[str]]) -> Any:
+        for at, names in enumerate(given):
+            if not 1 <= len(set(names)) == len(names) <= 2:
+                raise invalid_setting("give one variable, or two different ones for a map", at)
+        return given
+
+    @field_validator("bins")
+    @classmethod
+    def _rising(cls, given: dict[str, int | list[float]]) -> Any:
+        for name, edges in given.items():
+            if isinstance(edges, list) and not (
+                edges[1:] and all(a < b for a, b in pairwise(edges))
+            ):
+                raise invalid_setting("give two or more edges, in rising order", name)
+        return given
+
+
 class ValidationSettings(Settings):
     """Working points, and what the checks accept."""
 
@@ -35,6 +72,8 @@ class ValidationSettings(Settings):
     """Working points at which `roc` gives the background rejection."""
     roc_points: int = Field(default=500, ge=10)
     """The most rows in a ROC table. The AUC always uses every event."""
+    efficiency: EfficiencySettings = EfficiencySettings()
+    """The efficiency of the working points against spectators."""
     alpha: Fraction = 0.01
     """The p-value below which a check calls an effect significant."""
     tolerance: Tolerances = Tolerances()

@@ -1,6 +1,6 @@
 """The content of `roc/summary.json`."""
 
-from hepclass.engine.summary import Result, Summary
+from hepclass.engine.summary import NullableFloat, Result, Summary
 
 
 class WorkingPoint(Result):
@@ -61,12 +61,25 @@ class Difference(Result):
     """The two-sided chance of so large a difference between equally good models."""
 
 
+class EfficiencyProfile(Result):
+    """One cut against a variable that the config names. `roc/efficiency/` has all the cuts."""
+
+    model: str
+    variable: str
+    cut: str
+    edges: list[float]
+    efficiency: dict[str, list[NullableFloat]]
+    """By process and bin."""
+    error: dict[str, list[NullableFloat]]
+
+
 class RocSummary(Summary):
     events: int
     effective_signal: float
     effective_background: float
     models: dict[str, ModelRoc]
     differences: list[Difference]
+    efficiencies: list[EfficiencyProfile] = []
 
     @property
     def ranked(self) -> list[str]:

@@ -1,10 +1,12 @@
 """The tables of `hepclass roc`."""
 
+from itertools import pairwise
 from math import inf
 
 from hepclass.commands.roc.summary import (
     BinRoc,
     Difference,
+    EfficiencyProfile,
     ModelRoc,
     ProcessRoc,
     RocSummary,
@@ -23,7 +25,28 @@ def view(summary: RocSummary) -> list[Item]:
     models = summary.models.items()
     items += _processes("background", {name: model.backgrounds for name, model in models})
     items += _processes("signal", {name: model.signals for name, model in models})
-    return items + [table for table in _working_points(summary) if table.rows]
+    items += [table for table in _working_points(summary) if table.rows]
+    return [*items, *map(_efficiency, summary.efficiencies)]
+
+
+def _efficiency(profile: EfficiencyProfile) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            *(Number(edge, ".7g") for edge in edges),
+            *(
+                Measured(own[at], profile.error[name][at])
+                for name, own in profile.efficiency.items()
+            ),
+        ]
+        for at, edges in enumerate(pairwise(profile.edges))
+    ]
+    return Table(
+        f"{profile.model}: efficiency against {profile.variable}",
+        ["From", "To", *profile.efficiency],
+        rows,
+        f"For the cut: {profile.cut}. roc/efficiency/{profile.model}.csv has every working point.",
+        name=f"efficiency_{profile.model}_{profile.variable}",
+    )
 
 
 def _areas(summary: RocSummary) -> Table:

@@ -9,6 +9,8 @@ from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.trained import load_scores
 from hepclass.analysis.simulated import tested_events
 from hepclass.arrays import Bools, Floats, Ints
+from hepclass.commands.roc import efficiency
+from hepclass.commands.roc.efficiency_plots import efficiency_figures
 from hepclass.commands.roc.plots import figures
 from hepclass.commands.roc.summary import (
     BinRoc,
@@ -58,14 +60,22 @@ class _Evaluation:
     by_background: dict[str, Curve]
 
 
+def check_settings(analysis: Analysis) -> None:
+    efficiency.variable_sets(analysis)
+
+
 def compute(analysis: Analysis, staging: Staging) -> RocSummary:
-    events = tested_events(analysis)
+    sets = efficiency.variable_sets(analysis)
+    events = efficiency.events_with(analysis, sets)
     event = events.event_labels()
     names = analysis.model_names
     evaluations = {
         name: _evaluate(load_scores(analysis, name), events, event, analysis.config.validation)
         for name in analysis.progress.track(names, "ROC curves", len(names))
     }
+    results = {name: each.result for name, each in evaluations.items()}
+    profiles = efficiency.binned_efficiencies(analysis, sets, events, event, results)
+    asked = bool(analysis.config.validation.efficiency.against)
     counts = {
         role: effective_count(events.weight[members], pick(event, members))
         for role, members in (("signal", events.signal), ("background", ~events.signal))
@@ -79,14 +89,17 @@ def compute(analysis: Analysis, staging: Staging) -> RocSummary:
             for name, each in evaluations.items()
         },
         differences=_differences({name: each.area for name, each in evaluations.items()}, event),
-        warnings=_warnings(evaluations, counts),
+        efficiencies=[each.profile() for each in profiles if asked and len(each.edges) == 1],
+        warnings=[*_warnings(evaluations, counts), *efficiency.sweight_warnings(analysis)],
     )
     for name, each in evaluations.items():
         _write_tables(staging, name, each)
     save_tables(staging, "roc", view(summary))
     overall = {name: each.curve for name, each in evaluations.items()}
     by_background = {name: each.by_background for name, each in evaluations.items()}
-    save_figures(staging, "roc", figures(summary, overall, by_background))
+    efficiency.write_tables(staging, profiles)
+    plotted = efficiency_figures(profiles, analysis.config.validation, summary.ranked[0])
+    save_figures(staging, "roc", [*figures(summary, overall, by_background), *plotted])
     return summary
 
 
