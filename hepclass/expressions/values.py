@@ -163,9 +163,7 @@ def _from_awkward(name: str, array: Any) -> Value:
     levels = []
     while array.ndim > 1:
         layout = array.layout
-        if isinstance(layout, ak.contents.UnmaskedArray):  # fill_none would fill the items instead.
-            layout = layout.content
-        elif not layout.is_list:  # A null list has no objects.
+        if not layout.is_list:  # A null list has no objects.
             layout = ak.to_packed(ak.fill_none(array, [], axis=0)).layout
         layout = layout.to_ListOffsetArray64(True)
         levels.append(np.asarray(layout.offsets))

@@ -242,6 +242,8 @@ def from_awkward(array: Any) -> Any:
 
     if array.ndim > 1:
         lists = ak.from_regular(array, axis=None)
+        if isinstance(lists.layout, ak.contents.UnmaskedArray):  # fill_none would fill its items.
+            return ak.Array(lists.layout.content)
         return ak.fill_none(lists, [], axis=0) if lists.layout.is_option else lists
     if "string" in str(array.type):
         return np.array([text or "" for text in array.to_list()], dtype=object)
