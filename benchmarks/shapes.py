@@ -53,3 +53,34 @@ def jets(rng: np.random.Generator, n: int, *, signal: bool) -> dict[str, np.ndar
         "width": mass / pt * rng.lognormal(0, 0.1, n),
         "tracks": rng.poisson(18 if signal else 14 + 1.5 * np.log(pt), n).astype(float),
     }
+
+
+CONTROL_VARIABLES = ["pt", "eta", "tracks", "vertex", "impact", "isolation"]
+
+
+def control_channel(rng: np.random.Generator, n: int, *, data: bool) -> dict[str, np.ndarray]:
+    """B decays. Data are softer and busier than simulation, and have other correlations."""
+    pt = rng.lognormal(1.5 - 0.12 * data, 0.55 + 0.05 * data, n)
+    eta = 2 + 3 * rng.beta(2.5 - 0.3 * data, 1.5 + pt / 5)
+    tracks = rng.poisson(rng.gamma(5, 24 + 6 * data, n) + 2 * data * pt)
+    return {
+        "pt": pt,
+        "eta": eta,
+        "tracks": tracks.astype(float),
+        "vertex": rng.chisquare(3, n) * (1 + data * tracks / 800),
+        "impact": np.abs(rng.standard_t(8 - 3 * data, n)) * (0.02 + 0.05 / pt),
+        "isolation": rng.normal(tracks / 150 + 0.4 * data * (eta > 4), 0.5),
+    }
+
+
+def sweighted(rng: np.random.Generator, n: int, purity: float = 0.7) -> dict[str, np.ndarray]:
+    """The control channel's data on a flat background, with sWeights `w` from the true shapes."""
+    signal = rng.random(n) < purity
+    decays, other = control_channel(rng, n, data=True), control_channel(rng, n, data=False)
+    other |= {"vertex": 2 * other["vertex"], "isolation": other["isolation"] + 0.5}
+    mass = np.where(signal, rng.normal(0, 1, n), rng.uniform(-6, 6, n))
+    shapes = np.column_stack([np.exp(-(mass**2) / 2) / np.sqrt(2 * np.pi), np.full(n, 1 / 12)])
+    shares = shapes / (shapes @ [purity * n, (1 - purity) * n])[:, None]
+    weight = shares @ np.linalg.inv(shares.T @ shares)[0]
+    columns = {name: np.where(signal, decays[name], other[name]) for name in decays}
+    return columns | {"mass": 5280 + 15 * mass, "w": weight}

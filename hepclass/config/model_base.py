@@ -23,6 +23,10 @@ class DecorrelateSettings(Settings):
     role: Literal["signal", "background"] = Field(default="background", alias="class")
     """The class whose efficiency is flat."""
 
+    @classmethod
+    def of(cls, given: "str | DecorrelateSettings") -> "DecorrelateSettings":
+        return cls(variables=[given]) if isinstance(given, str) else given
+
     @field_validator("variables")
     @classmethod
     def _distinct(cls, variables: list[str]) -> list[str]:
@@ -78,23 +82,6 @@ class CommonSettings(Settings):
     def _list_of_variables(cls, given: Any) -> Any:
         return {"variables": given} if isinstance(given, list) else given
 
-    @field_validator("decorrelate")
-    @classmethod
-    def _shortest_form(cls, given: str | DecorrelateSettings | None) -> Any:
-        """Both ways to ask for a flat background in one variable give the same model."""
-        if isinstance(given, DecorrelateSettings) and given.role == "background":
-            return given if given.variables[1:] else given.variables[0]
-        return given
-
-    @field_validator("keep_features", mode="before")
-    @classmethod
-    def _count_or_auto(cls, given: Any) -> Any:
-        if given not in (None, "auto") and not (type(given) is int and given > 0):
-            raise ValueError(
-                "give the number of features to keep, or auto. To name them, use features"
-            )
-        return given
-
     @field_validator("per_bin")
     @classmethod
     def _one_variable(cls, given: dict[str, list[float]] | None) -> Any:
@@ -108,8 +95,7 @@ class CommonSettings(Settings):
     @property
     def flat(self) -> DecorrelateSettings | None:
         """`decorrelate` as a section."""
-        given = self.decorrelate
-        return DecorrelateSettings(variables=[given]) if isinstance(given, str) else given
+        return DecorrelateSettings.of(self.decorrelate) if self.decorrelate else None
 
     @property
     def bins(self) -> Bins | None:

@@ -34,14 +34,18 @@ _HARMLESS_OVERTRAINING = 0.05
 
 def decorrelated(
     scorer: FoldScorer,
-    settings: DecorrelateSettings,
+    given: str | DecorrelateSettings,
     events: Events,
     parts: tuple[Ints, Ints],
     *,
     place: Binned | None = None,
     threads: int = 1,
 ) -> FoldScorer:
-    """The scorer with a table. `parts` are the training and the validation rows."""
+    """The scorer with a table. `parts` are the training and the validation rows.
+
+    A plain name gets the table of `fit_decorrelation`, so that it keeps giving the same models.
+    """
+    settings = DecorrelateSettings.of(given)
     for name in settings.variables:
         if name not in events.spectators:
             known = nearest(name, events.spectators)
@@ -59,7 +63,7 @@ def decorrelated(
         edges = place.edges.astype(np.float64) + place.offset
         return replace(scorer, decorrelation=fit_flattening_per_bin(bins, edges))
     own = margins(members)
-    if settings.role == "background" and len(settings.variables) == 1:
+    if isinstance(given, str):
         table = fit_decorrelation(own.margin, own.spectators[:, 0], own.weight)
         return replace(scorer, decorrelation=table)
     _require_enough(own, settings, "")

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hepclass.arrays import Ints
+from hepclass.config.model_base import DecorrelateSettings
 from hepclass.config.models import ColumnSettings, ModelSettings, TrainedSettings
 from hepclass.data.events import Events
 from hepclass.errors import InputError
 from hepclass.learners.calibration import Affine, calibrate, expected_map
 from hepclass.learners.decorrelation import decorrelated
 from hepclass.learners.per_bin import binned, fit_per_bin
+from hepclass.learners.planing import planed
 from hepclass.learners.record import FitRecord
 from hepclass.learners.registry import is_multiclass, learn
 from hepclass.learners.task import HeldOut, Learnt, Part, Task
@@ -58,12 +60,14 @@ def fit_fold(
         raise InputError("A column model keeps its own values: there is nothing to train.")
     # Decorrelation compares the training events with events that the model has not seen.
     options = replace(options, refit=options.refit and not settings.decorrelate)
-    fit, parts = partial(_fit, options=options), (train_rows, validation_rows)
+    section = settings.decorrelate
+    plane_in = section.variables if isinstance(section, DecorrelateSettings) else []
+    fit, parts = partial(_fit, options=options, plane_in=plane_in), (train_rows, validation_rows)
     if place := settings.bins and binned(settings.bins, events, options.recipe):
         scorer, record = fit_per_bin(fit, settings, events, parts, place, options.recipe)
     else:
         scorer, record = fit(settings, events, *parts)
-    if flat := settings.flat:
+    if flat := settings.decorrelate:
         scorer = decorrelated(scorer, flat, events, parts, place=place, threads=options.threads)
     return FittedFold(scorer, record)
 
@@ -75,8 +79,11 @@ def _fit(
     validation_rows: Ints,
     *,
     options: FitOptions,
+    plane_in: list[str],
 ) -> FittedFold:
     classes = classes_of(events.samples, multiclass=is_multiclass(settings))
+    if plane_in and len(classes.names) == 2:  # Class scores must stay probabilities.
+        events = planed(events, plane_in, train_rows, validation_rows)
     task = Task(
         train=training_part(events, train_rows, classes, options.balance),
         validation=validation_part(events, validation_rows, classes, options.balance),

@@ -45,14 +45,14 @@ class Margins(NamedTuple):
 def fit_flattening(events: Margins) -> GridDecorrelation:
     """A table that makes these events' efficiency flat in their spectators, at every cut."""
     count = effective_count(events.weight)
-    axes, levels = _axes(events, count), _levels(count)
+    axes, levels = choose_knots(events, count), _levels(count)
     return _table(axes, levels, _all_nodes(events, axes, levels))
 
 
 def fit_flattening_per_bin(bins: Sequence[Margins], edges: Floats) -> GridDecorrelation:
     """The same in each bin on its own. The binned variable is the table's last spectator."""
     count = float(np.median([effective_count(each.weight) for each in bins]))
-    axes = _axes(Margins(*map(np.concatenate, zip(*bins, strict=True))), count)
+    axes = choose_knots(Margins(*map(np.concatenate, zip(*bins, strict=True))), count)
     levels = _levels(count)
     nodes = np.stack([_all_nodes(each, axes, levels) for each in bins], axis=-2)
     # Equal rows at both ends of a bin make a step. The last row is for NaN, which has no score.
@@ -71,7 +71,7 @@ def _levels(count: float) -> Floats:
     return np.concatenate([-upper[::-1], [0], upper])
 
 
-def _axes(events: Margins, count: float) -> list[Floats]:
+def choose_knots(events: Margins, count: float) -> list[Floats]:
     """The knots of each spectator. There are more where the margin's trend bends, as at a peak."""
     width = events.spectators.shape[1]
     surveys = [_survey(events, axis) for axis in range(width)]

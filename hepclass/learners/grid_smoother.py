@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_solve_banded, cholesky_banded
 
-from hepclass.arrays import Floats
+from hepclass.arrays import Floats, blocks
 
 _PROBES = 8
 _STIFFNESSES = 6.0 ** np.arange(-3, 9)
@@ -26,7 +26,7 @@ class GridSmoother:
     """
 
     def __init__(self, axes: Sequence[Floats], points: Floats, weight: Floats) -> None:
-        self.shape = tuple(map(len, axes))
+        self._axes, self.shape = axes, tuple(map(len, axes))
         self._weight = weight / weight.mean()
         self._magnitude = np.abs(weight) / np.abs(weight).mean()
         alone = [([knots], points[:, [axis]]) for axis, knots in enumerate(axes) if axes[1:]]
@@ -36,6 +36,13 @@ class GridSmoother:
 
     def at_events(self, nodes: Floats) -> Floats:
         return np.asarray(self._joint.design @ nodes)
+
+    def at(self, nodes: Floats, points: Floats) -> Floats:
+        """The function at other points."""
+        parts = (
+            design_matrix(self._axes, points[rows]) @ nodes for rows in blocks(len(points), 2**16)
+        )
+        return np.concatenate(list(parts))
 
     def fit(self, values: Floats, *, signed: bool = True, rounds: int = 1) -> Floats:
         """The nodes of the values' local mean: a constant, unless they clearly vary.
@@ -64,7 +71,7 @@ class _Spline:
         self, axes: Sequence[Floats], points: Floats, weight: Floats, magnitude: Floats
     ) -> None:
         shape = tuple(map(len, axes))
-        self.design, self._magnitude = _design(axes, points), magnitude
+        self.design, self._magnitude = design_matrix(axes, points), magnitude
         self._gram = self.design.T @ self.design.multiply(magnitude[:, None]).tocsr()
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(weight), _PROBES))
         self._noise = self.design.T @ (weight[:, None] * signs)
@@ -100,7 +107,7 @@ class _Spline:
         return self._factors[stiffness]
 
 
-def _design(axes: Sequence[Floats], points: Floats) -> Any:
+def design_matrix(axes: Sequence[Floats], points: Floats) -> Any:
     """Events by nodes: each node's share in the interpolation."""
     n = len(points)
     node, share = np.zeros((n, 1), np.int32), np.ones((n, 1))

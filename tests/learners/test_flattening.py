@@ -7,6 +7,8 @@ from scipy.special import expit
 from benchmarks.shapes import dalitz_plane
 from hepclass.errors import InputError
 from hepclass.learners.flattening import Margins, fit_flattening
+from hepclass.learners.planing import planed
+from hepclass.metrics.roc import auc
 from tests.learners.toys import events_of, fit, settings
 
 
@@ -80,13 +82,34 @@ def test_odd_inputs_give_an_increasing_map(seed):
     assert seed % 2 or abs(expit(lower).mean() - 0.5) < 0.1
 
 
-def test_both_ways_to_name_one_variable_are_one_setting():
-    plain = settings("fisher", decorrelate="m")
-    assert settings("fisher", decorrelate=["m"]) == plain
-    assert settings("fisher", decorrelate={"variables": "m", "class": "background"}) == plain
-    signal = settings("fisher", decorrelate={"variables": "m", "class": "signal"})
-    assert signal != plain
-    assert type(signal).model_validate(signal.model_dump()) == signal
+def test_a_list_stands_for_a_flat_background():
+    section = settings("fisher", decorrelate={"variables": ["m", "t"], "class": "background"})
+    assert settings("fisher", decorrelate=["m", "t"]) == section
+    assert type(section).model_validate(section.model_dump()) == section
+
+
+def test_the_model_does_not_guess_the_flat_variable():
+    """The best flat cut is on x0 alone, with the AUC Φ(1/√2). x1 is a noisy copy of t."""
+    rng = np.random.default_rng(0)
+    signal = rng.random(20_000) < 0.5
+    time = rng.normal(1.2 * signal)
+    x = np.c_[rng.normal(1.0 * signal), rng.normal(time)]
+    events = events_of(x, signal, spectators={"t": time})
+
+    def area(decorrelate):
+        score = fit("fisher", events, decorrelate=decorrelate).scorer.score(events.features, time)
+        return auc(score, signal, events.weight)
+
+    assert area(["t"]) == pytest.approx(0.760, abs=0.008)
+    assert area("t") < area(["t"]) - 0.015
+
+
+def test_sweights_are_not_reweighted_in_their_own_variable():
+    rng = np.random.default_rng(0)
+    signal, mass = rng.random(4000) < 0.5, rng.normal(size=4000)
+    weight = np.where(signal, 2 * np.exp(-(mass**2)) - 0.3, 1)
+    events = events_of(np.zeros((4000, 1)), signal, weight, spectators={"m": mass})
+    assert planed(events, ["m"], np.arange(3000), np.arange(3000, 4000)) is events
 
 
 def test_too_few_events_with_the_variables_are_refused():

@@ -1,0 +1,40 @@
+"""The same jobs with hep_ml, set up as in its tutorials: `flat` or `reweight`, a folder, names."""
+
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def flat(folder: Path, loss_name: str, label: str, variables: str, features: str) -> object:
+    from hep_ml import losses
+    from hep_ml.gradientboosting import UGradientBoostingClassifier
+
+    tables = [pd.read_parquet(folder / f"{name}.parquet") for name in ("background", "signal")]
+    loss = getattr(losses, loss_name)(variables.split(","), int(label), fl_coefficient=3, power=1.3)
+    model = UGradientBoostingClassifier(
+        loss, n_estimators=150, max_depth=4, train_features=features.split(","), random_state=0
+    )
+    return model.fit(pd.concat(tables), np.repeat([0, 1], [len(each) for each in tables]))
+
+
+def reweight(folder: Path, variables: str) -> object:
+    from hep_ml.reweight import FoldingReweighter, GBReweighter
+
+    simulation, data = (pd.read_parquet(folder / f"{name}.parquet") for name in ("mc", "data"))
+    settings = {"learning_rate": 0.1, "max_depth": 3, "min_samples_leaf": 1000}
+    one = GBReweighter(n_estimators=50, gb_args={"subsample": 0.4}, **settings)
+    model = FoldingReweighter(one, n_folds=5, random_state=0, verbose=False)
+    names = variables.split(",")
+    model.fit(simulation[names], data[names], target_weight=data["w"].to_numpy())
+    weights = pd.DataFrame({"weight": model.predict_weights(simulation[names])})
+    weights.to_parquet(folder / "hep_ml.parquet")
+    return model
+
+
+if __name__ == "__main__":
+    job, place, *rest = sys.argv[1:]
+    fitted = {"flat": flat, "reweight": reweight}[job](Path(place), *rest)
+    (Path(place) / "hep_ml.pickle").write_bytes(pickle.dumps(fitted))
