@@ -1,11 +1,12 @@
 """Features, and groups of correlated ones, in the order of their mean |SHAP value|."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from hepclass.arrays import Bools, Floats, Floats32, Ints
+from hepclass.arrays import Bools, Floats32, Ints
 from hepclass.commands.explain.summary import FeatureGroup, MeanShap
 from hepclass.commands.explain.values import Explained
 from hepclass.metrics.inputs import correlations
@@ -16,19 +17,27 @@ _FEWEST_CORRELATED_EVENTS = 20
 
 
 def ranking(
-    explained: Explained, values: Floats, names: Sequence[str], where: Bools | bool = True
+    explained: Explained, names: Sequence[str], *, output: int = 0, where: Bools | bool = True
 ) -> dict[str, MeanShap]:
-    means = [_mean_size(explained, column, where) for column in values.T]
+    means = [_mean_size(explained, [column], output, where) for column in range(len(names))]
     return dict(sorted(zip(names, means, strict=True), key=lambda each: -each[1].mean_abs))
 
 
-def _mean_size(explained: Explained, values: Floats, where: Bools | bool = True) -> MeanShap:
+def _mean_size(
+    explained: Explained, columns: list[int] | Bools, output: int = 0, where: Bools | bool = True
+) -> MeanShap:
+    shap = explained.shap
+    values, noise = (each[:, columns, output].sum(axis=1) for each in (shap.values, shap.noise))
     size, weight, signal = np.abs(values), explained.balanced(where), explained.signal
     of_signal, of_background = (explained.balanced(where & s) @ size for s in (signal, ~signal))
     deviation = size - np.where(signal, of_signal, of_background)
     return MeanShap(
         mean_abs=weight @ size,
-        error=error_of_sum(weight * deviation, explained.event),
+        error=math.hypot(
+            error_of_sum(weight * deviation, explained.event),
+            # The events of one fold share their references.
+            error_of_sum(weight * np.sign(values) * noise, explained.fold),
+        ),
         signal=of_signal,
         background=of_background,
     )
@@ -40,7 +49,7 @@ def grouped(explained: Explained, names: Sequence[str], threshold: float) -> lis
     groups = [
         FeatureGroup(
             features=[names[at] for at in strongest if label[at] == group],
-            **dict(_mean_size(explained, explained.values[:, label == group].sum(axis=1))),
+            **dict(_mean_size(explained, label == group)),
         )
         for group in np.unique(label)
     ]

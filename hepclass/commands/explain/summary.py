@@ -8,7 +8,7 @@ class MeanShap(Result):
 
     mean_abs: float
     error: float
-    """From the limited number of events."""
+    """From the limited number of events and of references."""
     signal: float
     background: float
 

@@ -54,12 +54,13 @@ def _method(model: ModelExplanation) -> str:
     margin = "log likelihood ratio" + " before the decorrelation" * model.decorrelated
     method = (
         f"They are sampled with {model.references} reference events, which leaves an error of "
-        f"{model.sampling_error:.0%} on a single value."
+        f"{model.sampling_error:.1%} on a single value."
         if model.references
         else "They are exact for the trees."
     )
     recounted = " The trees' covers were recounted on training events." * model.recounted_covers
+    binned = " The choice of the bin is part of the base value." * bool(model.bins)
     return (
-        f"The values add up to the {margin}. {method}{recounted} "
+        f"The values add up to the {margin}.{binned} {method}{recounted} "
         f"{model.file} has them for {model.events:,} test events."
     )

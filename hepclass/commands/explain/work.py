@@ -66,14 +66,14 @@ def _result(analysis: Analysis, model: Model, explained: Explained) -> ModelExpl
         largest_residual=np.abs(shap.base[:, 0] + values.sum(axis=1) - explained.margin).max(),
         recounted_covers=explained.budget.recounted,
         decorrelated=not model.calibrated,
-        features=ranking(explained, values, names),
+        features=ranking(explained, names),
         groups=grouped(explained, names, analysis.config.explain.group_correlation),
         bins={
-            label: ranking(explained, values, names, explained.bin == place)
+            label: ranking(explained, names, where=explained.bin == place)
             for place, label in enumerate(bins.labels if bins else ())
         },
         classes={
-            label: ranking(explained, shap.values[:, :, output], names)
+            label: ranking(explained, names, output=output)
             for output, label in enumerate(model.classes, 1)
         },
     )
