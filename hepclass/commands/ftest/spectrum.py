@@ -1,5 +1,6 @@
-"""`ftest` on the background spectrum of a spectator. Collision data are never read."""
+"""`ftest` on the background spectrum of a spectator. Blind data are never read."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -73,10 +74,14 @@ def _check(analysis: Analysis, spectrum: Spectrum) -> None:
 def _background(analysis: Analysis, name: str, cut: float | None) -> Events:
     if cut is None:
         events = simulated_events(analysis, (), [name]).get()
-        return events.take(np.flatnonzero(~events.signal))
-    events = tested_events(analysis, spectators=[name])
-    passed = load_scores(analysis, analysis.model_names[0]) >= cut
-    return events.take(np.flatnonzero(passed & ~events.signal))
+        used = ~events.signal
+    else:
+        events = tested_events(analysis, spectators=[name])
+        used = ~events.signal & (load_scores(analysis, analysis.model_names[0]) >= cut)
+    if analysis.config.peak:  # The sidebands already hold the simulated backgrounds.
+        samples = analysis.config.data.samples
+        used &= np.array([samples[info.name].from_data for info in events.samples])[events.sample]
+    return events.take(np.flatnonzero(used))
 
 
 def _fit_input(analysis: Analysis, name: str, spectrum: Spectrum) -> FitInput:
@@ -88,21 +93,28 @@ def _fit_input(analysis: Analysis, name: str, spectrum: Spectrum) -> FitInput:
         index = bin_index(values, edges)
         return index, histogram(index, events.weight, len(edges) - 1, event=event)
 
-    limits = spectrum.limits
+    limits, peak = spectrum.limits, analysis.split.peak
     even = np.linspace(*limits, spectrum.bins + 1) if limits else even_edges(values, spectrum.bins)
-    edges = merged_edges(even, filled(even)[1])
-    if len(edges) < 4:
+    stretches = [even]
+    if peak and name == peak.observable:  # No bin may reach into the window, which is empty.
+        sides = (peak.range[0], peak.window[0]), (peak.window[1], peak.range[1])
+        step, ends = even[1] - even[0], np.clip(sides, even[0], even[-1])
+        stretches = [np.linspace(a, b, 1 + math.ceil((b - a) / step)) for a, b in ends if a < b]
+    parts = [merged_edges(each, filled(each)[1]) for each in stretches]
+    low, high = (np.concatenate([[], *(e[s] for e in parts)]) for s in (np.s_[:-1], np.s_[1:]))
+    if len(low) < 3:
         raise InputError(
             f"the background in {name} from {even[0]:g} to {even[-1]:g} fills only "
-            f"{len(edges) - 1} bins with {DEFAULT_RULE.min_effective_events:g} effective events "
+            f"{len(low)} bins with {DEFAULT_RULE.min_effective_events:g} effective events "
             "each, and the test needs 3. Widen --range, or loosen --cut."
         )
-    index, (total, variance) = filled(edges)
-    width = np.diff(edges)
-    points = DataPoints(edges[:-1] + width / 2, total / width, np.sqrt(variance) / width, width / 2)
+    index, sums = filled(edges := np.union1d(low, high))
+    total, variance = (each[np.isin(edges[:-1], low)] for each in sums)
+    width, merged = high - low, sum(len(each) - 1 for each in stretches) - len(low)
+    points = DataPoints(low + width / 2, total / width, np.sqrt(variance) / width, width / 2)
     note = (
         f"y is the background yield per unit of {name}, with the statistical error of its sample, "
-        f"in {len(width)} bins from {edges[0]:g} to {edges[-1]:g}; {len(even) - len(edges)} sparse "
+        f"in {len(width)} bins from {edges[0]:g} to {edges[-1]:g}; {merged} sparse "
         f"bins were merged. {np.sum(index < 0):,} of {len(index):,} events are in no bin."
     )
     after = "" if spectrum.cut is None else f" with {analysis.model_names[0]} ≥ {spectrum.cut:g}"

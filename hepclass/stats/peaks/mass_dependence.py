@@ -18,8 +18,8 @@ _HARMLESS = 0.05
 # Within the peak, features such as a mass resolution tell something. More is the mass itself.
 _HARMLESS_IN_SIGNAL = 0.5
 _ALPHA = 3e-5
-_FEWEST_ROWS, _MOST_ROWS = 40, 8000
-_MOST_PAIRED_FEATURES = 20
+_FEWEST_ROWS, _MOST_ROWS = 50, 8000
+_MOST_PARTNERS = 8
 _SIGNAL_LIKE_SHARES = (0.1, 0.01)
 _NEAREST_SHARES = (1 / 4, 1 / 16)
 _PASSING_SHARES = (0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
@@ -133,8 +133,12 @@ class _Regression:
         self._usable = len(mass) >= _FEWEST_ROWS and bool(np.ptp(mass) > 0)
         if not self._usable:
             return
+        low, high = np.quantile(np.nan_to_num(self._features), [0.1, 0.9], axis=0)
+        self._spreads = np.log(high - low + 1e-30)
         distance = _ranks(np.abs(mass - centre))
-        targets = np.column_stack([mass, distance, distance < -0.8])
+        # A flag on a few rows is too far from Gaussian for the F-test.
+        nearest = (distance < -0.8) & (len(mass) >= 10 * _FEWEST_ROWS)
+        targets = np.column_stack([mass, distance, nearest])
         targets -= targets.mean(axis=0)
         self._targets = targets / np.maximum(np.linalg.norm(targets, axis=0), 1e-150)
         # One sideband shows only a part of the way that a feature moves until it reaches the peak.
@@ -147,7 +151,9 @@ class _Regression:
         if not self._usable:
             return False
         own, values = self._own(column), self._features[:, column]
-        partners = self._admitted if len(self._admitted) < _MOST_PAIRED_FEATURES else []
+        # Components of momenta, and angles, have spreads like those of their own kind.
+        unlike = np.abs(self._spreads[self._admitted] - self._spreads[column])
+        partners = [self._admitted[index] for index in np.argsort(unlike)[:_MOST_PARTNERS]]
         pairs = [_pair_terms(values, self._features[:, other]) for other in partners]
         terms = (own, np.column_stack([own, *pairs]))
         self._proposed = [

@@ -1,7 +1,7 @@
 """Finding and measuring a peak in one spectrum, when no simulation gives its shape."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -182,6 +182,19 @@ class PeakSearch:
                 "that is tried in this range. Narrow --range, or give --width."
             )
 
+    def _yield_error(self, fit: SpectrumFit, free: list[str], matrix: Floats) -> float:
+        """Floating tails make the likelihood far from a parabola, so MINOS follows its profile."""
+        error, events = math.sqrt(matrix[0, 0]), self.events
+        if not TAILS[self.shape].keys() & free or not fit.minuit.valid:
+            return error
+        with np.errstate(all="ignore"):
+            found = fit.minuit.minos(SIGNAL_YIELD).merrors[SIGNAL_YIELD]
+        held = set(fit.values).difference(free)
+        counted = covariance(replace(events, variance=events.weight), fit, held)
+        if not (found.is_valid and counted):
+            return error
+        return float(found.upper - found.lower) / 2 * error / math.sqrt(counted[1][0, 0])
+
     def _error_without_signal(self, null: SpectrumFit, best: SpectrumFit) -> float:
         """Where a deficit is as deep as it can be, the likelihood has no curvature to go by."""
         edges = np.linspace(*self.limits, round(4 / NARROWEST))
@@ -193,9 +206,9 @@ class PeakSearch:
         z = self._z(null, best)
         at_bound = SIGNAL_YIELD in at_bounds(best)
         errors = covariance(self.events, best)
-        if errors is None and global_z <= EVIDENT:  # A fluctuation need not have a width.
-            best.minuit.fixed["mean", "width"] = True
-            errors = covariance(self.events, best)
+        if errors is None:  # The data may say nothing of a tail, or of a fluctuation's width.
+            held = TAILS[self.shape] if global_z > EVIDENT else ("mean", "width")
+            errors = covariance(self.events, best, held)
         if errors is None:
             raise FitError(_NO_CONVERGENCE)
         low, high = [], []
@@ -203,7 +216,7 @@ class PeakSearch:
             room = 1 - (_penalised(fit) - _penalised(best))
             own = errors if fit is best else room > 0 and covariance(self.events, fit)
             if own and fit.converged:
-                reach = math.sqrt(room * own[1][0, 0])
+                reach = math.sqrt(room) * self._yield_error(fit, *own)
                 low.append(fit.values[SIGNAL_YIELD] - reach)
                 high.append(fit.values[SIGNAL_YIELD] + reach)
         functions = [fit.model.background for fit in fits if fit.model.background]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from hepclass.stats.peaks.shapes import TAILS, Interval, PeakShape
 SIGNAL_YIELD, BACKGROUND_YIELD = "signal_yield", "background_yield"
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(96)
 _TINY = 1e-300
+_CORNERS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,30 +195,41 @@ def gradients(x: Floats, fit: SpectrumFit, names: Iterable[str]) -> Floats:
     return np.column_stack([derivative(name) for name in names])
 
 
-def covariance(events: WeightedValues, fit: SpectrumFit) -> tuple[list[str], Floats] | None:
+def covariance(
+    events: WeightedValues, fit: SpectrumFit, held: Collection[str] = ()
+) -> tuple[list[str], Floats] | None:
     """The parameters that the data determine, and their covariance. None if there is none.
 
     With weights it is H⁻¹(Σ w² g gᵀ)H⁻¹, for the Hessian H and each event's gradient g
-    (Langenbruch, arXiv:1911.01303). Tails that the data say nothing about are held.
+    (Langenbruch, arXiv:1911.01303).
     """
-    minuit, tails = fit.minuit, TAILS[fit.model.shape] if fit.model.shape else {}
-    minuit.strategy = 2
-    for held in (set(at_bounds(fit)) - {SIGNAL_YIELD}, tails):
-        for name in held:
-            minuit.fixed[name] = True
-        with np.errstate(all="ignore"):
-            found = minuit.hesse().fmin
-        if found and found.has_accurate_covar and minuit.covariance is not None:
-            break
-    else:
-        return None
-    names = [name for name in fit.model.names if not minuit.fixed[name]]
-    free = [fit.model.names.index(name) for name in names]
-    inverse = np.asarray(minuit.covariance)[np.ix_(free, free)]
-    if not events.weighted:
-        return names, inverse
+    held = {*held, *at_bounds(fit)} - {SIGNAL_YIELD}
+    if fit.values[BACKGROUND_YIELD] < 1:
+        held.update(fit.model.coefficients)
+    names = [name for name in fit.model.names if not (fit.minuit.fixed[name] or name in held)]
     slopes = gradients(events.x, fit, names)
-    return names, inverse @ (slopes.T * events.variance) @ slopes @ inverse
+    # Σ w g gᵀ estimates H too, and stays positive where the likelihood is far from a parabola.
+    for hessian in (_hessian(fit, names), (slopes.T * events.weight) @ slopes):
+        scales = np.sqrt(np.abs(np.outer(np.diag(hessian), np.diag(hessian)))) + _TINY
+        if np.isfinite(hessian).all() and np.linalg.eigvalsh(hessian / scales)[0] > 1e-9:
+            inverse = np.linalg.inv(hessian / scales) / scales
+            if not events.weighted:
+                return names, inverse
+            return names, inverse @ (slopes.T * events.variance) @ slopes @ inverse
+    return None
+
+
+def _hessian(fit: SpectrumFit, names: list[str]) -> Floats:
+    """Of −ln L. HESSE would work in transformed parameters, which misleads near their bounds."""
+    centre, free = np.array(fit.minuit.values), [fit.model.names.index(name) for name in names]
+    steps = np.diag(0.05 * np.array(fit.minuit.errors))[free]
+    result = np.empty((len(names), len(names)))
+    for i, j in combinations_with_replacement(range(len(names)), 2):
+        corners = (
+            a * b * fit.minuit.fcn(centre + a * steps[i] + b * steps[j]) for a, b in _CORNERS
+        )
+        result[i, j] = result[j, i] = sum(corners) / (8 * steps[i].sum() * steps[j].sum())
+    return result
 
 
 def at_bounds(fit: SpectrumFit) -> list[str]:
@@ -224,5 +237,5 @@ def at_bounds(fit: SpectrumFit) -> list[str]:
         name
         for name, value in fit.values.items()
         if min(abs(value - bound) for bound in fit.minuit.limits[name])
-        < 0.02 * fit.minuit.errors[name]
+        < 0.1 * fit.minuit.errors[name]
     ]

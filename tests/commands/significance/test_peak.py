@@ -66,6 +66,12 @@ def test_its_model_is_applied_and_exported_without_the_mass(finished, tmp_path):
     assert "follower" not in (tmp_path / "m.h").read_text()
 
 
+def test_ftest_leaves_out_the_window(finished):
+    found = invoke_json("ftest", finished, "--no-plots")
+    assert found["order"] <= 3
+    assert found["fits"][found["order"]]["chi2_p"] > 0.001
+
+
 def test_no_blind_output_depends_on_the_window(tmp_path):
     analysis, outputs = toy(background=2000), []
     data = analysis.tables["data"]
