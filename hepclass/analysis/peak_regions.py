@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _REASONS = {
     "alone": "follows {}",
-    "together": "tells {} together with other features",
+    "together": "gives {} when it is combined with other features",
     "constant": "has one value in all the sidebands of {}, and others in the signal",
 }
 

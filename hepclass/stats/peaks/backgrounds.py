@@ -11,7 +11,7 @@ from scipy import special
 from hepclass.arrays import Floats
 from hepclass.config.peak import BackgroundChoice, Family
 from hepclass.stats.ftest import lowest_sufficient
-from hepclass.stats.peaks.shapes import Interval
+from hepclass.stats.peaks.shapes import Span
 
 _HIGHEST_ORDER: dict[Family, int] = {"exponential": 4, "power_law": 4, "polynomial": 6}
 _ALPHA = 0.05
@@ -34,7 +34,7 @@ class Background(NamedTuple):
     def logarithmic(self) -> bool:
         return self.family != "polynomial"
 
-    def basis(self, x: Floats, limits: Interval) -> Floats:
+    def basis(self, x: Floats, limits: Span) -> Floats:
         """Points by Legendre polynomials over the range, which keep the fit well conditioned."""
         low, high = limits
         if self.family == "power_law":
@@ -44,7 +44,7 @@ class Background(NamedTuple):
 
 def candidate_functions(
     choice: BackgroundChoice,
-    limits: Interval,
+    limits: Span,
     events: float,
     deviance: Callable[[Background], float],
 ) -> list[Background]:

@@ -9,7 +9,7 @@ from scipy import special
 
 from hepclass.arrays import Floats
 from hepclass.metrics.histograms import Binned
-from hepclass.stats.peaks.shapes import Interval
+from hepclass.stats.peaks.shapes import Span
 
 _BINS_PER_RESOLUTION = 4
 _MOST_SIDEBAND_BINS = 400
@@ -73,7 +73,7 @@ def goodness(seen: Binned, expected: Floats, parameters: int) -> Deviance:
     return Deviance(value, len(joined) - parameters)
 
 
-def fit_edges(limits: Interval, window: Interval, resolution: float, events: float) -> Floats:
+def fit_edges(limits: Span, window: Span, resolution: float, events: float) -> Floats:
     """Bins that lose under 0.3% of Z. The window's ends are edges.
 
     The sidebands need narrow bins only if they hold enough events to show fine details.
@@ -83,7 +83,7 @@ def fit_edges(limits: Interval, window: Interval, resolution: float, events: flo
     return edges_around(limits, window, max(float(coarse), fine), fine)
 
 
-def edges_around(limits: Interval, window: Interval, outside: float, inside: float) -> Floats:
+def edges_around(limits: Span, window: Span, outside: float, inside: float) -> Floats:
     """Even bins of about these widths in each sideband and in the window."""
     ends, steps = (limits[0], *window, limits[1]), (outside, inside, outside)
     parts = [

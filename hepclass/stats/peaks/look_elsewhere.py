@@ -10,7 +10,7 @@ from scipy import special
 
 from hepclass.arrays import Floats, ratio
 from hepclass.stats.merit import asimov_z
-from hepclass.stats.peaks.shapes import Interval, PeakShape
+from hepclass.stats.peaks.shapes import PeakShape, Span
 from hepclass.stats.peaks.unbinned import SpectrumFit, WeightedValues, gradients
 from hepclass.stats.tails import z_from_log_p
 
@@ -61,7 +61,7 @@ def path_length(directions: Floats) -> float:
 
 
 def scan(
-    events: WeightedValues, null: SpectrumFit, shape: PeakShape, means: Interval, widths: Interval
+    events: WeightedValues, null: SpectrumFit, shape: PeakShape, means: Span, widths: Span
 ) -> tuple[list[Excess], SearchRegion]:
     """The excesses over the background fit `null`, the largest first, and the region searched."""
     low, high = events.limits
@@ -94,7 +94,7 @@ def scan(
     return _distinct(sorted(excesses, reverse=True)), _region(rows, widths)
 
 
-def _region(rows: Sequence[tuple[float, Floats]], widths: Interval) -> SearchRegion:
+def _region(rows: Sequence[tuple[float, Floats]], widths: Span) -> SearchRegion:
     lengths = [length for length, _ in rows]
     if not lengths[0]:
         return SearchRegion(path_length(np.array([first for _, first in rows])))

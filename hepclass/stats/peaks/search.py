@@ -13,7 +13,7 @@ from hepclass.errors import InputError
 from hepclass.stats.fitting import FitError
 from hepclass.stats.peaks.backgrounds import PENALTY, Background, candidate_functions
 from hepclass.stats.peaks.look_elsewhere import scan
-from hepclass.stats.peaks.shapes import TAILS, Interval, PeakShape
+from hepclass.stats.peaks.shapes import TAILS, PeakShape, Span
 from hepclass.stats.peaks.unbinned import (
     BACKGROUND_YIELD,
     SIGNAL_YIELD,
@@ -56,7 +56,7 @@ class PeakSearch:
 
     x: Floats
     weight: Floats
-    limits: Interval
+    limits: Span
     shape: ShapeName
     background: BackgroundChoice
     mean: float | None = None
@@ -88,11 +88,11 @@ class PeakSearch:
         return WeightedValues.of(self.x, self.weight, self.limits, bins)
 
     @property
-    def _means(self) -> Interval:
+    def _means(self) -> Span:
         return self.limits if self.mean is None else (self.mean, self.mean)
 
     @property
-    def _widths(self) -> Interval:
+    def _widths(self) -> Span:
         span = self.limits[1] - self.limits[0]
         return (NARROWEST * span, WIDEST * span) if self.width is None else (self.width, self.width)
 
@@ -237,7 +237,7 @@ _NO_CONVERGENCE = (
 )
 
 
-def require_inside(mean: float, width: float, limits: Interval) -> None:
+def require_inside(mean: float, width: float, limits: Span) -> None:
     if not limits[0] + _MARGIN * width <= mean <= limits[1] - _MARGIN * width:
         raise InputError(
             f"the peak at {mean:.6g} is at the edge of the range {limits[0]:g} to {limits[1]:g}, "

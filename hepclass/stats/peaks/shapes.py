@@ -11,7 +11,7 @@ from scipy import special
 from hepclass.arrays import Floats
 from hepclass.config.peak import ShapeName
 
-Interval = tuple[float, float]
+Span = tuple[float, float]
 # Simpson's rule in asinh(u), which is fine in the core and reaches far into the tails.
 _NODES = 1201
 _SIMPSON = np.r_[1, np.tile([4, 2], _NODES // 2)[:-1], 1] / 3
@@ -78,7 +78,7 @@ class PeakShape:
     """A peak that is normalised to 1 within `limits`."""
 
     name: ShapeName
-    limits: Interval
+    limits: Span
     mean: float
     width: float
     tails: Mapping[str, float] = field(default_factory=dict)
@@ -112,7 +112,7 @@ class PeakShape:
         )
         return v, (total - first) / (last - first)
 
-    def _nodes(self, limits: Interval, count: int = _NODES) -> tuple[Floats, Floats]:
+    def _nodes(self, limits: Span, count: int = _NODES) -> tuple[Floats, Floats]:
         low, high = np.arcsinh((np.array(limits) - self.mean) / self.width)
         v = np.linspace(low, high, count)
         return v, self._height(np.sinh(v)) * np.cosh(v)

@@ -11,7 +11,7 @@ from hepclass.config.peak import ShapeName
 from hepclass.metrics.weights import effective_count
 from hepclass.stats.fitting import FitError
 from hepclass.stats.peaks.backgrounds import Background
-from hepclass.stats.peaks.shapes import TAILS, Interval, PeakShape
+from hepclass.stats.peaks.shapes import TAILS, PeakShape, Span
 from hepclass.stats.peaks.unbinned import (
     BACKGROUND_YIELD,
     SIGNAL_YIELD,
@@ -47,7 +47,7 @@ def core(x: Floats, weight: Floats) -> tuple[float, float]:
     return float(mean), float(width)
 
 
-def default_window(x: Floats, weight: Floats) -> Interval:
+def default_window(x: Floats, weight: Floats) -> Span:
     """About ±3σ for a Gaussian, and further on the side of a tail. The ends are round numbers.
 
     >>> from scipy.special import ndtri
@@ -61,7 +61,7 @@ def default_window(x: Floats, weight: Floats) -> Interval:
     return round(float(low), digits), round(float(high), digits)
 
 
-def tail_ends(x: Floats, weight: Floats, limits: Interval, window: Interval) -> Interval:
+def tail_ends(x: Floats, weight: Floats, limits: Span, window: Span) -> Span:
     """Where the peak's tails die out, but no further than halfway into each sideband."""
     ends = []
     for edge, limit in zip(window, limits, strict=True):
@@ -80,7 +80,7 @@ class SimulatedPeak(NamedTuple):
 
 
 def fit_simulation(
-    x: Floats, weight: Floats, limits: Interval, name: ShapeName | None
+    x: Floats, weight: Floats, limits: Span, name: ShapeName | None
 ) -> SimulatedPeak:
     """The named shape, or the simplest that describes the events.
 
@@ -129,7 +129,7 @@ def shape_distance(x: Floats, weight: Floats, peak: SimulatedPeak) -> float:
     return float(distance - 1 / math.sqrt(effective_count(weight)))
 
 
-def _gathered(x: Floats, weight: Floats, limits: Interval, width: float) -> WeightedValues:
+def _gathered(x: Floats, weight: Floats, limits: Span, width: float) -> WeightedValues:
     bins = math.ceil(_BINS_PER_WIDTH * (limits[1] - limits[0]) / width)
     return WeightedValues.of(x, weight, limits, bins)
 

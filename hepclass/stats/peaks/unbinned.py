@@ -13,7 +13,7 @@ from iminuit import Minuit
 from hepclass.arrays import Floats
 from hepclass.config.peak import ShapeName
 from hepclass.stats.peaks.backgrounds import Background
-from hepclass.stats.peaks.shapes import TAILS, Interval, PeakShape
+from hepclass.stats.peaks.shapes import TAILS, PeakShape, Span
 
 SIGNAL_YIELD, BACKGROUND_YIELD = "signal_yield", "background_yield"
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(96)
@@ -25,7 +25,7 @@ _CORNERS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
 class WeightedValues:
     """The events of a spectrum. Each point may stand for several events that lie very close."""
 
-    limits: Interval
+    limits: Span
     x: Floats
     weight: Floats
     variance: Floats
@@ -34,7 +34,7 @@ class WeightedValues:
     """Σw²/Σw, by which the weights were divided. So fits count effective events."""
 
     @classmethod
-    def of(cls, x: Floats, weight: Floats, limits: Interval, most: int) -> "WeightedValues":
+    def of(cls, x: Floats, weight: Floats, limits: Span, most: int) -> "WeightedValues":
         """Over `most` events are gathered at the centres of that many bins."""
         total, variance = weight, weight**2
         if len(x) > most:
@@ -59,7 +59,7 @@ class WeightedValues:
 class SpectrumModel:
     """A peak, a background, or both."""
 
-    limits: Interval
+    limits: Span
     shape: ShapeName | None
     background: Background | None
 
@@ -132,7 +132,7 @@ def fit_spectrum(
     events: WeightedValues,
     model: SpectrumModel,
     start: Mapping[str, float],
-    bounds: Mapping[str, Interval] | None = None,
+    bounds: Mapping[str, Span] | None = None,
     fixed: Collection[str] = (),
 ) -> SpectrumFit:
     """Parameters that `start` lacks begin at usual values."""
