@@ -1,4 +1,4 @@
-"""The same jobs with hep_ml, set up as in its tutorials: `flat` or `reweight`, a folder, names."""
+"""The same jobs with hep_ml: `flat` or `reweight`, a folder, names."""
 
 import pickle
 import sys
@@ -20,13 +20,12 @@ def flat(folder: Path, loss_name: str, label: str, variables: str, features: str
     return model.fit(pd.concat(tables), np.repeat([0, 1], [len(each) for each in tables]))
 
 
-def reweight(folder: Path, variables: str) -> object:
-    from hep_ml.reweight import FoldingReweighter, GBReweighter
+def reweight(folder: Path, setup: str, variables: str) -> object:
+    from hep_ml.reweight import GBReweighter
 
     simulation, data = (pd.read_parquet(folder / f"{name}.parquet") for name in ("mc", "data"))
-    settings = {"learning_rate": 0.1, "max_depth": 3, "min_samples_leaf": 1000}
-    one = GBReweighter(n_estimators=50, gb_args={"subsample": 0.4}, **settings)
-    model = FoldingReweighter(one, n_folds=5, random_state=0, verbose=False)
+    subsampled = {"learning_rate": 0.1, "min_samples_leaf": 1000, "gb_args": {"subsample": 0.4}}
+    model = GBReweighter(n_estimators=50, **subsampled) if setup == "subsampled" else GBReweighter()
     names = variables.split(",")
     model.fit(simulation[names], data[names], target_weight=data["w"].to_numpy())
     weights = pd.DataFrame({"weight": model.predict_weights(simulation[names])})

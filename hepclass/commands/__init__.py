@@ -15,6 +15,7 @@ COMMANDS = (
     "cv",
     "roc",
     "explain",
+    "reweight",
     "significance",
     "report",
     "apply",

@@ -13,6 +13,7 @@ from hepclass.config.explain import ExplainSettings
 from hepclass.config.models import AutoSettings, ColumnSettings, Models
 from hepclass.config.peak import PeakSettings, check_beside_peak, with_sideband_samples
 from hepclass.config.plots import PlotSettings
+from hepclass.config.reweight import ReweightSettings
 from hepclass.config.search import CvSettings
 from hepclass.config.significance import SignificanceSettings
 from hepclass.config.split import SplitSettings
@@ -61,6 +62,8 @@ class Config(Settings):
     """Options of `explain`."""
     peak: PeakSettings | None = None
     """A search for a mass peak, with the data's sidebands as the background."""
+    reweight: ReweightSettings = Field(default_factory=ReweightSettings)
+    """Options of `reweight`."""
     significance: SignificanceSettings = Field(default_factory=SignificanceSettings)
     """Cuts, bins, categories and systematics."""
     plots: PlotSettings = Field(default_factory=PlotSettings)

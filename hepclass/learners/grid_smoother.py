@@ -39,9 +39,7 @@ class GridSmoother:
 
     def at(self, nodes: Floats, points: Floats) -> Floats:
         """The function at other points."""
-        parts = (
-            design_matrix(self._axes, points[rows]) @ nodes for rows in blocks(len(points), 2**16)
-        )
+        parts = (_design(self._axes, points[rows]) @ nodes for rows in blocks(len(points), 2**16))
         return np.concatenate(list(parts))
 
     def fit(self, values: Floats, *, signed: bool = True, rounds: int = 1) -> Floats:
@@ -71,7 +69,7 @@ class _Spline:
         self, axes: Sequence[Floats], points: Floats, weight: Floats, magnitude: Floats
     ) -> None:
         shape = tuple(map(len, axes))
-        self.design, self._magnitude = design_matrix(axes, points), magnitude
+        self.design, self._magnitude = _design(axes, points), magnitude
         self._gram = self.design.T @ self.design.multiply(magnitude[:, None]).tocsr()
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(weight), _PROBES))
         self._noise = self.design.T @ (weight[:, None] * signs)
@@ -107,7 +105,7 @@ class _Spline:
         return self._factors[stiffness]
 
 
-def design_matrix(axes: Sequence[Floats], points: Floats) -> Any:
+def _design(axes: Sequence[Floats], points: Floats) -> Any:
     """Events by nodes: each node's share in the interpolation."""
     n = len(points)
     node, share = np.zeros((n, 1), np.int32), np.ones((n, 1))

@@ -1,0 +1,1 @@
+"""`hepclass reweight`."""
