@@ -78,7 +78,9 @@ class ValidationSettings(Settings):
     """The p-value below which a check calls an effect significant."""
     tolerance: Tolerances = Tolerances()
     """For each check, the size below which a significant effect is harmless."""
-    required: OneOrMore[str] = Field(default=["overtraining", "folds", "sculpting", "data"])
+    required: OneOrMore[str] = Field(
+        default=["overtraining", "folds", "sculpting", "flatness", "data"]
+    )
     """The checks that fail on a problem. The others only warn. The names are `overtraining`,
     `loss`, `folds`, `calibration`, `closure`, `inputs`, `sculpting` and `data`."""
     flat: OneOrMore[str] = Field(default=[])

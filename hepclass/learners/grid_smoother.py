@@ -42,11 +42,14 @@ class GridSmoother:
         parts = (_design(self._axes, points[rows]) @ nodes for rows in blocks(len(points), 2**16))
         return np.concatenate(list(parts))
 
-    def fit(self, values: Floats, *, signed: bool = True, rounds: int = 1) -> Floats:
+    def fit(
+        self, values: Floats, *, signed: bool = True, rounds: int = 1, least_freedom: float = 0
+    ) -> Floats:
         """The nodes of the values' local mean: a constant, unless they clearly vary.
 
         With negative weights it is one step towards the signed mean, so repeat it on what is left.
-        More `rounds` help to tell the effects of correlated axes apart.
+        More `rounds` help to tell the effects of correlated axes apart. With `least_freedom`, it
+        fits that many degrees of freedom even if they may be noise.
         """
         weight = self._weight if signed else self._magnitude
         mean = np.mean(weight * values)
@@ -58,7 +61,9 @@ class GridSmoother:
             if parts[axis].any():
                 left -= spline.design @ parts[axis]
         return np.asarray(
-            mean + reduce(np.add.outer, parts).ravel() + self._joint.fit(left, weight)
+            mean
+            + reduce(np.add.outer, parts).ravel()
+            + self._joint.fit(left, weight, least_freedom)
         )
 
 
@@ -77,12 +82,14 @@ class _Spline:
         self._penalty, self._bands = _penalty(shape), 2 * int(np.prod(shape[1:])) + 2
         self._factors: dict[float, tuple[Floats, float]] = {}
 
-    def fit(self, values: Floats, weight: Floats) -> Floats:
+    def fit(self, values: Floats, weight: Floats, least_freedom: float = 0) -> Floats:
         moments = self.design.T @ (weight * values)
         squares = np.dot(self._magnitude * values, values)
-        best, lowest, worse = np.zeros(len(moments)), 0.0, 0
+        best, lowest, worse = np.zeros(len(moments)), np.inf if least_freedom else 0.0, 0
         for stiffness in _STIFFNESSES[::-1]:
             factor, freedom = self._factor(stiffness)
+            if freedom < least_freedom and stiffness > _STIFFNESSES[0]:
+                continue
             nodes = cho_solve_banded((factor, True), moments, check_finite=False)
             change = nodes @ (self._gram @ nodes - 2 * moments)
             variance = max(squares + change, 0) / max(len(values) - 2 * freedom, len(values) / 4)

@@ -23,7 +23,8 @@ from hepclass.predictors.steps import Gaussianise, Impute
 _SHARES = (np.sin(np.linspace(0, np.pi / 2, 48)) ** 2).clip(0.001, 0.999)
 _QUANTILE_EVENTS = 30_000
 _MOST_VALUES = 8_000_000
-_ROUNDS = 4
+_ROUNDS = 3
+_LEAST_FREEDOM = 3  # The broadest differences move a distribution most, and cost little noise.
 
 
 def raked(scorer: FoldScorer, part: Part) -> FoldScorer:
@@ -33,13 +34,8 @@ def raked(scorer: FoldScorer, part: Part) -> FoldScorer:
     weight = part.weight.astype(np.float64)
     weight[~target] *= np.exp(scorer.margin(x[~target]))
     lines = [_Line(values, balanced(target, weight)) for values in x.T]
-    for _ in range(_ROUNDS):
-        changed = False
-        for line in lines:
-            if (change := line.corrected(balanced(target, weight), target)) is not None:
-                weight, changed = np.where(target, weight, weight * np.exp(change)), True
-        if not changed:
-            break
+    for line in lines * _ROUNDS:
+        weight[~target] *= np.exp(line.corrected(balanced(target, weight), target)[~target])
     parts = (scorer.predictor, _broken_lines(lines))
     return FoldScorer(Blend(parts, np.array([scorer.slope, 1])), 1, scorer.intercept)
 
@@ -58,17 +54,17 @@ class _Line:
             GridSmoother([self.knots], known[:, None], self._weight) if usable else None
         )
 
-    def corrected(self, weight: Floats, target: Bools) -> Floats | None:
-        """Take one step. Returns each event's change of margin, or None if only noise is left."""
+    def corrected(self, weight: Floats, target: Bools) -> Floats:
+        """Take one step. Returns each event's change of margin."""
+        change = np.zeros(len(weight))
         if self._smoother is None:
-            return None
+            return change
         # The local mean of this is (T − S) / (T + S), which is tanh(log(T / S) / 2).
         asymmetry = np.where(target, weight, -weight)[self._rows] / self._weight
-        step = 2 * np.arctanh(self._smoother.fit(asymmetry).clip(-0.6, 0.6))
-        if np.abs(step).max() < 1e-3:
-            return None
+        step = 2 * np.arctanh(
+            self._smoother.fit(asymmetry, least_freedom=_LEAST_FREEDOM).clip(-0.6, 0.6)
+        )
         self.values += step
-        change = np.zeros(len(weight))
         change[self._rows] = self._smoother.at_events(step)
         return change
 

@@ -60,12 +60,6 @@ class Model:
         return bool(self.folds) and all(fold.decorrelation is None for fold in self.folds)
 
     @property
-    def spectator(self) -> str | None:
-        """The only spectator, if there is one."""
-        require(len(self.spectators) < 2, "the model has several spectators")
-        return next(iter(self.spectators), None)
-
-    @property
     def per_bin(self) -> PerBin | None:
         """The first fold's predictor for bins of a feature, if the model has bins."""
         inner = self.folds[0].predictor if self.folds else None
