@@ -178,6 +178,16 @@ def test_no_fold_has_a_say_in_its_own_cuts():
     assert not np.array_equal(before[1], after[1])
 
 
+def test_a_perfect_score_still_cuts_the_background():
+    random = np.random.default_rng(9)
+    signal, sidebands = (
+        ScoredRows(random.normal(mean, 1, 1000), np.full(1000, weight), np.arange(1000) % 5)
+        for mean, weight in ((10, 0.005), (0, 1.0))
+    )
+    cuts = choose_cuts(signal, sidebands, 5, CutRule(1, 10, 0.1))
+    assert 5 < np.sum(sidebands.score >= cuts[sidebands.fold, 0]) < 20
+
+
 FOLLOWERS = {
     "nothing": lambda r, m, x: [r.poisson(2, len(m)), np.where(x > 0, x, np.nan)],
     "noisy copy": lambda r, m, x: [r.normal(m, 0.5)],

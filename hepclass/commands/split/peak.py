@@ -14,7 +14,7 @@ from hepclass.data.selection import Selector, selected_chunks
 from hepclass.data.sources import Source
 from hepclass.data.tally import StreamSubsample
 from hepclass.errors import InputError
-from hepclass.stats.peaks.mass_dependence import MassSample, following_features
+from hepclass.stats.peaks.mass_dependence import FEWEST_ROWS, MassSample, following_features
 from hepclass.stats.peaks.simulation import core, default_window, tail_ends
 
 _FEWEST_EVENTS = 20
@@ -57,11 +57,11 @@ def settle_peak(
     made = [name for name, own in data.samples.items() if own.from_data]
     recipes = _with_cut(recipes, made, _sideband_cut(recipes, regions, peak.train_sidebands))
     sidebands = read(made, lambda mass: regions.beyond_tails(mass, peak.train_sidebands))[0]
-    if len(sidebands.mass) < _FEWEST_EVENTS:
+    if len(sidebands.mass) < FEWEST_ROWS:
         raise InputError(
-            f"the sidebands to train on have {len(sidebands.mass)} events, which is too few. The "
-            f"window is {regions.window[0]:g} to {regions.window[1]:g}. Widen the range, or "
-            "loosen the selection.",
+            f"the sidebands to train on have {len(sidebands.mass)} events, too few to test the "
+            f"features. The window is {regions.window[0]:g} to {regions.window[1]:g}. Widen the "
+            "range, or loosen the selection.",
             at=("peak", "range"),
         )
     checked = matching(peak.checked_features, names, at=("peak", "checked_features"))

@@ -62,7 +62,7 @@ def pulls(seen: Binned, expected: Floats) -> Floats:
 
 def goodness(seen: Binned, expected: Floats, parameters: int) -> Deviance:
     """The deviance in bins that are joined until each expects enough events for a χ²."""
-    scale = seen[1].sum() / max(abs(seen[0].sum()), 1e-300)
+    scale = seen[1].sum() / seen[0].sum() if seen[0].sum() > 0 else 1.0
     starts, held = [0], 0.0
     for index, value in enumerate(expected):
         if (held := held + value) >= _FEWEST_EXPECTED * scale:

@@ -12,6 +12,7 @@ from hepclass.stats.merit import asimov_z, punzi
 # Counting within ±1.4σ, which holds 84% of a Gaussian, comes closest to the fit.
 COUNTED_WIDTHS, _COUNTED_SHARE = 2.8, 0.84
 _EFFICIENCIES = np.r_[0.995, 0.99, np.linspace(0.975, 0.025, 39)]
+_MULTIPLES = np.array([1.1, 2.5, 6, 15])
 # Keeping all background costs this share of the merit, so that events that add nothing are cut.
 _COST = 0.03
 
@@ -45,12 +46,14 @@ def choose_cuts(signal: ScoredRows, sidebands: ScoredRows, folds: int, rule: Cut
     cuts = np.full((folds, rule.categories), np.inf)
     for fold in range(folds):
         ranked = [rank(r.score, r.weight, where=r.fold != fold) for r in (signal, sidebands)]
-        grid = np.unique(np.r_[-np.inf, ranked[0].cut_for(_EFFICIENCIES)])
+        # A strong classifier runs out of background before it loses any signal.
+        few = np.minimum(max(rule.fewest, 1) * _MULTIPLES / sidebands.weight.sum(), 1)
+        grid = np.unique(np.r_[-np.inf, ranked[0].cut_for(_EFFICIENCIES), ranked[1].cut_for(few)])
         s, b = (np.r_[r.efficiency(grid), 0] * r.total * folds / (folds - 1) for r in ranked)
         chosen = grid[_best_partition(s, b, rule)]
         # The tightest categories of all folds are the same category.
         cuts[fold] = np.r_[[chosen[0]] * (rule.categories - len(chosen)), chosen]
-    return cuts[:, np.r_[(np.diff(cuts) > 0).any(axis=0), True]]
+    return cuts[:, np.r_[(cuts[:, 1:] > cuts[:, :-1]).any(axis=0), True]]
 
 
 def _best_partition(signal: Floats, sidebands: Floats, rule: CutRule) -> list[int]:

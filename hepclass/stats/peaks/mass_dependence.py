@@ -18,7 +18,7 @@ _HARMLESS = 0.05
 # Within the peak, features such as a mass resolution tell something. More is the mass itself.
 _HARMLESS_IN_SIGNAL = 0.5
 _ALPHA = 3e-5
-_FEWEST_ROWS, _MOST_ROWS = 50, 8000
+FEWEST_ROWS, _MOST_ROWS = 50, 8000
 _MOST_PARTNERS = 8
 _SIGNAL_LIKE_SHARES = (0.1, 0.01)
 _NEAREST_SHARES = (1 / 4, 1 / 16)
@@ -127,17 +127,17 @@ class _Regression:
         self._features, mass = sample
         self._admitted: list[int] = []
         self._terms: dict[int, Floats] = {}
-        # The admitted features' own terms, and the same with the terms of their pairs.
-        self._bases = [np.empty((len(mass), 0))] * 2
+        # Ever more terms of the admitted features, since few rows can test only a few.
+        self._bases = [np.empty((len(mass), 0))] * 3
         self._proposed = self._bases
-        self._usable = len(mass) >= _FEWEST_ROWS and bool(np.ptp(mass) > 0)
+        self._usable = len(mass) >= FEWEST_ROWS and bool(np.ptp(mass) > 0)
         if not self._usable:
             return
         low, high = np.quantile(np.nan_to_num(self._features), [0.1, 0.9], axis=0)
         self._spreads = np.log(high - low + 1e-30)
         distance = _ranks(np.abs(mass - centre))
         # A flag on a few rows is too far from Gaussian for the F-test.
-        nearest = (distance < -0.8) & (len(mass) >= 10 * _FEWEST_ROWS)
+        nearest = (distance < -0.8) & (len(mass) >= 10 * FEWEST_ROWS)
         targets = np.column_stack([mass, distance, nearest])
         targets -= targets.mean(axis=0)
         self._targets = targets / np.maximum(np.linalg.norm(targets, axis=0), 1e-150)
@@ -155,7 +155,8 @@ class _Regression:
         unlike = np.abs(self._spreads[self._admitted] - self._spreads[column])
         partners = [self._admitted[index] for index in np.argsort(unlike)[:_MOST_PARTNERS]]
         pairs = [_pair_terms(values, self._features[:, other]) for other in partners]
-        terms = (own, np.column_stack([own, *pairs]))
+        filled = np.nan_to_num(values)
+        terms = (np.column_stack([filled, _log(filled)]), own, np.column_stack([own, *pairs]))
         self._proposed = [
             _orthonormal(new, basis)
             if 3 * (new.shape[1] + basis.shape[1]) < len(own)
@@ -196,7 +197,7 @@ def enhancement_near_window(score: Floats, mass: Floats, centre: float) -> float
     None unless that is both significant and large. The two sides are averaged, so that a slope,
     which the fit describes, does not count.
     """
-    sides = [side for side in (mass < centre, mass >= centre) if side.sum() >= _FEWEST_ROWS]
+    sides = [side for side in (mass < centre, mass >= centre) if side.sum() >= FEWEST_ROWS]
     distance, found = np.abs(mass - centre), []
     for cut in np.quantile(score, 1 - np.array(_PASSING_SHARES)) if sides else ():
         for share in _NEAREST_SHARES:

@@ -26,7 +26,8 @@ from hepclass.commands.significance.summary import (
 )
 from hepclass.config.peak import background_choice
 from hepclass.metrics.weights import effective_count
-from hepclass.stats.inference import Limits
+from hepclass.stats.fitting import FitError
+from hepclass.stats.inference import BAND_SIGMAS, Limits
 from hepclass.stats.peaks.envelope import BestFit, Envelope
 from hepclass.stats.peaks.sideband_fit import SidebandFit, fit_sidebands, goodness_of
 from hepclass.stats.peaks.toys import ToyZ, toy_limits, toy_z
@@ -106,7 +107,12 @@ class PeakTests:
 
     def limit(self, envelope: Envelope) -> Limit:
         """Without data, the median stands for the observed limit."""
-        asymptotic, toys = envelope.limits, self._toy_limits
+        try:
+            asymptotic, toys = envelope.limits, self._toy_limits
+        except FitError as error:
+            none = {"limit": math.nan, "asymptotic_limit": math.nan, "failure": str(error)}
+            bands = dict.fromkeys(("bands", "asymptotic_bands"), [math.nan] * len(BAND_SIGMAS))
+            return Limit.model_validate(none | bands | {"method": "asymptotic"})
         quoted = toys or asymptotic
         seen = envelope is self.observed
         return Limit(

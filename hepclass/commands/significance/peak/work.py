@@ -11,6 +11,7 @@ from hepclass.commands.significance.peak.results import PeakTests
 from hepclass.commands.significance.peak.rows import PeakReader
 from hepclass.commands.significance.refusals import RefusalError
 from hepclass.commands.significance.summary import ModelSignificance, SignificanceSummary
+from hepclass.config.models import ColumnSettings
 from hepclass.errors import InputError
 from hepclass.render.figure import Figure
 from hepclass.stats.fitting import FitError
@@ -44,7 +45,7 @@ def experiments(analysis: Analysis, plan: FitPlan) -> list[PeakExperiment]:
 
 def peak_summary(analysis: Analysis, plan: FitPlan) -> tuple[SignificanceSummary, list[Figure]]:
     every = experiments(analysis, plan)
-    models, refusals, failures, warnings, figures = {}, {}, [], [], list[Figure]()
+    models, refusals, warnings, figures = {}, {}, [], list[Figure]()
     for experiment in analysis.progress.track(every, "Fitting the peak", len(every)):
         name, tests = experiment.model, PeakTests(experiment)
         try:
@@ -56,7 +57,6 @@ def peak_summary(analysis: Analysis, plan: FitPlan) -> tuple[SignificanceSummary
             if isinstance(error, RefusalError):
                 refusals[name] = str(error)
             else:
-                failures.append(name)
                 warnings.append(f"{name}: no result, since {error}.")
             signals = experiment.reader.samples("signal")
             models[name] = ModelSignificance(
@@ -68,7 +68,7 @@ def peak_summary(analysis: Analysis, plan: FitPlan) -> tuple[SignificanceSummary
         limit_on="mu" if every[0].signal_is_known else "signal_yield",
         models=models,
         refusals=refusals,
-        failed_fits=failures,
+        failed_fits=[n for n, each in models.items() if n not in refusals and each.has_failed_fit],
         warnings=warnings,
     )
     return summary, figures
@@ -93,12 +93,18 @@ def _assumptions(experiment: PeakExperiment) -> Iterator[str]:
         yield f"Nothing gives the size of {', '.join(free)}, so the fit determines it."
     if backgrounds:
         yield "Systematics change the yields of background samples, and not their shapes."
+    analysis = experiment.reader.analysis
+    for name in analysis.model_names:
+        if isinstance(analysis.config.models[name], ColumnSettings):
+            yield f"The score of {name} was not trained on these sidebands, and ignores the mass."
     if settings.checked_features:
         yield f"{', '.join(settings.checked_features)} cannot shape the background into a peak."
 
 
 def _warnings(experiment: PeakExperiment, result: ModelSignificance) -> Iterator[str]:
     fit, kept = result.observed_fit, experiment.kept_signal
+    if result.limit and result.limit.failure:
+        yield f"no limit, since {result.limit.failure}."
     if result.peak and result.peak.sideband_goodness_p < _POOR_FIT:
         p = result.peak.sideband_goodness_p
         yield f"the fit describes the sidebands poorly (p = {p:.2g}). Look at its pulls."
