@@ -95,8 +95,8 @@ def _where_it_belongs(key: str, *, in_model: bool) -> str:
     sections = dict.fromkeys(_sections_with(key, Config, ()))
     places = [
         f"under {'.'.join(section)!r}" if section else "at the top level"
-        for section in sorted(sections, key=len)
-        if not (in_model and section[:1] == ("models",))
+        for section in sorted(sections, key=lambda path: ("reweight" in path, len(path)))
+        if not (in_model and section[:1] == ("models",)) and section[:2] != ("reweight", "model")
     ]
     return f" It belongs {' or '.join(places[:2])}." if places else ""
 

@@ -22,7 +22,9 @@ _SURVEY_KNOTS = 160
 _SURVEY_EVENTS = 50_000
 _EVENTS_BEYOND_QUANTILE = 8
 _UPPER_LEVELS = np.array([0.5, 1, 1.5, 2.2, 3, 3.8, 4.6, 5.7, 6.9, 8])
-_PASSES = 3
+_PASSES = 2
+_ROUNDS = 3
+_MOST_EVENTS = 250_000
 RAMP = 1e-4
 """Without it, the score would jump at a margin that many events share, as a tree's do."""
 
@@ -128,9 +130,10 @@ def _nodes(events: Margins, axes: Sequence[Floats], levels: Floats) -> Floats:
     fits their shift and stretch, by the score functions of that distribution, and then the share
     below each level. Only these corrections need the weights' signs.
     """
+    events = events.take(slice(None, None, -(-len(events.weight) // _MOST_EVENTS)))
     margin, points, weight = events
     smoother = GridSmoother(axes, points, weight)
-    trend = smoother.fit(margin, signed=False, rounds=_PASSES)
+    trend = smoother.fit(margin, signed=False, rounds=_ROUNDS)
     residual = margin - smoother.at_events(trend)
     typical = np.average(np.abs(residual), weights=np.abs(weight)) + RAMP
     spread = np.maximum(smoother.fit(np.abs(residual) / typical, signed=False), 0.1)
@@ -141,7 +144,7 @@ def _nodes(events: Margins, axes: Sequence[Floats], levels: Floats) -> Floats:
         with_missing = np.pad(nodes.reshape(*smoother.shape, -1), [*[(0, 1)] * len(axes), (0, 0)])
         return _table(axes, levels, with_missing).apply(margin, points)
 
-    for _ in range(_PASSES):
+    for _ in range(_PASSES + (weight < 0).any()):
         level = reached(nodes).clip(-6, 6)
         pull = np.tanh(level / 2)
         shift = smoother.fit(3 * pull)
