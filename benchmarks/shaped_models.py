@@ -33,7 +33,8 @@ def measure(folder: Path, n: int, threads: int) -> None:
     (path := folder / "a.yaml").write_text(yaml.safe_dump(config))
 
     def seconds(*arguments: object) -> str:
-        return f"{timed(sys.executable, '-m', 'hepclass', *arguments, '--threads', threads).seconds:.1f}"
+        run = timed(sys.executable, "-m", "hepclass", *arguments, "--threads", threads)
+        return f"{run.seconds:.1f}"
 
     seconds("split", path)
     for name in MODELS:

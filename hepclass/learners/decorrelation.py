@@ -1,6 +1,9 @@
 """Fitting the table that makes one class's efficiency flat in some spectators."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy.special import expit
@@ -9,16 +12,20 @@ from hepclass.arrays import Bools, Floats, Ints
 from hepclass.config.model_base import DecorrelateSettings
 from hepclass.data.events import Events, MatrixView
 from hepclass.errors import InputError, nearest
+from hepclass.folds import mix
 from hepclass.learners.flattening import (
     FEWEST_EVENTS,
     RAMP,
     Margins,
+    Trial,
     fit_flattening,
     fit_flattening_per_bin,
+    joined,
 )
 from hepclass.learners.per_bin import Binned
 from hepclass.metrics.ks import ks_test
 from hepclass.metrics.ranking import rank
+from hepclass.metrics.roc import auc_with_error
 from hepclass.metrics.weights import effective_count
 from hepclass.predictors.decorrelation import Decorrelation
 from hepclass.predictors.scorer import FoldScorer
@@ -30,6 +37,9 @@ _LEVEL_STEP = 0.5
 _OUTERMOST_LEVEL = 8.0
 _MOST_EVENTS = 400_000
 _HARMLESS_OVERTRAINING = 0.05
+_HARMLESS_SHIFT = 0.02
+_PLENTY = 30_000
+_COPIES = 3
 
 
 def decorrelated(
@@ -38,64 +48,93 @@ def decorrelated(
     events: Events,
     parts: tuple[Ints, Ints],
     *,
+    retrain: Callable[[Ints], FoldScorer],
     place: Binned | None = None,
     threads: int = 1,
 ) -> FoldScorer:
     """The scorer with a table. `parts` are the training and the validation rows.
 
     A plain name gets the table of `fit_decorrelation`, so that it keeps giving the same models.
+    `retrain` gives the same kind of model from fewer training rows.
     """
-    settings = DecorrelateSettings.of(given)
+    settings, (train, validation) = DecorrelateSettings.of(given), parts
     for name in settings.variables:
         if name not in events.spectators:
             known = nearest(name, events.spectators)
             raise InputError(f"decorrelate: {name!r} is not a spectator.{known}")
     members = (events.signal == (settings.role == "signal")) & (events.weight != 0)
 
-    def margins(inside: Bools) -> Margins:
-        seen, unseen = (rows[inside[rows]] for rows in parts)
-        return _margins(scorer, settings, events, seen, unseen, threads)
+    def tried(model: FoldScorer, seen: Ints, unseen: Ints, inside: Bools) -> Trial:
+        seen, unseen = seen[inside[seen]], unseen[inside[unseen]]
+        stride = -(-len(seen) // _MOST_EVENTS) or 1
+        own = (
+            _margins(model, settings, events, rows[::stride], threads) for rows in (seen, unseen)
+        )
+        return Trial(*own)
+
+    @cache
+    def copies() -> list[tuple[FoldScorer, Ints, Ints]]:
+        part = mix(events.identity[train]) % np.uint64(_COPIES)
+        splits = [(train[part != each], train[part == each]) for each in range(_COPIES)]
+        with suppress(InputError):  # There are too few events to spare any.
+            return [(retrain(seen), seen, unseen) for seen, unseen in splits]
+        return []
+
+    def evidence(inside: Bools, where: str = "") -> tuple[Margins, list[Trial]]:
+        own = tried(scorer, train, validation, inside)
+        _require_enough(joined(own), settings, where)
+        if _shift_is_harmless(own):
+            return joined(own), []
+        if effective_count(own.unseen.weight) > _PLENTY:
+            return own.unseen, []
+        trials = [tried(*each, inside) for each in copies()]
+        if trials and all(_count(each.seen) >= FEWEST_EVENTS for each in (own, *trials)):
+            return own.seen, [own, *trials]
+        return joined(own), []
 
     if place:
-        bins = [margins(members & (place.bin == i)) for i in range(len(place.bins.labels))]
-        for label, own in zip(place.bins.labels, bins, strict=True):
-            _require_enough(own, settings, f" in the bin {label}")
+        labels = enumerate(place.bins.labels)
+        bins = [evidence(members & (place.bin == i), f" in the bin {label}") for i, label in labels]
         edges = place.edges.astype(np.float64) + place.offset
         return replace(scorer, decorrelation=fit_flattening_per_bin(bins, edges))
-    own = margins(members)
     if isinstance(given, str):
-        table = fit_decorrelation(own.margin, own.spectators[:, 0], own.weight)
-        return replace(scorer, decorrelation=table)
-    _require_enough(own, settings, "")
-    return replace(scorer, decorrelation=fit_flattening(own))
+        own = tried(scorer, train, validation, members)
+        margin, spectators, weight = own.unseen if _differ(own) else joined(own)
+        return replace(scorer, decorrelation=fit_decorrelation(margin, spectators[:, 0], weight))
+    return replace(scorer, decorrelation=fit_flattening(*evidence(members)))
 
 
 def _margins(
-    scorer: FoldScorer,
-    settings: DecorrelateSettings,
-    events: Events,
-    seen: Ints,
-    unseen: Ints,
-    threads: int,
+    scorer: FoldScorer, settings: DecorrelateSettings, events: Events, rows: Ints, threads: int
 ) -> Margins:
-    """All of these events, or only the unseen ones if the model is overtrained."""
-    stride = -(-len(seen) // _MOST_EVENTS)
-    rows = np.concatenate([seen[::stride], unseen[::stride]])
     margin = scorer.margin(MatrixView(events.features, rows=rows), threads=threads)
     spectators = np.column_stack([events.spectators[name][rows] for name in settings.variables])
-    whole = Margins(margin, spectators, events.weight[rows])
-    new = np.arange(len(rows)) >= len(seen[::stride])
-    return whole.take(new) if whole.weight[new].sum() > 0 and _differ(whole, new) else whole
+    return Margins(margin, spectators, events.weight[rows])
 
 
-def _differ(events: Margins, unseen: Bools) -> bool:
-    test = ks_test(*(rank(events.margin, events.weight, where=own) for own in (unseen, ~unseen)))
+def _differ(trial: Trial) -> bool:
+    if not trial.unseen.weight.sum() > 0:
+        return False
+    test = ks_test(*(rank(each.margin, each.weight) for each in (trial.unseen, trial.seen)))
     return test.distance > _HARMLESS_OVERTRAINING and test.p < 0.01
 
 
+def _shift_is_harmless(trial: Trial) -> bool:
+    """Whether unseen events surely rank as the seen ones do, to within 2%."""
+    if not all(each.weight.sum() > 0 for each in trial):
+        return False
+    whole = joined(trial)
+    unseen = np.arange(len(whole.weight)) >= len(trial.seen.weight)
+    area = auc_with_error(whole.margin, unseen, whole.weight)
+    return abs(area.value - 0.5) + 2 * area.error < _HARMLESS_SHIFT
+
+
+def _count(events: Margins) -> float:
+    return effective_count(events.weight[np.isfinite(events.spectators).all(axis=1)])
+
+
 def _require_enough(events: Margins, settings: DecorrelateSettings, where: str) -> None:
-    count = effective_count(events.weight[np.isfinite(events.spectators).all(axis=1)])
-    if count < FEWEST_EVENTS:
+    if (count := _count(events)) < FEWEST_EVENTS:
         raise InputError(
             f"decorrelate needs {FEWEST_EVENTS} effective {settings.role} events with a value of "
             f"{' and '.join(settings.variables)}, but has {count:.2g}{where}."

@@ -62,14 +62,28 @@ def fit_fold(
     options = replace(options, refit=options.refit and not settings.decorrelate)
     section = settings.decorrelate
     plane_in = section.variables if isinstance(section, DecorrelateSettings) else []
-    fit, parts = partial(_fit, options=options, plane_in=plane_in), (train_rows, validation_rows)
-    if place := settings.bins and binned(settings.bins, events, options.recipe):
-        scorer, record = fit_per_bin(fit, settings, events, parts, place, options.recipe)
-    else:
-        scorer, record = fit(settings, events, *parts)
-    if flat := settings.decorrelate:
-        scorer = decorrelated(scorer, flat, events, parts, place=place, threads=options.threads)
-    return FittedFold(scorer, record)
+    fit = partial(_fit, options=options, plane_in=plane_in)
+    place = settings.bins and binned(settings.bins, events, options.recipe)
+
+    def trained(rows: Ints) -> FittedFold:
+        parts = rows, validation_rows
+        if place:
+            return FittedFold(*fit_per_bin(fit, settings, events, parts, place, options.recipe))
+        return fit(settings, events, *parts)
+
+    fitted = trained(train_rows)
+    if settings.decorrelate is None:
+        return fitted
+    scorer = decorrelated(
+        fitted.scorer,
+        settings.decorrelate,
+        events,
+        (train_rows, validation_rows),
+        retrain=lambda rows: trained(rows).scorer,
+        place=place,
+        threads=options.threads,
+    )
+    return fitted._replace(scorer=scorer)
 
 
 def _fit(

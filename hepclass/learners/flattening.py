@@ -1,6 +1,6 @@
 """The quantiles of one class's margin, as smooth functions of up to three spectators."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -44,22 +44,54 @@ class Margins(NamedTuple):
         return rank(self.margin, self.weight).cut_for(expit(-levels)) + RAMP * levels
 
 
-def fit_flattening(events: Margins) -> GridDecorrelation:
-    """A table that makes these events' efficiency flat in their spectators, at every cut."""
+class Trial(NamedTuple):
+    """One model's margins for the events that it was trained on, and for others."""
+
+    seen: Margins
+    unseen: Margins
+
+
+def joined(parts: Iterable[Margins]) -> Margins:
+    return Margins(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def fit_flattening(events: Margins, trials: Sequence[Trial] = ()) -> GridDecorrelation:
+    """A table that makes these events' efficiency flat in their spectators, at every cut.
+
+    With `trials`, these are the events that the model was trained on, and the trials measure how
+    new events differ from such events.
+    """
     count = effective_count(events.weight)
     axes, levels = choose_knots(events, count), _levels(count)
-    return _table(axes, levels, _all_nodes(events, axes, levels))
+    return _table(axes, levels, _corrected_nodes(events, trials, axes, levels))
 
 
-def fit_flattening_per_bin(bins: Sequence[Margins], edges: Floats) -> GridDecorrelation:
+def fit_flattening_per_bin(
+    bins: Sequence[tuple[Margins, Sequence[Trial]]], edges: Floats
+) -> GridDecorrelation:
     """The same in each bin on its own. The binned variable is the table's last spectator."""
-    count = float(np.median([effective_count(each.weight) for each in bins]))
-    axes = choose_knots(Margins(*map(np.concatenate, zip(*bins, strict=True))), count)
-    levels = _levels(count)
-    nodes = np.stack([_all_nodes(each, axes, levels) for each in bins], axis=-2)
+    count = float(np.median([effective_count(events.weight) for events, _ in bins]))
+    axes, levels = choose_knots(joined(events for events, _ in bins), count), _levels(count)
+    nodes = np.stack([_corrected_nodes(*each, axes, levels) for each in bins], axis=-2)
     # Equal rows at both ends of a bin make a step. The last row is for NaN, which has no score.
     ends = np.column_stack([edges[:-1], np.nextafter(edges[1:], -np.inf)]).ravel()
     return _table([*axes, ends], levels, nodes[..., [*np.arange(len(bins)).repeat(2), 0], :])
+
+
+def _corrected_nodes(
+    events: Margins, trials: Sequence[Trial], axes: Sequence[Floats], levels: Floats
+) -> Floats:
+    """A trial's own table takes out its model's trends. What its unseen events show is the bias."""
+    nodes, reached = _all_nodes(events, axes, levels), []
+    for seen, unseen in trials:
+        table = _table(axes, levels, nodes if seen is events else _all_nodes(seen, axes, levels))
+        reached.append(unseen._replace(margin=table.apply(unseen.margin, unseen.spectators)))
+    if not reached:
+        return nodes
+    wanted = _all_nodes(joined(reached), axes, levels).reshape(-1, len(levels))
+    inside = wanted.clip(levels[0], levels[-1])  # Beyond that, a table goes on with slope 1.
+    moved = _moved(nodes.reshape(wanted.shape), levels, inside) + (wanted - inside)
+    return np.sort(moved).reshape(nodes.shape)
 
 
 def _table(axes: Sequence[Floats], levels: Floats, nodes: Floats) -> GridDecorrelation:

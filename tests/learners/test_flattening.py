@@ -119,3 +119,30 @@ def test_too_few_events_with_the_variables_are_refused():
     events = events_of(rng.normal(size=(400, 2)), signal, spectators=spectators)
     with pytest.raises(InputError, match="30 effective signal events with a value of t, but has 0"):
         fit("fisher", events, decorrelate={"variables": ["t"], "class": "signal"})
+
+
+@pytest.mark.parametrize(
+    ("kind", "deep"),
+    [
+        ("xgboost", {"n_estimators": 30, "max_depth": 7, "early_stopping_rounds": None}),
+        ("random_forest", {"n_estimators": 20, "min_samples_leaf": 1}),
+    ],
+)
+def test_an_overtrained_model_is_flat_on_new_events(kind, deep):
+    """Each third has 600 training events, so the margins are three of their standard errors."""
+
+    def sample(seed, n):
+        rng = np.random.default_rng(seed)
+        signal, mass = rng.random(n) < 0.5, rng.random(n)
+        x = rng.normal(size=(n, 6)) + np.outer(signal * 2 * mass + mass, [1, 0, 0, 0, 0, 0])
+        return events_of(np.c_[x, mass], signal, spectators={"m": mass})
+
+    scorer = fit(kind, sample(0, 5000), decorrelate=["m"], **deep).scorer
+    fresh = sample(1, 60_000)
+    mass = fresh.spectators["m"][~fresh.signal]
+    score = scorer.score(fresh.features[~fresh.signal], mass)
+    for third in range(3):
+        own = score[(3 * mass).astype(int) == third]
+        assert np.mean(own > 0.5) == pytest.approx(0.5, abs=0.06)
+        assert np.mean(own > 0.9) == pytest.approx(0.1, abs=0.04)
+        assert np.mean(own > 0.99) < 0.025
