@@ -24,6 +24,7 @@ _EVENTS_BEYOND_QUANTILE = 8
 _UPPER_LEVELS = np.array([0.5, 1, 1.5, 2.2, 3, 3.8, 4.6, 5.7, 6.9, 8])
 _PASSES = 2
 _ROUNDS = 3
+_SHARES_OF_BIAS = (1, 0.9, 0.8, 0.7)
 _MOST_EVENTS = 250_000
 RAMP = 1e-4
 """Without it, the score would jump at a margin that many events share, as a tree's do."""
@@ -59,7 +60,7 @@ def fit_flattening(events: Margins, trials: Sequence[Trial] = ()) -> GridDecorre
     """A table that makes these events' efficiency flat in their spectators, at every cut.
 
     With `trials`, these are the events that the model was trained on, and the trials measure how
-    new events differ from such events.
+    new events differ from such events. The first is the model's own.
     """
     count = effective_count(events.weight)
     axes, levels = choose_knots(events, count), _levels(count)
@@ -88,10 +89,22 @@ def _corrected_nodes(
         reached.append(unseen._replace(margin=table.apply(unseen.margin, unseen.spectators)))
     if not reached:
         return nodes
-    wanted = _all_nodes(joined(reached), axes, levels).reshape(-1, len(levels))
-    inside = wanted.clip(levels[0], levels[-1])  # Beyond that, a table goes on with slope 1.
-    moved = _moved(nodes.reshape(wanted.shape), levels, inside) + (wanted - inside)
-    return np.sort(moved).reshape(nodes.shape)
+    bias = _all_nodes(joined(reached), axes, levels).reshape(-1, len(levels)) - levels
+
+    def corrected(share: float) -> Floats:
+        wanted = levels + share * bias
+        inside = wanted.clip(levels[0], levels[-1])  # Beyond that, a table goes on with slope 1.
+        moved = _moved(nodes.reshape(bias.shape), levels, inside) + (wanted - inside)
+        return np.sort(moved).reshape(nodes.shape)
+
+    def misfit(candidate: Floats) -> float:
+        margin, spectators, weight = trials[0].unseen
+        level = _table(axes, levels, candidate).apply(margin, spectators)
+        excess = weight @ ((level[:, None] < levels) - expit(levels))
+        return float(np.sum(excess**2 / (expit(levels) * expit(-levels))))
+
+    # Copies with fewer events are more overtrained. The model's own unseen events say by how much.
+    return min(map(corrected, _SHARES_OF_BIAS), key=misfit)
 
 
 def _table(axes: Sequence[Floats], levels: Floats, nodes: Floats) -> GridDecorrelation:
