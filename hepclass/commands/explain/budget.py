@@ -21,7 +21,7 @@ _PER_NODE = 1.5
 _EVENTS = (100, 5000)
 _REFERENCES = (4, 32)
 # References are given up before the events fall below this.
-_AMPLE_EVENTS = 1000
+_AMPLE_EVENTS = 300
 
 
 class Budget(NamedTuple):
@@ -75,7 +75,7 @@ def _own_cost(predictor: Predictor) -> float:
         case KernelMachine():
             return len(predictor.vectors) * (4 + predictor.n_inputs / 8)
         case Neighbours():
-            return len(predictor.points) * (1.5 + predictor.n_inputs / 40) + 150 * predictor.k
+            return len(predictor.points) * (2 + predictor.n_inputs / 30) + 150 * predictor.k
         case LogOdds() | Mixture():
             return 20 * predictor.predictor.n_outputs + _scoring_cost(predictor.predictor)
         case PerBin():

@@ -1,5 +1,6 @@
 """Explain each model, and save its values, tables and plots."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,8 @@ from hepclass.predictors.model import Model
 from hepclass.render.figure import Figure
 from hepclass.render.saved_plots import save_figures
 from hepclass.render.saved_tables import save_tables
+
+_ROUGH = 0.3
 
 
 def compute(analysis: Analysis, staging: Staging) -> ExplainSummary:
@@ -48,10 +51,20 @@ def compute(analysis: Analysis, staging: Staging) -> ExplainSummary:
             path = staging.path(f"explain/classes/{model.name}.parquet")
             _write_values(model, explained, own, outputs, path)
     skipped = [model.name for model in loaded if not model.folds]
-    summary = ExplainSummary(models=results, skipped=skipped)
+    summary = ExplainSummary(models=results, skipped=skipped, warnings=[*_warnings(results)])
     save_tables(staging, "explain", view(summary))
     save_figures(staging, "explain", figures)
     return summary
+
+
+def _warnings(results: Mapping[str, ModelExplanation]) -> Iterator[str]:
+    for name, result in results.items():
+        if result.references and result.sampling_error > _ROUGH:
+            yield (
+                f"{name}: single SHAP values have an error of {result.sampling_error:.0%}, which "
+                "also makes weak features look stronger than they are. To halve it, set "
+                f"explain.references to {min(4 * result.references, 4096)}."
+            )
 
 
 def _result(analysis: Analysis, model: Model, explained: Explained) -> ModelExplanation:
