@@ -13,7 +13,7 @@ from hepclass.config.smooth_models import BasisSettings, Scaling, SvmSettings
 from hepclass.config.tree_models import XGBoostSettings
 from hepclass.errors import InputError
 from hepclass.learners.categories import encoding
-from hepclass.learners.elimination.order import elimination_order, harmless_rise
+from hepclass.learners.elimination.order import elimination_order, enough_features
 from hepclass.learners.elimination.stand_in import StandIn
 from hepclass.learners.record import FeatureChoice, SetSize
 from hepclass.learners.registry import learn
@@ -89,12 +89,7 @@ def _eliminated(
     fixed = wanted if isinstance(wanted, int) else 0
     order = elimination_order(stand_in, max(_FEWEST_TRIED, fixed + fixed // 3))
     sizes = sorted({min(size, len(order)) for size in (*_CURVE_SIZES, fixed or 1, len(order))})
-    losses = {size: stand_in.fit(order[:size]).loss for size in sizes}
-    limit = (lowest := min(losses.values())) + harmless_rise(lowest)
-    enough = next(size for size in sizes if losses[size] <= limit)
-    while not fixed and enough > 1 and stand_in.fit(order[: enough - 1]).loss <= limit:
-        enough -= 1
-    curve = []
+    kept, curve = fixed or enough_features(stand_in, order, sizes), []
     if len(part := task.validation):
         event = event_labels(part.label, task.identity[part.rows])
         truth = (part.label == 1, part.weight.astype(np.float64), event)
@@ -106,7 +101,7 @@ def _eliminated(
                     features=size, auc=area.value, auc_error=area.error, lost=lost, lost_error=error
                 )
             )
-    return FeatureChoice(ranking=[names[at] for at in order], kept=fixed or enough, curve=curve)
+    return FeatureChoice(ranking=[names[at] for at in order], kept=kept, curve=curve)
 
 
 def _restricted(settings: Any, names: Sequence[str], kept: list[str]) -> Any:

@@ -6,17 +6,32 @@ nothing to remove, and the other is then worth as much as both were.
 
 import heapq
 import math
+from bisect import bisect_left
 
 import numpy as np
 
 from hepclass.learners.elimination.stand_in import StandIn
 
-_HARMLESS = 0.003
+# As a share of the loss, or of what the model saves of it. That costs about 0.0002 of AUC.
+_HARMLESS = 0.001
+# In units of 1 / the effective number of events.
+_LUCK = 2.0
 
 
-def harmless_rise(loss: float) -> float:
-    """A rise of the loss that costs about 0.0005 of AUC, and less near an AUC of 1."""
-    return _HARMLESS * max(0, min(loss, math.log(2) - loss))
+def _harmless_rise(stand_in: StandIn, loss: float) -> float:
+    return max(_HARMLESS * min(loss, math.log(2) - loss), _LUCK / stand_in.events)
+
+
+def enough_features(stand_in: StandIn, order: list[int], sizes: list[int]) -> int:
+    """The fewest that do as well as the best of these `sizes`."""
+
+    def loss(size: int) -> float:
+        return stand_in.fit(order[:size]).loss
+
+    limit = (lowest := min(map(loss, sizes))) + _harmless_rise(stand_in, lowest)
+    enough = next(size for size in sizes if loss(size) <= limit)
+    too_few = max((size for size in sizes if size < enough), default=0)
+    return bisect_left(range(enough), True, too_few + 1, key=lambda size: loss(size) <= limit)
 
 
 def elimination_order(stand_in: StandIn, most: int) -> list[int]:
@@ -52,7 +67,7 @@ def _screened(stand_in: StandIn, most: int) -> tuple[list[int], list[int]]:
         size = len(kept) - int(share * len(kept))
         if len(kept) - size < 2:
             return kept, dropped
-        if stand_in.fit(kept[:size]).loss > lowest + harmless_rise(lowest):
+        if stand_in.fit(kept[:size]).loss > lowest + _harmless_rise(stand_in, lowest):
             if share > 0.25 or len(kept) <= most:
                 share /= 2
                 continue

@@ -21,12 +21,11 @@ _SLICES = 3
 _SLICE_SALT = np.uint64(0x2545F4914F6CDD1D)
 _ENOUGH_HELD_OUT = 15_000
 _NEWTON_STEPS = 4
-_MOST_PRODUCTS = 24
-_PRODUCT_SIGNIFICANCE = 4.0
+_MOST_PRODUCTS = 32
 _BINS = 64
 _SKETCH_EVENTS = 2000
 _ROUNDS_PER_CHECK = 4
-_MOST_ROUNDS = 48
+_MOST_ROUNDS = 40
 _LEAST_PROGRESS = 1e-4
 
 
@@ -49,7 +48,7 @@ class StandIn:
         place = mix(task.identity[train.rows] ^ _SLICE_SALT) % np.uint64(_SLICES)
         count = min(_SLICES, -(-_ENOUGH_HELD_OUT * _SLICES // len(train)))
         self._held_out = [place == index for index in range(count)]
-        self._train = train
+        self._train, self.events = train, effective_size(train)
         self._fits: dict[frozenset[int], StandInFit] = {}
 
     def fit(self, features: list[int]) -> StandInFit:
@@ -108,10 +107,10 @@ class StandIn:
     ) -> tuple[Floats, Floats]:
         parameters = {
             "max_bin": _BINS,
-            "learning_rate": 0.35,
-            "max_depth": 5 if effective_size(part) > 5000 else 3,
-            "reg_lambda": 20,
-            "gamma": 8,
+            "learning_rate": 0.5,
+            "max_depth": 4,
+            "reg_lambda": 50,
+            "reg_alpha": 1,
             "min_child_weight": max(2, signed_leaf_weight(part)),
         }
         boosting = Boosting(parameters, self._task, part, labelled(matrix, part), [watched])
@@ -152,5 +151,6 @@ def _outstanding_pairs(x: Floats32, margins: Floats32, part: Part) -> Ints:
     pulls = x * (residuals(margins[:, None], part)[:, 0] * part.weight)[:, None]
     significance = np.triu(np.abs(ratio(pulls.T @ x, np.sqrt((pulls**2).T @ x**2))))
     best = np.argsort(-significance, axis=None, kind="stable")[:_MOST_PRODUCTS]
-    best = best[significance.flat[best] > _PRODUCT_SIGNIFICANCE]
+    # About the largest that so many products would reach by chance.
+    best = best[significance.flat[best] > np.sqrt(2 * np.log(significance.size + 1))]
     return np.column_stack(np.unravel_index(best, significance.shape))
