@@ -171,7 +171,13 @@ def _edges(values: Floats, signal: Bools, bins: int | Sequence[float]) -> Floats
         return np.array(bins)
     sides = [own for side in (signal, ~signal) if len(own := values[side & np.isfinite(values)])]
     some = [own[np.linspace(0, len(own) - 1, _EVENTS_FOR_EDGES, dtype=np.intp)] for own in sides]
-    return even_edges(np.concatenate([[], *some]), bins)
+    edges = even_edges(np.concatenate([[], *some]), bins)
+    if edges[0] % 1 == 0.5:  # Around integers
+        return edges
+    unit = 10 ** np.floor(np.log10((edges[1] - edges[0]) / 2))
+    return np.linspace(
+        unit * np.floor(edges[0] / unit), unit * np.ceil(edges[-1] / unit), len(edges)
+    )
 
 
 def _processes(events: Events) -> Iterator[Process]:
