@@ -141,6 +141,7 @@ def features(_: list[int]) -> None:
         with fresh_folder() as folder:
             config = copies.write_toy(Path(folder), kind, 20_000, 1, models)
             options = (config, "--threads", 1, "--no-plots", "--json")
+            timed(HEPCLASS, "split", *options)
             seconds = {
                 name: timed(HEPCLASS, "train", *options, "--model", name).seconds for name in models
             }

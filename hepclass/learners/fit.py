@@ -113,7 +113,9 @@ def _fit(
     if settings.keep_features:
         from hepclass.learners.elimination.choice import learn_on_fewer  # It imports XGBoost.
 
-        learnt = learn_on_fewer(settings, task, _physics_part(task.validation, task, events))
+        # With several classes too, the features are chosen for the score.
+        train = task.train if task.n_outputs == 1 else _physics_part(task.train, task, events)
+        learnt = learn_on_fewer(settings, task, train, _physics_part(task.validation, task, events))
     else:
         learnt = learn(settings, task)
     _require_varying(learnt.predictor, task, settings.type)

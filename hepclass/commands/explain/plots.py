@@ -46,8 +46,7 @@ class ShapPlots:
         ]
         caption = caption.format("that class")
         yield Figure(f"{name}_beeswarm_classes", swarms, section=name, caption=caption, columns=2)
-        used = [feature for feature, each in result.features.items() if each.mean_abs]
-        panels = [self._dependence(each) for each in used[: self.settings.dependence_plots]]
+        panels = [*map(self._dependence, _leading(result.features, self.settings.dependence_plots))]
         caption = "The SHAP value against the feature. Vertical spread shows interactions."
         for page, block in enumerate(blocks(len(panels), _PANELS_PER_PAGE), 1):
             stem = f"{name}_dependence" + (f"_{page}" if page > 1 else "")
@@ -65,7 +64,7 @@ class ShapPlots:
         return random.permutation(np.flatnonzero(random.random(len(weight)) * ceiling < weight))
 
     def _ranking(self, parts: Mapping[str, Mapping[str, MeanShap]]) -> Panel:
-        names = list(self.result.features)[: self.settings.plotted_features]
+        names = _leading(self.result.features, self.settings.plotted_features)
         bars = [
             Bars(
                 names,
@@ -78,7 +77,7 @@ class ShapPlots:
         return Panel(Axis(_SIZE), Axis(names_are_features=True), bars, title=self.model.name)
 
     def _beeswarm(self, output: int, ranked: Mapping[str, MeanShap], title: str) -> Panel:
-        names = list(ranked)[: self.settings.plotted_features]
+        names = _leading(ranked, self.settings.plotted_features)
         columns = [self._columns[name] for name in names]
         values = self.explained.shap.values[self._dots][:, columns, output].T
         width = max(float(np.ptp(values)), 1e-12) / _SWARM_BINS
@@ -92,7 +91,8 @@ class ShapPlots:
         )
         ticks = [(-row, name) for row, name in enumerate(names)]
         rows = Axis(ticks=ticks, names_are_features=True, limits=(0.4 - len(names), 0.6))
-        span = Axis(f"{title} ({self.model.name})", limits=_padded(values, 2 * width))
+        ends = values.min() - 2 * width, values.max() + 2 * width
+        span = Axis(f"{title} ({self.model.name})", limits=ends)
         return Panel(span, rows, [Reference("x", 0, dash="dotted"), dots])
 
     def _dependence(self, feature: str) -> Panel:
@@ -121,6 +121,11 @@ class ShapPlots:
         return Panel(along, Axis("SHAP value"), layers, title=self.model.name)
 
 
+def _leading(ranked: Mapping[str, MeanShap], most: int) -> list[str]:
+    """Without the features that the model does not use."""
+    return ([name for name, each in ranked.items() if each.mean_abs] or list(ranked))[:most]
+
+
 def _piled(values: Floats, width: float) -> Floats:
     """Heights within ±0.4: the dots in a bin of this width go above and below in turn."""
     place = np.round(values / width)
@@ -129,7 +134,3 @@ def _piled(values: Floats, width: float) -> Floats:
     turn[order] = np.arange(len(values)) - np.searchsorted(place[order], place[order])
     height = np.ceil(turn / 2) * (2 * (turn % 2) - 1)
     return np.asarray(0.4 * height / max(np.abs(height).max(), 4))
-
-
-def _padded(values: Floats, margin: float) -> tuple[float, float]:
-    return float(values.min() - margin), float(values.max() + margin)

@@ -34,26 +34,24 @@ _CURVE_SIZES = (*range(1, 9), 10, 12, 16, 20, 24, 32, 48, 64, 128, 256)
 _known: dict[Any, FeatureChoice] = {}
 
 
-def learn_on_fewer(settings: TrainedSettings, task: Task, validation: Part) -> Learnt:
-    """`validation` has two classes and physics weights. It only measures the AUC of each set."""
-    choice = _chosen(settings, task, validation)
+def learn_on_fewer(settings: TrainedSettings, task: Task, train: Part, validation: Part) -> Learnt:
+    """Both parts have two classes. `train` chooses, and `validation` gives the AUC of each set."""
+    choice = _chosen(settings, task, train, validation)
     kept = [name for name in task.names if name in choice.ranking[: choice.kept]]
     select = Select(len(task.names), np.array([task.names.index(name) for name in kept]))
     learnt = learn(_restricted(settings, task.names, kept), task.through([select], kept))
     return learnt.after([select]).noting(feature_choices=[choice])
 
 
-def _chosen(settings: TrainedSettings, task: Task, validation: Part) -> FeatureChoice:
+def _chosen(settings: TrainedSettings, task: Task, train: Part, validation: Part) -> FeatureChoice:
     wanted, names = settings.keep_features, task.names
     if isinstance(wanted, int) and wanted > len(names):
         raise InputError(
             f"keep_features is {wanted}, but the model has only {len(names)} features. "
             "Lower it, or write `auto`."
         )
-    train = task.train.thinned(_MOST_EVENTS, task.random("elimination"))
-    train = rebalanced(
-        replace(train, label=task.signal_classes[train.label].astype(np.int8)), train.weight
-    )
+    train = train.thinned(_MOST_EVENTS, task.random("elimination"))
+    train = rebalanced(train, train.weight)
     validation = validation.thinned(_MOST_VALIDATION_EVENTS, task.random("feature curve"))
     task = replace(task, train=train, validation=validation, signal_classes=np.array([False, True]))
     content = xxhash.xxh3_128(task.identity[train.rows].tobytes())

@@ -93,8 +93,9 @@ class StandIn:
         margins = _products(unseen, terms) @ coefficients
         if self._linear or not x.shape[1]:
             return margins.astype(np.float64), gain
-        # Only each column's quantiles count, and XGBoost finds them faster in sorted columns.
+        # XGBoost takes longer to find quantiles than to train, so it is handed them.
         sketch = np.sort(x[:: -(-len(x) // _SKETCH_EVENTS)], axis=0)
+        sketch = sketch[np.linspace(0, len(sketch) - 1, _BINS).round().astype(np.intp)]
         options = {"max_bin": _BINS, "nthread": self._task.threads}
         cuts = xgboost.QuantileDMatrix(sketch, **options)
         matrix = xgboost.QuantileDMatrix(x, base_margin=basis @ coefficients, ref=cuts, **options)
