@@ -9,7 +9,7 @@ CONFIG ?= configs/demo.yaml
 OUT ?= results/$(basename $(notdir $(CONFIG)))
 FLAGS ?=
 
-STAGES := split train validate cv roc significance report
+STAGES := split train validate cv roc explain significance report
 .PHONY: demo test test-slow test-root test-oldest lint bench $(STAGES)
 
 demo: $(VENV)/.runs
@@ -40,7 +40,7 @@ lint: $(VENV)/.tests
 	$(BIN)/lint-imports
 
 # Over an hour, on a machine that does nothing else. One of them: make bench BENCHMARKS=scoring
-BENCHMARKS ?= start_up end_to_end auto scoring reading auc fitting coverage variations limits flatness shaped_models reweighting scale
+BENCHMARKS ?= start_up end_to_end auto scoring reading auc fitting coverage variations limits explain flatness shaped_models reweighting scale
 bench: $(VENV)/.tests
 	for name in $(BENCHMARKS); do \
 	    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE ROOT_PREFIX=$(ROOT_PREFIX) \
@@ -49,7 +49,7 @@ bench: $(VENV)/.tests
 
 # hepclass knows what each result was made from, so these redo only what is out of date.
 train: split
-validate roc significance: train
+validate roc explain significance: train
 cv: split
 report: validate roc significance
 $(STAGES): $(VENV)/.runs

@@ -18,9 +18,8 @@ from tests.support import REPOSITORY, SCRIPT, invoke, toy_analysis
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 ENVIRONMENT = os.environ | {"PATH": f"{SCRIPT.parent}{os.pathsep}{os.environ['PATH']}"}
 QUICK_PAGES = {"README.md", "tutorial.md"}
-COMMANDS = (
-    "demo init inspect run split train validate cv roc significance report apply export ftest"
-)
+COMMANDS = """demo init inspect run split train validate cv roc explain significance report apply
+    export ftest"""
 
 
 def blocks(page, language):

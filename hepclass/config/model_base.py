@@ -82,6 +82,15 @@ class CommonSettings(Settings):
     def _list_of_variables(cls, given: Any) -> Any:
         return {"variables": given} if isinstance(given, list) else given
 
+    @field_validator("keep_features", mode="before")
+    @classmethod
+    def _count_or_auto(cls, given: Any) -> Any:
+        if given not in (None, "auto") and not (type(given) is int and given > 0):
+            raise ValueError(
+                "give a number of features from 1, or auto. To name them, use features"
+            )
+        return given
+
     @field_validator("per_bin")
     @classmethod
     def _one_variable(cls, given: dict[str, list[float]] | None) -> Any:

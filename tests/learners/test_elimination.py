@@ -82,6 +82,7 @@ def test_settings_may_name_features_that_go(tmp_path):
     [
         ("{type: fisher, keep_features: 4}", "only 3 features"),
         ("{type: fisher, keep_features: [x0]}", "To name them, use features"),
+        ("{type: fisher, keep_features: 0}", "from 1, or auto"),
         ("{type: column, score: x0, keep_features: 1}", "has no meaning"),
         (
             "{type: blend, members: [{type: mlp, keep_features: 1}, {type: knn}]}",
