@@ -1,9 +1,9 @@
-"""A predictor's SHAP values, term by term: exact for sums of trees, and sampled for the rest."""
+"""A predictor's SHAP values, term by term: exact for trees and linear ones, else sampled."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from hepclass.learners.task import Part, Transformed, in_memory
 from hepclass.metrics.weights import effective_count
 from hepclass.predictors.base import Predictor
 from hepclass.predictors.composite import PerBin, Pipeline
+from hepclass.predictors.network import Network
 from hepclass.predictors.origins import COLUMN_STEPS, origins
 from hepclass.predictors.trees import Trees
 
@@ -48,6 +49,11 @@ class Batch:
     bin: int = 0
     threads: int = 1
 
+    @property
+    def is_ample(self) -> bool:
+        """Whether the events give a better mean than the references do."""
+        return effective_count(self.weight) > len(self.references)
+
 
 def column_terms(predictor: Predictor) -> Iterator[Term]:
     """The terms of a predictor. Steps that mix features stay inside a term's own predictor."""
@@ -64,28 +70,41 @@ def attribute(predictor: Predictor, batch: Batch) -> Attribution:
     shape = (*batch.x.shape, predictor.n_outputs)
     total = Attribution(np.zeros(shape), np.zeros(shape[::2]), np.zeros(shape))
     for term in column_terms(predictor):
-        own = (_exact if isinstance(term.predictor, Trees) else _sampled)(term, batch)
+        own = _attribute_term(term, batch)
         for summed, part in zip(total, own, strict=True):
             summed[:] += term.weight * part
     return total
 
 
-def _exact(term: Term, batch: Batch) -> Attribution:
-    """A category's indicators, or a feature and its flag, are added up afterwards."""
-    steps, trees, _ = term
-    assert isinstance(trees, Trees)
-    if not len(cover := trees.cover):
-        part = batch.training()
-        cover = recounted_covers(trees, in_memory(Transformed(part.features, steps)), part.weight)
-    by_column, base = tree_shap(trees, cover, Transformed(batch.x, steps)[:], batch.threads)
-    values = np.zeros((*batch.x.shape, trees.n_outputs))
+def is_linear(predictor: Predictor) -> TypeGuard[Network]:
+    return isinstance(predictor, Network) and len(predictor.layers) == 1
+
+
+def _attribute_term(term: Term, batch: Batch) -> Attribution:
+    steps, inner, _ = term
+    x = Transformed(batch.x, steps)[:]
+    if isinstance(inner, Trees):
+        if not len(cover := inner.cover):
+            part = batch.training()
+            seen = in_memory(Transformed(part.features, steps))
+            cover = recounted_covers(inner, seen, part.weight)
+        by_column, base = tree_shap(inner, cover, x, batch.threads)
+    elif is_linear(inner):
+        layer, references = inner.layers[0], Transformed(batch.references, steps)[:]
+        population, weight = (x, batch.weight) if batch.is_ample else (references, None)
+        mean = np.average(population.astype(np.float64), axis=0, weights=weight)
+        by_column, base = (x - mean)[:, :, None] * layer.weights, mean @ layer.weights + layer.bias
+    else:
+        return _sampled(term, x, batch)
+    # A category's indicators, or a feature and its flag, are added up.
+    values = np.zeros((*batch.x.shape, inner.n_outputs))
     for column, feature in enumerate(origins(steps, batch.x.shape[1])):
         values[:, feature] += by_column[:, column]
     return Attribution(values, base, np.zeros(()))
 
 
-def _sampled(term: Term, batch: Batch) -> Attribution:
-    x, references = (Transformed(each, term.steps)[:] for each in (batch.x, batch.references))
+def _sampled(term: Term, x: Floats32, batch: Batch) -> Attribution:
+    references = Transformed(batch.references, term.steps)[:]
     origin = origins(term.steps, batch.x.shape[1])
     halves = []
     for half in (slice(0, None, 2), slice(1, None, 2)):
@@ -94,7 +113,7 @@ def _sampled(term: Term, batch: Batch) -> Attribution:
         )
         # Against the whole population, each feature's values average to 0. What they average to
         # here is the error of having few references, so it goes into the base value.
-        if effective_count(batch.weight) > len(references):
+        if batch.is_ample:
             mean = np.average(values, axis=0, weights=batch.weight)
             values, base = values - mean, base + mean.sum(axis=0)
         halves.append((values, base))

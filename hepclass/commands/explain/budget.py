@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.commands.explain.attribution import column_terms
+from hepclass.commands.explain.attribution import column_terms, is_linear
 from hepclass.config.explain import ExplainSettings
 from hepclass.export.ensembles import Term, terms
 from hepclass.predictors.base import Predictor
@@ -18,7 +18,7 @@ from hepclass.predictors.trees import Trees
 # All costs are rough nanoseconds on one core.
 _BUDGET = 3e9
 _PER_NODE = 1.5
-_EVENTS = (100, 5000)
+_EVENTS = (30, 5000)
 _REFERENCES = (4, 32)
 # References are given up before the events fall below this.
 _AMPLE_EVENTS = 300
@@ -42,11 +42,11 @@ def budget_for(predictor: Predictor, settings: ExplainSettings) -> Budget:
     per_reference = sum(
         2 * (len(set(origins(steps, predictor.n_inputs))) + 1) * _scoring_cost(inner)
         for steps, inner, _ in explained
-        if not isinstance(inner, Trees)
+        if not (isinstance(inner, Trees) or is_linear(inner))
     )
     references = int(np.clip(_BUDGET / _AMPLE_EVENTS / max(per_reference, 1), *_REFERENCES))
     references = settings.references or references - references % 2
-    events = int(np.clip(_BUDGET / (per_event + references * per_reference), *_EVENTS))
+    events = int(np.clip(_BUDGET / (1 + per_event + references * per_reference), *_EVENTS))
     recounted = any(not len(each.cover) for each in trees)
     return Budget(settings.events or events, references, not per_reference, recounted)
 

@@ -56,7 +56,7 @@ def _method(model: ModelExplanation) -> str:
         f"They are sampled with {model.references} reference events, which leaves an error of "
         f"{model.sampling_error:.1%} on a single value."
         if model.references
-        else "They are exact for the trees."
+        else "They are exact."
     )
     recounted = " The trees' covers were recounted on training events." * model.recounted_covers
     binned = " The choice of the bin is part of the base value." * bool(model.bins)
