@@ -7,6 +7,7 @@ and counting of `significance`. Results are kept line by line, so a study goes o
 import json
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,9 +18,9 @@ import pyarrow.parquet as pq
 import yaml
 
 from hepclass.analysis.collector import Collector
-from hepclass.analysis.fit_plan import make_plan
+from hepclass.analysis.fit_plan import Case, make_plan
 from hepclass.commands.significance.binned import BinnedFit
-from hepclass.commands.significance.experiments import Case
+from hepclass.commands.significance.experiments import Experiments
 from hepclass.commands.significance.hypotest import Fitter, Observation
 from hepclass.commands.significance.sidebands import Sidebands
 from hepclass.commands.significance.work import prepare
@@ -187,8 +188,9 @@ class Outcome(NamedTuple):
     observed_counting: float
 
 
-def analyse(toy: Toy) -> Outcome:
-    """As `hepclass significance --unblind`, without limits, tables and plots."""
+@contextmanager
+def experiments_of(toy: Toy) -> Iterator[tuple[Collector, Experiments | None]]:
+    """Train, and fill the templates with the data unblinded. None if the analysis is refused."""
     options = {"threads": 1, "unblind": True, "progress": Silent(quiet=True)}
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -196,11 +198,16 @@ def analyse(toy: Toy) -> Outcome:
     ):
         train_models(analysis)
         collector = Collector(analysis, make_plan(analysis))
-        prepared = prepare(collector, Sidebands(collector))
-        if prepared.refusals:
+        yield collector, prepare(collector, Sidebands(collector)).experiments.get(Case("m", None))
+
+
+def analyse(toy: Toy) -> Outcome:
+    """As `hepclass significance --unblind`, without limits, tables and plots."""
+    with experiments_of(toy) as (collector, experiments):
+        if experiments is None:
             return Outcome(np.nan, np.nan, np.nan)
-        experiment = prepared.experiments[Case("m", None)]
-        fit, fitter = BinnedFit(experiment), Fitter(ToySource(1, analysis.executor), False)
+        fit, experiment = BinnedFit(experiments.headline), experiments.on_score
+        fitter = Fitter(ToySource(1, collector.analysis.executor), False)
         binned = fitter.test("the binned fit", fit.model, fit.observed).quoted
         templates = experiment.templates
         cuts = counting.choose_cuts(templates, experiment.plan.settings).cuts

@@ -26,16 +26,17 @@ from hepclass.config.significance import SignificanceSettings
 from hepclass.stats.binning import DEFAULT_RULE
 from hepclass.stats.counting import choose_cuts, counting_model
 from hepclass.stats.inference import discovery, simulation_error
+from hepclass.stats.layout import Processes, k_folds
 from hepclass.stats.likelihood import Dataset, Likelihood
 from hepclass.stats.merit import asimov_z
 from hepclass.stats.methods import choose_method, exact_z
 from hepclass.stats.regions import Binning, Rows
-from hepclass.stats.templates import Processes, Templates, k_folds, make_templates
+from hepclass.stats.templates import Templates, make_templates
 from hepclass.stats.toys import toy_q0
 
 SIGNAL, BACKGROUND, SEPARATION = 30.0, 5000.0, 2.2
 FOLDS, PSEUDO_DATA = 5, 200
-PROCESSES = Processes(("signal", "background"), np.array([True, False]), np.arange(2))
+PROCESSES = Processes(("signal", "background"), np.array([True, False]), np.arange(2)[:, None])
 
 
 TREES = {"type": "xgboost", "max_depth": 3, "n_estimators": 30}

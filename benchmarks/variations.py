@@ -18,11 +18,12 @@ from benchmarks.coverage import PROCESSES
 from hepclass.arrays import Floats
 from hepclass.stats.binning import DEFAULT_RULE
 from hepclass.stats.inference import asimov_significance
+from hepclass.stats.layout import k_folds
 from hepclass.stats.likelihood import Likelihood, Nuisance
 from hepclass.stats.regions import Binning, Rows
-from hepclass.stats.shifts import Pairs, measure_shift
+from hepclass.stats.shifts import Changes, Pairs, Shift, effect_of
 from hepclass.stats.signal_noise import noise_bias
-from hepclass.stats.templates import Templates, Varied, k_folds, make_templates
+from hepclass.stats.templates import Templates, Varied, make_templates
 from hepclass.stats.variations import regularised
 
 SIGNAL, BACKGROUND, NOMINAL_EVENTS = 100.0, 8000.0, 300_000
@@ -62,8 +63,11 @@ def quoted_z(rows: Rows, templates: Templates, variation: str, n: int, random: R
     score = random.normal(shift, width, n) + 2 * (random.random(n) < like_signal)
     varied = _rows(np.ones(n, dtype=int), score, np.full(n, BACKGROUND / n), random)
     unpaired = Pairs(np.arange(0), np.arange(0))
-    side = measure_shift(templates.layout, rows, varied, unpaired, ~PROCESSES.signal)
-    systematic = Varied("generator", np.ones((2, 2)), (side, side.mirrored()))
+    layout, own = templates.layout, rows.take(rows.sample == 1)
+    nominal = Changes.nominal(layout, layout.places(own), own.weight)
+    changes, side = Changes.between(layout, own, varied, unpaired), Shift.zero(layout)
+    side.add(layout, 1, effect_of(layout, nominal, changes, shape_only=False))
+    systematic = Varied("generator", ~PROCESSES.signal, np.ones((2, 2)), (side, side.mirrored()))
     return _z(replace(templates, systematics=(systematic,)).binned().likelihood())
 
 

@@ -85,14 +85,17 @@ def _large_signature(path: Path, _state: tuple[int, ...]) -> str:
         return file_digest(file, xxh3_128).hexdigest()
 
 
-def to_json(value: Any) -> str:
+def to_json(value: Any, indent: int | None = 2) -> str:
     """Strict JSON, with null for numbers that are not finite.
 
     >>> to_json(float("nan"))
     'null'
     """
-    finite = json.loads(json.dumps(value), parse_constant=lambda _: None)
-    return json.dumps(finite, indent=2)
+    import pydantic_core
+
+    return pydantic_core.to_json(
+        value, indent=indent, ensure_ascii=True, inf_nan_mode="null"
+    ).decode()
 
 
 def digest(value: Any) -> str:

@@ -122,7 +122,9 @@ class CountedToy:
 
     def files(self):
         written = (self.folder / "out/significance").rglob("*.*")
-        return {path.name: path.read_text() for path in written if path.name != "summary.json"}
+        return {
+            path.name: path.read_text("latin-1") for path in written if path.name != "summary.json"
+        }
 
 
 def modifier(workspace, sample, name, channel=0):

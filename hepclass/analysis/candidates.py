@@ -37,6 +37,9 @@ class CandidateRows:
         if not (known := rows.file >= 0).any():
             return None
         collision = np.array([not each.simulated for each in self.samples])[self._owner]
+        keys = rows.identity ^ mix(rows.file.astype(np.uint64)) * ~collision
+        if distinct(keys[known]) == np.count_nonzero(known):
+            return None
         by_id = known & collision & self.unique_ids
         by_place = known & ~by_id
         labels = np.arange(len(known))

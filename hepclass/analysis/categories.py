@@ -31,7 +31,8 @@ class Categories:
     """The categories of a config, compiled for one sample's recipe.
 
     An event is in one category at most: the first signal region that it passes, or else the first
-    control region. So nothing counts twice, and no control region shows a signal region's event.
+    control region, or else the first validation region. So nothing counts twice, and no control
+    region shows a signal region's event.
     """
 
     def __init__(self, settings: Mapping[str, Category], recipe: Recipe) -> None:
@@ -61,17 +62,41 @@ class Categories:
     def uses_score(self, index: int) -> bool:
         return index < len(self._cuts) and SCORE in columns_read(self._cuts[index])
 
+    @property
+    def follow_score(self) -> bool:
+        return any(map(self.uses_score, range(len(self._cuts))))
+
+    def by_model(
+        self, columns: Columns, scores: Mapping[str, Floats], *, agreed: bool
+    ) -> dict[str, Assigned]:
+        """If `agreed`, an event is in no category unless it is control for all models or none.
+
+        One model's control region would otherwise show another model's signal region.
+        """
+        if not self.follow_score:
+            return dict.fromkeys(scores, self.assign(columns, next(iter(scores.values()))))
+        assigned = {model: self.assign(columns, score) for model, score in scores.items()}
+        if not agreed:
+            return assigned
+        control = {model: self.in_control(each.index) for model, each in assigned.items()}
+        for_all = np.logical_and.reduce(list(control.values()))
+        return {
+            model: replace(each, index=np.where(control[model] & ~for_all, -1, each.index))
+            for model, each in assigned.items()
+        }
+
     def assign(self, columns: Columns, score: Floats) -> Assigned:
         """The categories of selected events, given their raw columns and one model's score."""
         n, columns = len(score), {**columns, SCORE: score}
-        index = np.full(n, -1, dtype=np.int16)
-        overlapping = np.zeros(n, dtype=bool)
-        for place in np.argsort(self.control[: len(self._cuts)], kind="stable"):
+        index, (taken, overlapping) = np.full(n, -1, dtype=np.int16), np.zeros((2, n), dtype=bool)
+        ranks = [each.control + each.validation for each in self.settings.values()]
+        for place in sorted(range(len(self._cuts)), key=ranks.__getitem__):
             passes = _passes(self._cuts[place], columns, n)
-            overlapping |= passes & (index >= 0)
-            index[passes & (index < 0)] = place
+            overlapping |= passes & taken
+            index += (passes & ~taken) * np.int16(place + 1)
+            taken |= passes
         if self._has_rest:
-            index[index < 0] = len(self._cuts)
+            index[~taken] = len(self._cuts)
         return Assigned(index, overlapping)
 
     def in_control(self, index: Ints) -> Bools:
@@ -80,21 +105,9 @@ class Categories:
 
     def control_at_any_score(self, columns: Columns, n: int) -> Bools:
         """Whether events are in a control category whatever a model makes of them."""
-        scores = _PROBE_SCORES if any(map(self.uses_score, range(len(self._cuts)))) else [0.0]
+        scores = _PROBE_SCORES if self.follow_score else [0.0]
         control = (self.in_control(self.assign(columns, np.full(n, s)).index) for s in scores)
         return np.asarray(np.logical_and.reduce(list(control)))
-
-    def agreed(self, by_model: Mapping[str, Assigned]) -> dict[str, Assigned]:
-        """The same, with an event in no category unless it is control for all models or none.
-
-        One model's control region would otherwise show another model's signal region.
-        """
-        control = {model: self.in_control(each.index) for model, each in by_model.items()}
-        for_all = np.logical_and.reduce(list(control.values()))
-        return {
-            model: replace(each, index=np.where(control[model] & ~for_all, -1, each.index))
-            for model, each in by_model.items()
-        }
 
 
 def _refuse_ambiguous_names(settings: Mapping[str, Category], recipe: Recipe) -> None:

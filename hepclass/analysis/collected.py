@@ -1,6 +1,6 @@
 """Selected rows, reduced to what a fit needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -42,34 +42,28 @@ class Collected:
 
     rows: PerRow
     observables: dict[str, Floats]
-    verdicts: Callable[[str], Verdicts]
+    """Spectators by name, and discriminants by their keys."""
+    verdicts: Mapping[str, Verdicts]
     overlapping: bool = False
     """Whether any row passes the selections of two categories."""
 
-    def take(self, rows: Ints) -> "Collected":
-        def verdicts(model: str) -> Verdicts:
-            score, category = self.verdicts(model)
-            return Verdicts(score[rows], category[rows])
-
+    def take(self, rows: Ints | slice) -> "Collected":
+        verdicts = {name: Verdicts(s[rows], c[rows]) for name, (s, c) in self.verdicts.items()}
         observables = {name: values[rows] for name, values in self.observables.items()}
         return Collected(PerRow._make(each[rows] for each in self.rows), observables, verdicts)
 
 
-def joined(parts: Sequence[Collected], observables: Sequence[str]) -> Collected:
+def joined(
+    parts: Sequence[Collected], observables: Sequence[str], models: Iterable[str]
+) -> Collected:
     if len(parts) == 1:
         return parts[0]
-    sources = [part.verdicts for part in parts]
-
-    def verdicts(model: str) -> Verdicts:
-        own = [each(model) for each in sources]
-        return Verdicts(*_columns(own, Verdicts(_NO_ROWS.weight, _NO_ROWS.sample)))
-
+    none = Verdicts(_NO_ROWS.weight, _NO_ROWS.sample)
     values = [[part.observables[name] for name in observables] for part in parts]
-    columns = _columns(values, [_NO_ROWS.weight] * len(observables))
     return Collected(
         PerRow(*_columns([part.rows for part in parts], _NO_ROWS)),
-        dict(zip(observables, columns, strict=True)),
-        verdicts,
+        dict(zip(observables, _columns(values, [_NO_ROWS.weight] * len(observables)), strict=True)),
+        {name: Verdicts(*_columns([p.verdicts[name] for p in parts], none)) for name in models},
         overlapping=any(part.overlapping for part in parts),
     )
 

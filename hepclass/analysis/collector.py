@@ -1,104 +1,148 @@
-"""The scored events of a fit: from the store where that is enough, and else from the inputs."""
+"""The scored events of a fit: nominal, varied and collision events."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import tee
 from typing import NamedTuple
 
 import numpy as np
 
 from hepclass.analysis.blinding import FileNumbers, visible_data
 from hepclass.analysis.candidates import CandidateRows
-from hepclass.analysis.categories import SCORE
+from hepclass.analysis.categories import SCORE, Assigned, Categories
 from hepclass.analysis.collected import Collected, PerRow, Verdicts, joined
 from hepclass.analysis.context import Analysis
+from hepclass.analysis.evaluator import TopLayer
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.identities import Identities
-from hepclass.analysis.models.scores import score_rows
-from hepclass.analysis.models.trained import load_scores
-from hepclass.analysis.scored import ScoredChunk, chunk_scores, scored_chunks, scoring_models
-from hepclass.analysis.simulated import part_scales, simulated_events
+from hepclass.analysis.models.status import blinding_models
+from hepclass.analysis.scored import (
+    ScoredChunk,
+    categories_of,
+    chunk_scores,
+    scored_chunks,
+    scoring_models,
+)
+from hepclass.analysis.stored_rows import TEST, VALIDATION, StoredRows
+from hepclass.analysis.subsets import Subset
 from hepclass.arrays import Bools, Floats, Hashes, Ints
 from hepclass.config.data import SampleSettings
-from hepclass.config.significance import Variation
+from hepclass.config.systematics import Variation
 from hepclass.data.duplicates import exact_identity
-from hepclass.data.events import Events
+from hepclass.data.events import model_inputs
 from hepclass.data.selected import Selected
-from hepclass.data.selection import stream_sample, varied_sources
-from hepclass.errors import blaming
+from hepclass.data.selection import rows_of, stream_sample, varied_sources
+from hepclass.data.stretches import Stretch
+from hepclass.errors import InputError, blaming
 from hepclass.folds import mix
 from hepclass.predictors.model import Model
 from hepclass.stats.binning import missing_lowest
-from hepclass.stats.regions import Rows
-
-_VALIDATION, _TEST = 1, 2
+from hepclass.stats.regions import Binning, Rows
 
 
 class Counted(NamedTuple):
     """The signal and background rows that count for one model, and the data that may be seen."""
 
     rows: Rows
-    places: Ints
-    """Of `rows` in what was collected."""
-    keys: Hashes
-    """Equal for an event's row under any variation."""
+    kept: Bools
+    """Which of the collected rows `rows` are."""
     data: Rows
     dropped: Ints
     """By sample, the rows that gave way to another candidate."""
 
 
+def fitted_values(
+    binnings: Sequence[Binning],
+    verdicts: Verdicts,
+    observables: Mapping[str, Floats],
+    layer: str | None,
+) -> tuple[Floats, Floats]:
+    """Each row's score, and what its category is binned in. A `layer` serves the signal regions."""
+    value = score = missing_lowest(verdicts.score)
+    names = [layer if layer and not each.control else each.observable for each in binnings]
+    if len(set(names)) == 1 and names[0] != SCORE:
+        return score, observables[names[0]]
+    for name in set(names) - {SCORE}:
+        inside = np.array([*(each == name for each in names), False])[verdicts.category]
+        value = np.where(inside, observables[name], value)
+    return score, value
+
+
 @dataclass(frozen=True, eq=False)
 class Collector:
-    """Gathers nominal, varied and collision events."""
-
     analysis: Analysis
     plan: FitPlan
+    layers: Mapping[str, TopLayer] = field(default_factory=dict)
+    """Discriminants by key, whose values are collected among the observables."""
     _files: FileNumbers = field(default_factory=FileNumbers)
+    _before_layers: "Collector | None" = None
+
+    def with_layers(self, layers: Mapping[str, TopLayer]) -> "Collector":
+        return Collector(self.analysis, self.plan, layers, self._files, self) if layers else self
 
     @cached_property
     def samples(self) -> dict[str, SampleSettings]:
         """In the order of `PerRow.sample`."""
         return self.plan.samples | self.analysis.config.data.samples
 
-    @cached_property
+    @property
     def identities(self) -> Identities:
-        return Identities(self.analysis)
+        return self.plan.identities
+
+    @cached_property
+    def models(self) -> dict[str, Model]:
+        return self._before_layers.models if self._before_layers else scoring_models(self.analysis)
+
+    @cached_property
+    def stored(self) -> StoredRows:
+        earlier = self._before_layers
+        return earlier.stored if earlier else StoredRows(self.analysis, self.plan)
 
     @property
     def sees_data(self) -> bool:
         visible = self.analysis.unblind or self.plan.categories.control.any()
         return bool(visible) and len(self.samples) > len(self.plan.samples)
 
-    def candidate_rows(self, events: Collected) -> CandidateRows:
+    @cached_property
+    def candidates(self) -> CandidateRows:
+        """Of the nominal rows."""
+        earlier = self._before_layers
+        return earlier.candidates if earlier else self._candidate_rows(self.nominal)
+
+    def _candidate_rows(self, events: Collected) -> CandidateRows:
         return CandidateRows(events.rows, list(self.samples.values()), self.identities.unique)
 
-    def counted(self, events: Collected, model: str) -> Counted:
-        score, category = events.verdicts(model)
-        value = score = missing_lowest(score)
-        for index, binning in enumerate(self.plan.binnings):
-            if binning.observable != SCORE:
-                value = np.where(category == index, events.observables[binning.observable], value)
-        sample, weight, fold, identity, _, _ = events.rows
-        candidates = self.candidate_rows(events)
+    def counted(self, events: Collected, model: str, layer: str | None = None) -> Counted:
+        category = events.verdicts[model].category
+        score, value = fitted_values(
+            self.plan.binnings, events.verdicts[model], events.observables, layer
+        )
+        sample, weight, fold, _, _, _ = events.rows
+        candidates = self.candidates if events is self.nominal else self._candidate_rows(events)
         event = candidates.event if self.plan.settings.candidates == "all" else None
         chosen = self._chosen(candidates, score, category)
         is_data = sample >= len(self.plan.samples)
         kept = chosen & (sample >= 0) & ~is_data
-        if self._three_way:  # With one model, all the data meet the cut of the test part.
-            kept &= fold >= _VALIDATION
-            fold = np.where(is_data, _TEST, fold)
+        if self.stored.three_way:  # With one model, all the data meet the cut of the test part.
+            kept &= fold >= VALIDATION
+            fold = np.where(is_data, TEST, fold)
         rows = Rows(sample, weight, score, value, category, fold, event)
         return Counted(
             rows.take(kept),
-            np.flatnonzero(kept),
-            identity[kept] ^ mix(np.arange(len(self.samples), dtype=np.uint64))[sample[kept]],
+            kept,
             rows.take(chosen & is_data & (category >= 0)),
             np.bincount(sample[~chosen & (sample >= 0)], minlength=len(self.samples)),
         )
 
+    def keys(self, events: Collected, rows: Ints) -> Hashes:
+        """Equal for an event's row under any variation."""
+        salts = mix(np.arange(len(self.samples), dtype=np.uint64))
+        return np.asarray(events.rows.identity[rows] ^ salts[events.rows.sample[rows]])
+
     def _chosen(self, candidates: CandidateRows, score: Floats, category: Ints) -> Bools:
         rule = self.plan.settings.candidates
-        if rule == "all":
+        if rule == "all" or candidates.event is None:
             return np.ones(len(score), dtype=bool)
         by = score if rule == "best" else None
         if self.analysis.unblind or not self.analysis.split.blind_samples:
@@ -107,39 +151,42 @@ class Collector:
 
     @cached_property
     def nominal(self) -> Collected:
-        """All samples. While blind, the collision data are those of the control categories."""
-        _ = self._models
+        """The stored rows, their rivals, and the data: while blind, those of control categories."""
         data = list(self.samples)[len(self.plan.samples) :] if self.sees_data else []
         with blaming("significance", "categories"):  # The split has read all else.
-            if self._needs_inputs:
-                parts = [part for name in [*self.plan.samples, *data] for part in self._read(name)]
-            else:
-                parts = [self._stored(), *(part for name in data for part in self._read(name))]
-        return self._scaled(joined(parts, self.plan.observables))
+            seen = [part for name in data for part in self._read(name)]
+            if self._before_layers:
+                return self._with_layer_values(self._before_layers.nominal, seen)
+            rivals = [part for name in self.plan.samples for part in self._rivals(name, None)]
+            return self._joined([self._stored(), *rivals, *seen])
 
-    def varied(self, samples: Sequence[str], variation: Variation) -> Collected:
-        """Some samples under a variation, with the other rows that compete with theirs."""
-        parts = [part for sample in samples for part in self._read(sample, variation)]
-        events = self._scaled(joined(parts, self.plan.observables))
-        rows, own = self.nominal.rows, np.isin(list(self.samples), samples)
+    def _with_layer_values(self, events: Collected, data: Sequence[Collected]) -> Collected:
+        stored, observables = slice(len(self.stored.events)), dict(events.observables)
+        for base in dict.fromkeys(layer.base for layer in self.layers.values()):
+            features = self.stored.features(list(self.models[base].recipe.features))
+            score, fold = events.verdicts[base].score, events.rows.fold
+            for key, layer in self.layers.items():
+                if layer.base == base:
+                    values = np.full(len(score), np.nan)
+                    threads = self.analysis.executor.threads
+                    values[stored] = layer.values(features, score[stored], fold[stored], threads)
+                    seen = np.concatenate([[], *(part.observables[key] for part in data)])
+                    values[len(values) - len(seen) :] = seen
+                    observables[key] = values
+        return replace(events, observables=observables)
+
+    def varied(self, variations: Mapping[str, Variation]) -> Collected:
+        """Some samples, each under its variation, with the other rows that compete with theirs."""
+        parts = [part for name, each in variations.items() for part in self._read(name, each)]
+        parts += [part for name, each in variations.items() for part in self._rivals(name, each)]
+        events = self._joined(parts)
+        rows, own = self.nominal.rows, np.isin(list(self.samples), list(variations))
         collision = np.array([not each.simulated for each in self.samples.values()])
         owner = np.maximum(rows.sample, -1 - rows.sample)
         related = np.isin(rows.file, np.unique(events.rows.file))
         related |= collision[owner] & collision[own].any()
         others = np.flatnonzero(related & ~own[owner] & (rows.file >= 0))
-        if not len(others):
-            return events
-        return joined([events, self.nominal.take(others)], self.plan.observables)
-
-    def reweighted(self, samples: Sequence[str], variation: Variation) -> Floats:
-        """The weights of `nominal` under a variation of the weight, which needs no new scores."""
-        weight = self.nominal.rows.weight.copy()
-        for sample in samples:
-            chunks = self.stream(sample, variation=variation)
-            own = self.rows_of(sample)
-            weight[own] = np.concatenate([np.empty(0), *(chunk.weight for chunk in chunks)])
-            weight[own] *= self._part_factors(self.nominal.rows)[own] if self._three_way else 1
-        return weight
+        return self._joined([events, self.nominal.take(others)]) if len(others) else events
 
     def rows_of(self, sample: str) -> Bools:
         return np.asarray(self.nominal.rows.sample == list(self.samples).index(sample))
@@ -148,108 +195,83 @@ class Collector:
         self,
         sample: str,
         *,
-        variation: Variation | None = None,
         extra: Iterable[str] = (),
         variables: bool = False,
     ) -> Iterator[Selected]:
         """A signal or background sample, row for row as in `nominal`, without scores."""
-        analysis, folds = self.analysis, self._folds(sample)
-        recipe = analysis.split.recipes[sample]
+        analysis, recipe = self.analysis, self.analysis.split.recipes[sample]
         chunks = stream_sample(
             analysis.config.data,
             sample,
             recipe if variables else recipe.restricted((), ()),
             analysis.executor,
             scale=analysis.split.scale(sample),
-            variation=variation,
             extra=extra,
         )
-        return (c.take(np.flatnonzero(np.isin(c.fold, folds))) if folds else c for c in chunks)
+        return map(Subset(self.stored.folds(sample)).of, chunks)
 
-    @property
-    def _three_way(self) -> bool:
-        return self.analysis.split.recipe.rule.three_way
-
-    @property
-    def _needs_inputs(self) -> bool:
-        """The store has neither the columns that categories may read, nor the rivals of a row."""
-        return bool(self.plan.settings.categories) or self.identities.may_have_candidates
-
-    @cached_property
-    def _models(self) -> dict[str, Model]:
-        return scoring_models(self.analysis)
-
-    @cached_property
-    def _part_scales(self) -> Floats:
-        """(parts, samples and then 1 for all other rows)"""
-        events = simulated_events(self.analysis, (), ()).get()
-        scales = np.ones((3, len(self.plan.samples) + 1))
-        scales[1:, :-1] = [part_scales(self.analysis, events, p) for p in (_VALIDATION, _TEST)]
-        return scales
-
-    def _part_factors(self, rows: PerRow) -> Floats:
-        return np.asarray(
-            self._part_scales[rows.fold, rows.sample.clip(-1, len(self.plan.samples))]
-        )
-
-    def _scaled(self, events: Collected) -> Collected:
-        """Each part of a three-way split stands for the whole, by the nominal factors."""
-        if not self._three_way:
-            return events
-        weight = events.rows.weight * self._part_factors(events.rows)
-        return replace(events, rows=events.rows._replace(weight=weight))
-
-    def _folds(self, sample: str) -> tuple[int, ...] | None:
-        """The folds to read. Collision rows of any part compete with those of the data."""
-        skips_training = self.samples[sample].simulated or not self._needs_inputs
-        return (_VALIDATION, _TEST) if self._three_way and skips_training else None
+    def _joined(self, parts: Sequence[Collected]) -> Collected:
+        return joined(parts, [*self.plan.observables, *self.layers], self.models)
 
     def _stored(self) -> Collected:
-        analysis, everything = self.analysis, None if self._three_way else ()
-        spectators = None if self._three_way else self.plan.observables
-        events = simulated_events(analysis, everything, spectators).get()
-        if self._three_way:
-            events = events.take(np.flatnonzero(events.fold >= _VALIDATION))
-        alone = np.broadcast_to(np.int32(-1), len(events))
+        """Only the columns of the categories, and ids that the config lacks, need the inputs."""
+        stored, ids, analysis = self.stored, self.identities, self.analysis
+        events, scores = stored.events, stored.scores(self.models)
+        file, identity = np.full(len(events), -1, np.int32), events.identity
+        verdicts = {
+            name: Verdicts(own, np.zeros(len(own), np.int16)) for name, own in scores.items()
+        }
+        for sample in filter(ids.known, self.plan.samples):
+            numbers = self._files.of(ids.tables.sources[sample])
+            for number, rows in zip(numbers, stored.rows_by_table(sample), strict=True):
+                file[rows] = number
 
-        def verdicts(model: str) -> Verdicts:
-            return Verdicts(self._stored_scores(events, model), np.zeros(len(events), np.int16))
+        def tasks() -> Iterator[tuple[_Sorting, slice]]:
+            for sample in self.plan.samples:
+                categories, columns = categories_of(analysis, sample), ids.columns(sample)
+                if self.plan.settings.categories or columns:
+                    needs, agreed = [categories.columns.union(columns)], blinding_models(analysis)
+                    for stretch, rows in stored.stretches(sample, needs, categories.defaulted):
+                        own = {name: score[rows] for name, score in scores.items()}
+                        entry = stored.entry[rows]
+                        yield _Sorting(stretch, entry, own, categories, bool(agreed), columns), rows
 
-        return Collected(
-            PerRow(events.sample, events.weight, events.fold, events.identity, alone, alone),
-            {name: events.spectators[name] for name in self.plan.observables},
-            verdicts,
-        )
-
-    def _stored_scores(self, events: Events, model: str) -> Floats:
-        if not self._three_way:
-            return load_scores(self.analysis, model)
-        part, score = events.take(np.flatnonzero(events.fold == _VALIDATION)), np.empty(len(events))
-        variables = (part.features, part.feature_names, part.fold, part.spectators)
-        score[events.fold == _VALIDATION] = score_rows(
-            self.analysis, self._models[model], *variables
-        )
-        score[events.fold == _TEST] = load_scores(self.analysis, model)
-        return score
+        work, places = tee(tasks())
+        overlapping = False
+        results = analysis.executor.map(_Sorting.run, (task for task, _ in work))
+        for (assigned, found), (_, rows) in zip(results, places, strict=True):
+            for name, each in assigned.items():
+                verdicts[name].category[rows] = each.index
+                overlapping |= bool(each.overlapping.any())
+            if found is not None:  # The stored ones are hashes of the features.
+                identity[rows] = found
+        weight = events.weight
+        if stored.three_way:
+            weight = weight * stored.part_scales[events.fold, events.sample]
+        per_row = PerRow(events.sample, weight, events.fold, identity, file, stored.entry)
+        return Collected(per_row, dict(events.spectators), verdicts, overlapping)
 
     def _read(self, sample: str, variation: Variation | None = None) -> Iterator[Collected]:
         analysis, ids = self.analysis, self.identities.columns(sample)
         files = self._files.of(varied_sources(analysis.config.data, sample, variation))
         if self.samples[sample].role == "data":
             chunks = visible_data(
-                analysis, sample, self._models, unblind=analysis.unblind, extra=ids
+                analysis, sample, self.models, unblind=analysis.unblind, extra=ids
             )
         else:
-            folds = self._folds(sample)
+            subset = Subset(self.stored.folds(sample))
             chunks = scored_chunks(
-                analysis, sample, self._models, variation=variation, folds=folds, extra=ids
+                analysis, sample, self.models, variation=variation, subset=subset, extra=ids
             )
-        for chunk in chunks:
-            yield self._reduced(chunk, sample, files)
-        if self.plan.settings.candidates != "all":
-            for rivals in self.identities.rivals(sample, variation):
-                scores = chunk_scores(analysis, self._models, rivals)
-                yield self._reduced(ScoredChunk(rivals, scores, {}), sample, files)
+        return (self._reduced(chunk, sample, files) for chunk in chunks)
+
+    def _rivals(self, sample: str, variation: Variation | None) -> Iterator[Collected]:
+        if self.plan.settings.candidates == "all":
+            return
+        for rivals in self.identities.rivals(sample, variation):
+            files = self._files.of(varied_sources(self.analysis.config.data, sample, variation))
+            scores = chunk_scores(self.analysis, self.models, rivals)
+            yield self._reduced(ScoredChunk(rivals, scores, {}), sample, files)
 
     def _reduced(self, scored: ScoredChunk, sample: str, files: Ints) -> Collected:
         """What is kept of a chunk, without its features. Rivals come without categories."""
@@ -261,17 +283,42 @@ class Collector:
             model: Verdicts(score, assigned[model].index if assigned else nowhere)
             for model, score in scores.items()
         }
+        factor = self.stored.part_scales[events.fold, index] if sample in self.plan.samples else 1
         rows = PerRow(
             np.full(n, index if assigned else -1 - index, dtype=np.int16),
-            events.weight,
+            events.weight * factor,
             events.fold,
             exact_identity(undeclared) if undeclared else events.identity,
             np.full(n, files[events.source] if ids.known(sample) else -1, dtype=np.int32),
             events.entry,
         )
-        return Collected(
-            rows,
-            {name: events.spectators[name] for name in self.plan.observables},
-            verdicts.__getitem__,
-            any(each.overlapping.any() for each in assigned.values()),
+        observables = {name: events.spectators[name] for name in self.plan.observables}
+        known = list(self.analysis.split.recipe.features)
+        for key, layer in self.layers.items():
+            x = model_inputs(events.features, known, {}, list(layer.model.recipe.features))
+            observables[key] = layer.values(x, scores[layer.base], events.fold)
+        overlapping = any(each.overlapping.any() for each in assigned.values())
+        return Collected(rows, observables, verdicts, overlapping)
+
+
+class _Sorting(NamedTuple):
+    """The task that finds the categories of a stretch's stored rows, and any undeclared ids."""
+
+    stretch: Stretch
+    entry: Ints
+    scores: dict[str, Floats]
+    categories: Categories
+    agreed: bool
+    id_columns: list[str]
+
+    def run(self) -> tuple[dict[str, Assigned], Hashes | None]:
+        names = self.categories.columns.union(self.id_columns)
+        columns = rows_of(
+            next(self.stretch.in_turn([names])), names, self.entry - self.stretch.start
         )
+        try:
+            assigned = self.categories.by_model(columns, self.scores, agreed=self.agreed)
+        except InputError as error:
+            raise InputError(f"{self.stretch.label}: {error}", at=error.at) from error
+        ids = [columns[name] for name in self.id_columns]
+        return assigned, exact_identity(ids) if ids else None

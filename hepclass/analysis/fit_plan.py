@@ -1,8 +1,10 @@
 """The `significance` settings, checked against the samples and spectators that they name."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +12,22 @@ from hepclass.analysis.categories import SCORE, Categories
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.identities import Identities
 from hepclass.analysis.scored import categories_of
-from hepclass.arrays import Floats
+from hepclass.analysis.systematics import NuisanceParameter, nuisance_parameters
+from hepclass.analysis.variation_finder import VariationFinder
+from hepclass.arrays import Bools
 from hepclass.config.data import SampleSettings
-from hepclass.config.significance import Asymmetric, SignificanceSettings, Systematic
+from hepclass.config.significance import SignificanceSettings
 from hepclass.errors import InputError, nearest
 from hepclass.stats.binning import BinRule
+from hepclass.stats.layout import Folding, Processes, k_folds, three_parts
 from hepclass.stats.regions import EVERYTHING, Binning
-from hepclass.stats.templates import Folding, Processes, k_folds, three_parts
+
+
+class Case(NamedTuple):
+    """A model, and a signal by its group's name; None is the sum of all signals."""
+
+    model: str
+    signal: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +36,8 @@ class FitPlan:
 
     settings: SignificanceSettings
     samples: dict[str, SampleSettings]
-    affected: dict[str, list[str]]
-    """The samples of each systematic."""
+    parameters: list[NuisanceParameter]
+    identities: Identities
     categories: Categories
     binnings: list[Binning]
     folding: Folding
@@ -56,26 +67,49 @@ class FitPlan:
         cut = self.settings.cut
         return cut.get(model) if isinstance(cut, dict) else cut
 
-    def processes(self, signals: list[str]) -> Processes:
-        """The samples of a group share a row, unless systematics tell them apart."""
-        kinds = {
-            name: (self.group(name), tuple(name in members for members in self.affected.values()))
-            for name, sample in self.samples.items()
-            if sample.role == "background" or name in signals
-        }
-        variants = Counter(group for group, _ in set(kinds.values()))
+    @cached_property
+    def process_samples(self) -> dict[str, list[str]]:
+        """By the process's name. A group is one process, unless systematics tell it apart."""
+        kinds: dict[object, list[str]] = {}
+        for name, sample in self.samples.items():
+            treatment = ((name in p.samples, *p.factors.get(name, ())) for p in self.parameters)
+            kinds.setdefault((self.group(name), sample.role, *treatment), []).append(name)
+        variants = Counter(self.group(members[0]) for members in kinds.values())
+        whole = {self.group(m[0]): m for m in kinds.values() if variants[self.group(m[0])] == 1}
         labels = {
-            name: group if variants[group] == 1 else name for name, (group, _) in kinds.items()
+            name: self.group(name) if self.group(name) in whole else name for name in self.samples
         }
-        role = {label: self.samples[name].role for name, label in labels.items()}
-        names = tuple(role)
-        of_sample = [names.index(labels[name]) if name in labels else -1 for name in self.samples]
-        signal = np.array([role[name] == "signal" for name in names])
-        return Processes(names, signal, np.array(of_sample, dtype=np.int32))
+        return {label: whole.get(label) or [label] for label in labels.values()}
+
+    def processes(self, signals: list[str]) -> Processes:
+        """A row for each process, or several if factors scale it in some categories only."""
+        names, signal = list[str](), list[bool]()
+        rows = np.full((len(self.samples), len(self.binnings)), -1, dtype=np.int32)
+        for process, members in self.process_samples.items():
+            first = members[0]
+            if self.samples[first].role == "signal" and first not in signals:
+                continue
+            scaling = [
+                each.categories
+                for each in self.parameters
+                if first in (each.samples if each.is_free else each.factors)
+            ]
+            kinds = [tuple(each[at] for each in scaling) for at in range(len(self.binnings))]
+            parts = list(dict.fromkeys(kinds))
+            rows[self.among(members)] = [len(names) + parts.index(kind) for kind in kinds]
+            regions = (self.binnings[kinds.index(part)].name for part in parts)
+            names += [f"{process} ({region})" for region in regions] if parts[1:] else [process]
+            signal += [first in signals] * len(parts)
+        return Processes(tuple(names), np.array(signal), rows)
+
+    def among(self, samples: Iterable[str]) -> Bools:
+        names = set(samples)
+        return np.array([name in names for name in self.samples])
 
     def process_groups(self, processes: Processes) -> list[str]:
         """The group that each row is shown as."""
-        by_row = dict(zip(processes.of_sample.tolist(), map(self.group, self.samples), strict=True))
+        pairs = zip(self.samples, processes.rows.tolist(), strict=True)
+        by_row = {row: self.group(name) for name, rows in pairs for row in rows}
         return [by_row[row] for row in range(len(processes.names))]
 
 
@@ -87,11 +121,11 @@ def make_plan(analysis: Analysis) -> FitPlan:
         if name not in config.models:
             message = f"{name!r} is not among the models.{nearest(name, config.models)}"
             raise InputError(message, at=("significance", "cut", name))
+    identities = Identities(analysis)
     asked = "candidates" in settings.model_fields_set and settings.candidates != "all"
-    if asked and not (config.data.event_id or Identities(analysis).undeclared):
+    if asked and not (config.data.event_id or identities.undeclared):
         message = "`candidates` needs `data.event_id` to know which rows are one event."
         raise InputError(message, at=("significance", "candidates"))
-    _refuse_varied_columns_as_features(analysis)
     rule, categories = analysis.split.recipe.rule, categories_of(analysis)
     for name in settings.event_properties:
         if name not in (features := analysis.split.recipe.features):
@@ -101,12 +135,12 @@ def make_plan(analysis: Analysis) -> FitPlan:
         if name not in (known := [each for each, sample in samples.items() if sample.from_data]):
             message = f"{name!r} is not among the `from_data` samples.{nearest(name, known)}"
             raise InputError(message, at=("significance", "checked_transfers"))
+    finder = VariationFinder(analysis, identities.tables)
     plan = FitPlan(
         settings=settings,
         samples=samples,
-        affected={
-            name: _affected(name, each, samples) for name, each in settings.systematics.items()
-        },
+        parameters=nuisance_parameters(settings.systematics, samples, categories.settings, finder),
+        identities=identities,
         categories=categories,
         binnings=_binnings(settings, categories, list(analysis.split.recipe.spectators)),
         folding=three_parts(*rule.fractions[1:]) if rule.fractions else k_folds(rule.n_folds),
@@ -124,72 +158,6 @@ def _refuse_bins_of_sweights(analysis: Analysis, plan: FitPlan) -> None:
             split.refuse_sweight_variable(name, "define a category", ("significance", "categories"))
 
 
-def _refuse_varied_columns_as_features(analysis: Analysis) -> None:
-    """A glob that takes x_up beside x would show the model x == x_up under the variation alone."""
-    read = analysis.split.recipe.compile().feature_columns
-    for name, systematic in analysis.config.significance.systematics.items():
-        for variation in filter(None, (systematic.up, systematic.down)):
-            for nominal, varied in variation.columns.items():
-                if {nominal, varied} <= read and varied not in variation.columns:
-                    raise InputError(
-                        f"the features read both {nominal!r} and its variation {varied!r}. "
-                        f"Leave {varied!r} out of `features`, or narrow the glob that takes it.",
-                        at=("significance", "systematics", name),
-                    )
-
-
-def norm_factors(systematic: Systematic) -> Floats:
-    """The factors on a yield at +1σ and −1σ."""
-    norm = systematic.norm
-    if isinstance(norm, Asymmetric):
-        return np.array([1 + norm.up, 1 + norm.down])
-    return np.array([1 + norm, 1 - norm]) if isinstance(norm, float) else np.ones(2)
-
-
-def _affected(name: str, systematic: Systematic, samples: dict[str, SampleSettings]) -> list[str]:
-    at = ("significance", "systematics", name)
-    files = [side.files for side in (systematic.up, systematic.down) if side and side.files]
-    with_files = [sample for each in files if isinstance(each, dict) for sample in each]
-    patterns = systematic.samples or with_files or ["*"]
-    matched = {sample for pattern in patterns for sample in _matching(pattern, samples, at)}
-    affected = [sample for sample in samples if sample in matched]
-    for each in files:
-        if isinstance(each, dict) and (odd := set(each) ^ matched):
-            message = f"`files` must list exactly the systematic's samples, but see {min(odd)!r}."
-            raise InputError(message + nearest(min(odd), samples), at=at)
-        if isinstance(each, list) and len({tuple(samples[s].files) for s in affected}) > 1:
-            raise InputError(
-                f"one list of `files` cannot stand for {', '.join(affected)}. Name one sample "
-                "under `samples`, or write `files: {SAMPLE: [...]}`.",
-                at=at,
-            )
-    return affected
-
-
-def _matching(pattern: str, samples: dict[str, SampleSettings], at: tuple[str, ...]) -> list[str]:
-    """A name or group as it is, with all its members, or else a glob.
-
-    A glob takes simulation, and the rest of a group that it matches by the group's name alone.
-    """
-    if named := [name for name, sample in samples.items() if pattern in (name, sample.group)]:
-        return named
-    simulated = {name: sample.group for name, sample in samples.items() if sample.simulated}
-    groups = {
-        group
-        for name, group in simulated.items()
-        if group and fnmatchcase(group, pattern) and not fnmatchcase(name, pattern)
-    }
-    if globbed := [
-        name
-        for name, sample in samples.items()
-        if sample.group in groups or (name in simulated and fnmatchcase(name, pattern))
-    ]:
-        return globbed
-    known = [*samples, *(sample.group for sample in samples.values() if sample.group)]
-    message = f"{pattern!r} matches no simulated sample or group.{nearest(pattern, known)}"
-    raise InputError(message, at=(*at, "samples"))
-
-
 def _binnings(
     settings: SignificanceSettings, categories: Categories, spectators: list[str]
 ) -> list[Binning]:
@@ -205,7 +173,7 @@ def _binnings(
             )
         if category.control:
             edges = category.bins or (None if category.observable else EVERYTHING.tolist())
-            binnings.append(Binning(name, True, observable, edges))
+            binnings.append(Binning(name, True, observable, edges, 1, category.validation))
             continue
         # The common edges are for the common observable.
         edges = category.bins or (settings.bins if observable == (common or SCORE) else None)

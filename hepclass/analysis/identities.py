@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hepclass.analysis.context import Analysis
-from hepclass.config.significance import Variation
+from hepclass.analysis.tables import SampleTables
+from hepclass.config.systematics import Variation
 from hepclass.data.bookkeeping import EVENT, RUN, plain_name
 from hepclass.data.formats.base import Reader
-from hepclass.data.readers import first_with_columns
 from hepclass.data.selected import Selected
 from hepclass.data.selection import stream_sample
-from hepclass.data.sources import Source, sample_sources
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +21,12 @@ class Identities:
     analysis: Analysis
 
     @cached_property
-    def _sources(self) -> dict[str, list[Source]]:
-        data = self.analysis.config.data
-        return {name: sample_sources(data, name) for name in data.samples}
+    def tables(self) -> SampleTables:
+        return SampleTables(self.analysis.config.data, self.analysis.executor.threads)
 
-    @cached_property
+    @property
     def readers(self) -> dict[str, Reader]:
-        firsts = {name: first_with_columns(sources) for name, sources in self._sources.items()}
+        firsts = {name: self.tables.first(name) for name in self.tables.sources}
         return {name: reader for name, reader in firsts.items() if reader}
 
     @cached_property
@@ -57,7 +55,9 @@ class Identities:
         data, audited = self.analysis.config.data, self.analysis.split.samples
         if not data.event_id:
             return bool(self.undeclared)
-        tables = [(each.location, each.tree) for name in audited for each in self._sources[name]]
+        tables = [
+            (each.location, each.tree) for name in audited for each in self.tables.sources[name]
+        ]
         return len(set(tables)) < len(tables) or any(
             each.repeated_ids or data.samples[name].from_data for name, each in audited.items()
         )
@@ -93,7 +93,7 @@ class Identities:
                 )
 
     def has(self, sample: str, columns: frozenset[str]) -> bool:
-        reader = self.readers.get(sample)
+        reader = self.tables.first(sample)
         return reader is not None and all(reader.column(name) for name in columns)
 
 

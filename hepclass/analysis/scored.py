@@ -1,18 +1,17 @@
 """Events read afresh from the inputs, scored by each model and put into categories."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
-
-import numpy as np
 
 from hepclass.analysis.categories import Assigned, Categories
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.scores import score_rows
 from hepclass.analysis.models.status import blinding_models
 from hepclass.analysis.models.trained import load_model
+from hepclass.analysis.subsets import Subset
 from hepclass.arrays import Columns, Floats, Ints
 from hepclass.config.schema import COLUMN_SCORE_PREFIX
-from hepclass.config.significance import Variation
+from hepclass.config.systematics import Variation
 from hepclass.data.selected import Selected
 from hepclass.data.selection import stream_sample
 from hepclass.errors import InputError, blaming, nearest
@@ -47,8 +46,7 @@ def assigned_by_model(
     analysis: Analysis, categories: Categories, columns: Columns, scores: Mapping[str, Floats]
 ) -> dict[str, Assigned]:
     """`scores` are those of `scoring_models`."""
-    assigned = {name: categories.assign(columns, score) for name, score in scores.items()}
-    return categories.agreed(assigned) if blinding_models(analysis) else assigned
+    return categories.by_model(columns, scores, agreed=bool(blinding_models(analysis)))
 
 
 def categories_of(analysis: Analysis, sample: str | None = None) -> Categories:
@@ -65,11 +63,11 @@ def scored_chunks(
     models: Mapping[str, Model],
     *,
     variation: Variation | None = None,
-    folds: Sequence[int] | None = None,
+    subset: Subset | None = None,
     extra: Iterable[str] = (),
     deduplicate: bool = True,
 ) -> Iterator[ScoredChunk]:
-    """One pass over a sample for all models, optionally over some `folds` only.
+    """One pass over a sample for all models, optionally over a `subset` only.
 
     Under a variation, selection and categories are those of the varied values, and each event is
     scored by its nominal fold's model. Collision data come whole: read them with `visible_data`.
@@ -89,7 +87,7 @@ def scored_chunks(
         defaulted=categories.defaulted,
     )
     for chunk in chunks:
-        events = chunk if folds is None else chunk.take(np.flatnonzero(np.isin(chunk.fold, folds)))
+        events = subset.of(chunk) if subset else chunk
         if len(events):
             scores = chunk_scores(analysis, models, events)
             yield ScoredChunk(

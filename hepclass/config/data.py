@@ -51,7 +51,7 @@ class FriendSettings(Settings):
         return self
 
 
-_FriendOrTree = Annotated[FriendSettings, text_stands_for("tree", FriendSettings)]
+FriendOrTree = Annotated[FriendSettings, text_stands_for("tree", FriendSettings)]
 
 
 class SumOfWeightsSettings(Settings):
@@ -134,7 +134,7 @@ class FileSettings(Settings):
 
     tree: str | None = None
     """The tree or RNTuple to read; optional when a file has one."""
-    friends: OneOrMore[_FriendOrTree] | None = None
+    friends: OneOrMore[FriendOrTree] | None = None
     """Friend trees: the name of a tree in the same files, or `files`, `tree` and `alias`."""
     delimiter: str | None = None
     """Text files: one character, `tab` or `whitespace`. By default it is found from the table."""

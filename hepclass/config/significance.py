@@ -1,29 +1,18 @@
 """The `significance` section: regions, binning, systematics and toys."""
 
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from hepclass.config.base import ExpressionText, FileName, OneOrMore, Settings, invalid_setting
+from hepclass.config.systematics import Systematic
 
 
 def _increasing(edges: list[float]) -> list[float]:
     if any(low >= high for low, high in pairwise(edges)):
         raise ValueError("edges must be strictly increasing")
     return edges
-
-
-def _relative_changes(norm: object) -> object:
-    changes = (norm.up, norm.down) if isinstance(norm, Asymmetric) else (norm,)
-    if any(isinstance(change, float) and change <= -1 for change in changes):
-        raise ValueError("a relative change must be above -1: write 10% as 0.10")
-    if isinstance(norm, Asymmetric) and 0 < min(norm.up, norm.down) <= 1 < max(norm.up, norm.down):
-        raise ValueError(
-            "`up` and `down` are relative changes, not factors: write "
-            f"{{up: {norm.up - 1:.6g}, down: {norm.down - 1:.6g}}}"
-        )
-    return norm
 
 
 Boundaries = Annotated[list[float], AfterValidator(_increasing)]
@@ -34,69 +23,6 @@ Merit = Literal[
 Constraint = Literal["poisson", "gaussian", "none"]
 
 
-class Variation(Settings):
-    """How the simulation looks at one standard deviation of a systematic."""
-
-    weight: ExpressionText | None = None
-    """A factor on the nominal weight."""
-    columns: dict[str, str] = {}
-    """Nominal column: the column to read in its place."""
-    files: dict[str, OneOrMore[str]] | OneOrMore[str] | None = None
-    """Files to read in place of the nominal ones: a list, or a list for each sample by name."""
-    tree: str | None = None
-    """The tree to read in place of the nominal one."""
-
-    @model_validator(mode="after")
-    def _varies_something(self) -> Self:
-        if self.weight is None and not (self.columns or self.files or self.tree):
-            raise ValueError("a variation needs `weight`, `columns`, `files` or `tree`")
-        return self
-
-
-class Asymmetric(Settings):
-    """Relative changes of a yield, with their signs: {up: 0.10, down: -0.05}."""
-
-    up: float
-    """The change at +1 standard deviation."""
-    down: float
-    """The change at −1 standard deviation; usually negative."""
-
-
-class Systematic(Settings):
-    """One nuisance parameter, fully correlated between its samples and all categories."""
-
-    samples: OneOrMore[str] | None = None
-    """Names, groups or globs; by default all simulation. A `from_data` sample is touched when
-    it or its group is named."""
-    norm: Annotated[
-        float | Asymmetric | Literal["free"] | None, AfterValidator(_relative_changes)
-    ] = None
-    """The relative uncertainty of the yield (0.10 for 10%), or `free` to let the fit set it."""
-    up: Variation | None = None
-    """The variation at +1 standard deviation. If only one side is given, it is mirrored."""
-    down: Variation | None = None
-    """The variation at −1 standard deviation."""
-
-    @model_validator(mode="after")
-    def _has_one_meaning(self) -> Self:
-        if self.norm is None and not self.has_shape:
-            raise ValueError("a systematic needs `norm`, or `up` and `down`")
-        if self.norm == "free" and self.has_shape:
-            raise ValueError("a free normalisation takes no `up` or `down`")
-        if self.norm == "free" and not self.samples:
-            raise ValueError("a free normalisation needs `samples`")
-        if isinstance(self.norm, float) and self.norm >= 1:
-            raise ValueError(
-                "`norm` is a fraction below 1: write 10% as 0.10, "
-                "and a factor of two as {up: 1.0, down: -0.5}"
-            )
-        return self
-
-    @property
-    def has_shape(self) -> bool:
-        return self.up is not None or self.down is not None
-
-
 class Category(Settings):
     """A region of the fit. An event counts in one only: signal regions first, in their order."""
 
@@ -104,10 +30,24 @@ class Category(Settings):
     """One expression, or several that must all hold, of columns, features, spectators, `score`."""
     control: bool = False
     """Collision data here are not blind. It is one bin unless it sets `observable` or `bins`."""
+    validation: bool = False
+    """Like `control`, but the region is only shown, before and after the fit, and not fitted."""
     observable: str | None = None
     """The spectator to fit here, or `score`, in place of the common `observable`."""
     bins: Edges | None = None
     """Bin edges here, in place of the common ones."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _validation_is_visible(cls, given: Any) -> Any:
+        shown = isinstance(given, dict) and given.get("validation") is True
+        return {"control": True} | given if shown else given
+
+    @model_validator(mode="after")
+    def _validation_is_not_blind(self) -> Self:
+        if self.validation and not self.control:
+            raise ValueError("a validation region is never blind: write `validation: true` alone")
+        return self
 
 
 class SignificanceSettings(Settings):
@@ -115,6 +55,9 @@ class SignificanceSettings(Settings):
 
     signals: Literal["sum", "each"] = "sum"
     """`each` adds a result for every signal sample or group on its own, as in a mass scan."""
+    discriminant: Literal["auto", "score"] = "auto"
+    """What the signal regions are binned in. `auto` learns a layer on top of the score, and bins,
+    that give the smallest error with the declared systematics."""
     cut: float | dict[str, float] | None = None
     """Count events with score ≥ this, or a cut for each model by name, instead of choosing one."""
     figure_of_merit: Merit = "asimov"
@@ -144,6 +87,8 @@ class SignificanceSettings(Settings):
     smoothing: Literal["auto", "none"] = "auto"
     """`auto` smooths each variation as far as its statistical error calls for. With `none`, noise
     in a variation can make Z too high."""
+    pruning: Literal["auto", "none"] = "auto"
+    """`auto` leaves out systematics that together cannot change Z or a limit by 0.5%."""
     candidates: Literal["random", "best", "all"] = "random"
     """Which of an event's rows counts: one picked by a hash of its id, or the one with the highest
     score. `all` counts every row, which is right only if they are independent."""
@@ -157,6 +102,8 @@ class SignificanceSettings(Settings):
     """`auto` takes Z and limits from exact sums or toys when counts are low."""
     toys: int = Field(default=0, ge=0)
     """Background-only pseudo-experiments to run as a check on p. `--toys` overrides it."""
+    inject: float | None = Field(default=None, ge=0)
+    """Also analyse pseudo-data with a signal of this strength. `--inject` overrides it."""
 
     @property
     def categories_if_controlled(self) -> dict[str, Category]:

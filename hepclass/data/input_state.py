@@ -27,10 +27,11 @@ def varied_files(config: Config) -> Files:
     """The files that systematics read in place of the nominal ones."""
     found = []
     for name, systematic in config.significance.systematics.items():
-        for side, variation in (("up", systematic.up), ("down", systematic.down)):
-            files = variation.files if variation and variation.files else []
+        for side, variation in systematic.sides.items():
+            files = variation.files or []
+            lists = [*files.values()] if isinstance(files, dict) else [files]
             with blaming("significance", "systematics", name, side, "files"):
-                for patterns in files.values() if isinstance(files, dict) else [files]:
+                for patterns in [*lists, *(each.files for each in variation.friends or ())]:
                     found += files_of(find_sources(patterns, config.data.dir))
     return {"(variations)": found} if found else {}
 

@@ -14,6 +14,7 @@ from hepclass.data.formats.friends import FriendsReader
 from hepclass.data.lookup import Lookup, look_up
 from hepclass.data.sources import Source, format_of_name
 from hepclass.engine.executor import Executor
+from hepclass.errors import InputError
 
 # A file up to this size is read by the task that opens it.
 SMALL_FILE_BYTES = 8 * 2**20
@@ -49,12 +50,25 @@ def open_source(source: Source) -> Reader:
     """A table's reader. Its `source.tree` is the tree that was found, and None outside ROOT."""
     with blamed_on(source.name):
         reader = _open_alone(replace(source, friends=()))
+    if source.ordered_like:
+        _require_nominal_order(reader, open_source(source.ordered_like))
     if not source.friends:
         return reader
     friends = [open_source(friend) for friend in source.friends]
     found = replace(source, tree=reader.source.tree, friends=tuple(f.source for f in friends))
     with blamed_on(source.name):
         return FriendsReader(found, reader, friends)
+
+
+def _require_nominal_order(varied: Reader, nominal: Reader) -> None:
+    try:
+        for _ in FriendsReader(varied.source, varied, [nominal]).chunks([]):
+            pass
+    except InputError as error:
+        raise InputError(
+            f"{varied.label} does not have the events of {nominal.label} in their order, so the "
+            "nominal friends do not fit it. Give the variation its own `friends`."
+        ) from error
 
 
 def first_with_columns(sources: Iterable[Source]) -> Reader | None:

@@ -249,8 +249,8 @@ def _reserved_columns(
 
 def _missing_keys(config: Config, recipe: Recipe, definitions: DefinitionFiles) -> dict[str, str]:
     data, significance = config.data, config.significance
-    variations = [v for each in significance.systematics.values() for v in (each.up, each.down)]
-    texts = [variation.weight for variation in variations if variation]
+    systematics = significance.systematics.values()
+    texts = [variation.weight for each in systematics for variation in each.sides.values()]
     texts += [text for each in significance.categories.values() for text in each.selection]
     texts += [*data.selection, *data.train_selection, data.weight]
     for own in data.samples.values():

@@ -1,29 +1,32 @@
 """One sample's selected events, chunk by chunk: nominal for `split`, or under a variation."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from hepclass.arrays import Bools, Columns, Floats, Ints
 from hepclass.config.data import DataSettings, SumOfWeightsSettings
-from hepclass.config.significance import Variation
+from hepclass.config.systematics import Variation
 from hepclass.data.consistency import consistent, default_advice
 from hepclass.data.duplicates import deduplicated, exact_identity
+from hepclass.data.event_weight import EventWeight
 from hepclass.data.formats.base import Chunk, NoColumnError, take
 from hepclass.data.labels import LabelCheck
 from hepclass.data.normalisation import known_scale
 from hepclass.data.readers import Piece, pieces
+from hepclass.data.replacements import Replacements
 from hepclass.data.selected import FIRST_ROWS, CutFlow, Selected
 from hepclass.data.sources import Source, sample_sources
 from hepclass.engine.executor import Executor
 from hepclass.errors import InputError, nearest
-from hepclass.expressions.expression import Expression, defaulted_columns, parse
-from hepclass.expressions.missing import check_sentinels, declaration, for_weights
+from hepclass.expressions.expression import Expression, defaulted_columns
+from hepclass.expressions.missing import check_sentinels, declaration
 from hepclass.folds import LARGEST_FLOAT32_INTEGER
-from hepclass.recipe import CompiledRecipe, Recipe, columns_read, renamed
+from hepclass.recipe import Assignment, CompiledRecipe, Recipe, columns_read
 
 _FIRST_FILES = 20
 
@@ -46,8 +49,7 @@ def stream_sample(
     record their own sum of generator weights.
     """
     files = _varied_files(variation, sample)
-    tree = variation.tree if variation else None
-    if (files or tree) and not recipe.event_id:
+    if variation and variation.reads_other_tables and not recipe.event_id:
         raise InputError(
             f"varied files or trees need `data.event_id`: without it, the events of {sample!r} "
             "cannot be given their nominal folds."
@@ -86,8 +88,10 @@ def selected_chunks(
 
 
 def varied_sources(data: DataSettings, sample: str, variation: Variation | None) -> list[Source]:
-    tree = variation.tree if variation else None
-    return sample_sources(data, sample, files=_varied_files(variation, sample), tree=tree)
+    if variation is None:
+        return sample_sources(data, sample)
+    files = _varied_files(variation, sample)
+    return sample_sources(data, sample, files=files, tree=variation.tree, friends=variation.friends)
 
 
 def _varied_files(variation: Variation | None, sample: str) -> list[str] | None:
@@ -121,9 +125,12 @@ class Selector:
         return self.recipe.compile()
 
     @cached_property
-    def _weights(self) -> list[Expression]:
-        missing = for_weights(self.recipe.missing)
-        return [parse(text, define=self.recipe.define, missing=missing) for text in self.weights]
+    def _weight(self) -> EventWeight:
+        return EventWeight(self.weights, self.recipe)
+
+    @cached_property
+    def _replacements(self) -> Replacements:
+        return Replacements(self.replacements, self._compiled)
 
     @cached_property
     def _train_cuts(self) -> list[Expression]:
@@ -137,16 +144,18 @@ class Selector:
 
     @property
     def columns(self) -> frozenset[str]:
-        """Every raw column to read. Replaced ones are among them, so that a misspelling shows."""
+        """Every raw column to read."""
         compiled = self._compiled
-        cuts = compiled.selection_columns | compiled.fold_columns | columns_read(self._weights)
-        return cuts.union(self._after_cuts, self.replacements, self.replacements.values())
+        cuts = compiled.selection_columns | compiled.fold_columns | self._weight.columns
+        return cuts | self._after_cuts | self._replacements.columns
 
     @property
     def optional(self) -> frozenset[str]:
         """The columns that a file may lack."""
-        own = defaulted_columns([*self._weights, *self._train_cuts]) | self._compiled.defaulted
-        return own.union(self.defaulted).difference(self.replacements, self.replacements.values())
+        own = (
+            defaulted_columns(self._train_cuts) | self._weight.defaulted | self._compiled.defaulted
+        )
+        return (own | self.defaulted) - self._replacements.columns
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -155,7 +164,10 @@ class Selector:
         chunk = piece.load()
         try:
             selected = self._select(piece, chunk)
-            self._check_finite(selected)
+            suspects = np.isinf(selected.ranges.low) | np.isinf(selected.ranges.high)
+            features = zip(self.recipe.features, selected.feature_columns, strict=True)
+            doubtful = dict(compress(features, suspects))
+            require_finite(doubtful, selected.spectators, selected.entry, self.recipe)
         except InputError as error:
             raise InputError(f"{piece.label}: {error}", at=error.at) from error
         if self.digests:
@@ -164,24 +176,24 @@ class Selector:
 
     def _select(self, piece: Piece, chunk: Chunk) -> Selected:
         compiled = self._compiled
-        _check_replacements(chunk.columns, self.replacements)
-        varied = renamed(chunk.columns, self.replacements)
+        varied = self._replacements.applied(chunk.columns, chunk.length)
         if self.labels:
-            used = [*compiled.selection, *self._train_cuts, *self._weights]
+            used = [*compiled.selection, *self._train_cuts, *self._weight.factors]
             self.labels.refuse_near_misses(used, varied, chunk.start)
             self.labels.refuse_gaps(compiled.selection, varied, chunk.start)
-        weight = self._weight(varied, chunk.length, piece.traits.weight)
+        weight = self._weight.times(
+            np.full(chunk.length, piece.traits.weight), varied, chunk.length
+        )
         passed, cut_flow = _apply_cuts(compiled.selection, varied, weight)
         entry = np.flatnonzero(passed)
         n = len(entry)
         rows = slice(None) if n == chunk.length else entry
-        self._check_weights(weight, passed, varied, chunk.start)
+        self._weight.require_finite(weight[rows], varied, entry, chunk.start)
         if compiled.event_id:
             _check_ids(chunk, compiled.fold_columns)
-        columns = _rows_of(varied, self._after_cuts, rows)
-        nominal = _rows_of(chunk.columns, compiled.fold_columns, rows)
-        identity, fold, validation = compiled.assign(nominal, n)
-        ids = [each.exact(nominal, n) for each in compiled.event_id]
+        columns = rows_of(varied, self._after_cuts, rows)
+        nominal = rows_of(chunk.columns, compiled.fold_columns, rows)
+        identity, fold, validation = identities(compiled, nominal, n)
         trainable = np.full(n, self.train_selection is not None)
         for cut in self._train_cuts:
             trainable &= cut.mask(columns, n)
@@ -192,12 +204,12 @@ class Selector:
             feature_columns=compiled.feature_values(columns, n),
             spectators=compiled.spectator_values(columns, n),
             weight=weight[rows] * self.scale,
-            identity=exact_identity(ids) if ids else identity,
+            identity=identity,
             fold=fold,
             validation=validation,
             trainable=trainable,
             cut_flow=cut_flow,
-            swayed=check_sentinels(compiled.selection, varied, chunk.length, self._weights)
+            swayed=check_sentinels(compiled.selection, varied, chunk.length, self._weight.factors)
             | check_sentinels(self._train_cuts, columns, n),
             first_rows=self._first_rows(columns, trainable) if piece.index < _FIRST_FILES else {},
         )
@@ -206,57 +218,29 @@ class Selector:
         rows, compiled = np.flatnonzero(trainable)[:FIRST_ROWS], self._compiled
         if not len(rows):
             return {}
-        first = _rows_of(columns, compiled.feature_columns, rows)
+        first = rows_of(columns, compiled.feature_columns, rows)
         return {name: each.values(first, len(rows)) for name, each in compiled.features.items()}
 
-    def _weight(self, columns: Columns, n: int, tree_weight: float) -> Floats:
-        weight = np.full(n, tree_weight)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for factor in self._weights:
-                # An event of weight 0 stays there, even under a ratio such as puUp / puWeight.
-                np.multiply(weight, factor.values(columns, n), out=weight, where=weight != 0)
-        return weight
 
-    def _check_weights(self, weight: Floats, passed: Bools, columns: Columns, start: int) -> None:
-        bad = np.flatnonzero(passed & ~np.isfinite(weight))
-        if not len(bad):
-            return
-        text = " * ".join(f"({each})" if self.weights[1:] else each for each in self.weights)
-        what = "missing or NaN" if np.isnan(weight[bad[0]]) else "infinite"
-        read = sorted(columns_read(self._weights))[:8]
-        values = ", ".join(f"{name} = {columns[name][bad[0]]}" for name in read)
-        why = "".join(factor.why_missing(columns, bad[0]) for factor in self._weights)
-        raise InputError(
-            f"the weight {text!r} is {what} at entry {start + bad[0]} ({values or text})."
-            + (why or " Correct the weight, or cut such events in `selection`.")
-        )
-
-    def _check_finite(self, selected: Selected) -> None:
-        suspects = np.isinf(selected.ranges.low) | np.isinf(selected.ranges.high)
-        features = zip(self.recipe.features, selected.feature_columns, suspects, strict=True)
-        variables: dict[str, Any] = {
-            **{f"feature {name!r}": values for name, values, suspect in features if suspect},
-            **{f"spectator {name!r}": values for name, values in selected.spectators.items()},
-        }
+def require_finite(
+    features: Mapping[str, Any], spectators: Mapping[str, Any], entry: Ints, recipe: Recipe
+) -> None:
+    for kind, variables in (("feature", features), ("spectator", spectators)):
         for name, values in variables.items():
             if len(bad := np.flatnonzero(np.isinf(values))):
-                infinities = {f"{name.split()[0]}:*": [np.inf, -np.inf]}
+                infinities = {f"{kind}:*": [np.inf, -np.inf]}
                 raise InputError(
-                    f"the {name} is infinite (or too large for float32) at entry "
-                    f"{selected.entry[bad[0]]}. Cut such events in `selection`, or declare "
-                    f"`{declaration(self.recipe.missing, infinities)}` under `data`."
+                    f"the {kind} {name!r} is infinite (or too large for float32) at entry "
+                    f"{entry[bad[0]]}. Cut such events in `selection`, or declare "
+                    f"`{declaration(recipe.missing, infinities)}` under `data`."
                 )
 
 
-def _check_replacements(columns: Columns, replaced: Collection[str]) -> None:
-    """A vector is put together before any column is replaced."""
-    for whole in (name for name, values in columns.items() if getattr(values, "fields", None)):
-        for member in (name for name in replaced if name.startswith(f"{whole}.")):
-            if whole not in replaced:
-                raise InputError(
-                    f"replacing {member!r} does not change what is computed from {whole!r}. "
-                    f"Replace {whole!r} as a whole."
-                )
+def identities(compiled: CompiledRecipe, columns: Columns, n: int) -> Assignment:
+    """From the nominal columns. Unlike the hash behind the folds, the identity is exact."""
+    assigned = compiled.assign(columns, n)
+    ids = [each.exact(columns, n) for each in compiled.event_id]
+    return assigned._replace(identity=exact_identity(ids)) if ids else assigned
 
 
 def _check_ids(chunk: Chunk, names: Iterable[str]) -> None:
@@ -270,7 +254,7 @@ def _check_ids(chunk: Chunk, names: Iterable[str]) -> None:
                 raise InputError(f"the id column {name!r} has no value at entry {entry}.")
 
 
-def _rows_of(columns: Columns, names: Iterable[str], rows: Ints | slice) -> Columns:
+def rows_of(columns: Columns, names: Iterable[str], rows: Ints | slice) -> Columns:
     return take({name: columns[name] for name in names}, rows)
 
 

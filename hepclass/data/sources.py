@@ -61,6 +61,8 @@ class Source:
     """A friend's prefix."""
     ids: tuple[str, ...] = ()
     """Columns in which a friend, if it has them, must agree with its table."""
+    ordered_like: "Source | None" = None
+    """For a varied tree with the nominal friends: the nominal tree, whose events it must have."""
     listed_in: "Source | None" = None
     partitions: tuple[tuple[str, str], ...] = ()
     """Columns that a folder of Parquet parts keeps in its `name=value` subfolders."""
@@ -111,24 +113,46 @@ def find_sources(
 
 
 def sample_sources(
-    data: DataSettings, sample: str, *, files: Sequence[str] | None = None, tree: str | None = None
+    data: DataSettings,
+    sample: str,
+    *,
+    files: Sequence[str] | None = None,
+    tree: str | None = None,
+    friends: Sequence[FriendSettings] | None = None,
 ) -> list[Source]:
-    """A sample's tables with their friends. A variation may replace its `files` and `tree`."""
-    settings = data.file_settings(sample)
+    """A sample's tables with their friends. A variation may replace any of the three."""
+    settings, varied = data.file_settings(sample), files or tree or friends
     try:
         patterns = files or data.samples[sample].files
         sources = find_sources(patterns, data.dir, tree=settings.tree, layout=_layout(settings))
+        nominal = sources
         if tree is not None:
             sources = [replace(source, tree=tree) for source in sources]
             _refuse_without_trees(sources, tree)
-        if settings.friends and (tree or (files and any(f.files for f in settings.friends))):
-            raise InputError("varied files or trees cannot be paired with the nominal friends.")
-        for friend in settings.friends or ():
+        if friends is None and (friends := settings.friends):
+            if files and any(each.files for each in friends):
+                raise InputError(
+                    "varied files cannot be paired with the nominal friends. Give the variation "
+                    "its own `friends`."
+                )
+            if tree:
+                ids = tuple(data.event_id)
+                pairs = zip(sources, nominal, strict=True)
+                sources = [replace(own, ordered_like=replace(it, ids=ids)) for own, it in pairs]
+        for friend in friends or ():
             sources = with_friends(sources, friend, data.dir, ids=data.event_id)
     except InputError as error:
-        at = () if files or tree else ("data", "samples", sample, "files")
+        at = () if varied else ("data", "samples", sample, "files")
         raise InputError(f"sample {sample!r}: {error}", at=at) from error
     return sources
+
+
+def table_names(sources: Sequence[Source]) -> list[str]:
+    """With their trees where one file gives several, so that file and entry find an event."""
+    names = [source.name for source in sources]
+    if len(set(names)) == len(names):
+        return names
+    return [f"{each.name}:{each.tree}" if each.tree else each.name for each in sources]
 
 
 def files_of(sources: Iterable[Source]) -> list[Source]:

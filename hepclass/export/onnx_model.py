@@ -16,6 +16,7 @@ from hepclass.predictors import steps
 from hepclass.predictors.base import Predictor, Step
 from hepclass.predictors.composite import Blend, LogOdds, Mixture, PerBin, Pipeline
 from hepclass.predictors.decorrelation import GridDecorrelation
+from hepclass.predictors.discriminant import Discriminant
 from hepclass.predictors.kernel_machine import KernelMachine
 from hepclass.predictors.network import Network
 from hepclass.predictors.scorer import FoldScorer
@@ -95,6 +96,8 @@ def _margins(predictor: Predictor, x: Tensor) -> Tensor:
             return _trees(predictor, x)
         case Network():
             return _network(predictor, x)
+        case Discriminant():
+            raise UnsupportedError("a discriminant's layer is not supported. Use --format cpp.")
         case KernelMachine():
             raise UnsupportedError("support vector machines are not supported. Use --format cpp.")
     raise UnsupportedError("nearest neighbours need the training events. Use `hepclass apply`.")

@@ -60,6 +60,17 @@ class Expression:
             shifted = Value((result.doubles() - offset).astype(np.float32))
             return shifted.masked(rounded.missing()).data
 
+    def column(self, columns: Columns, events: int) -> Any:
+        """In float64 like a raw column, which may have a value per object."""
+        with _naming_in_errors(self.text):
+            result = Evaluation(columns, events, self.missing).value(self.tree).broadcast(events)
+            values = result.doubles()
+        for offsets in reversed(result.levels):
+            import awkward as ak
+
+            values = ak.unflatten(values, np.diff(offsets))
+        return values
+
     def mask(self, columns: Columns, events: int) -> Bools:
         """Which events pass: those where the result is neither zero nor missing."""
         with _naming_in_errors(self.text):

@@ -50,7 +50,7 @@ def scaled(task: Task, scaling: Scaling) -> ScaledTask:
     if scaling == "gaussian":
         drawn = task.train.draws(_sample_size(task), task.random("scaling"))
         x = in_memory(task.train.take(drawn).features)
-        knots, values = zip(*(_gaussian_map(column) for column in x.T), strict=True)
+        knots, values = zip(*(gaussian_map(column) for column in x.T), strict=True)
         steps.append(Gaussianise(np.array(knots), np.array(values)))
         centre = np.zeros(len(task.names), np.float32)
     else:
@@ -58,7 +58,7 @@ def scaled(task: Task, scaling: Scaling) -> ScaledTask:
         x, standard = _standardisation(task)
         steps += [standard] if scaling == "standard" else []
         centre = np.zeros_like(standard.mean) if steps else standard.mean
-    flagged = _distinct_missing_patterns(x)
+    flagged = distinct_missing_patterns(x)
     steps.append(Impute(centre, np.array(flagged)))
     names = [*task.names, *(f"{task.names[column]} is missing" for column in flagged)]
     return ScaledTask(task.through(steps, names), steps)
@@ -125,7 +125,7 @@ def _standardisation(task: Task) -> tuple[Floats32, Standardise]:
     return x, Standardise(mean.astype(np.float32), scale.astype(np.float32))
 
 
-def _gaussian_map(column: Floats32) -> tuple[Floats32, Floats]:
+def gaussian_map(column: Floats32) -> tuple[Floats32, Floats]:
     """Knots evenly spaced in the Gaussian. Tied values go to the middle of their ranks."""
     values = np.sort(column[~np.isnan(column)])
     if not len(values):
@@ -138,7 +138,7 @@ def _gaussian_map(column: Floats32) -> tuple[Floats32, Floats]:
     return np.pad(knots, spare, "edge"), np.pad(ndtri(middle / len(values)), spare, "edge")
 
 
-def _distinct_missing_patterns(x: Floats32) -> list[int]:
+def distinct_missing_patterns(x: Floats32) -> list[int]:
     """One column for each group of features that go missing together."""
     first: dict[bytes, int] = {}
     for at, missing in enumerate(np.isnan(x).T):

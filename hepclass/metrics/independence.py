@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.polynomial.legendre import legvander
-from scipy import special, stats
 
 from hepclass.arrays import Floats
 
@@ -43,7 +43,9 @@ def dependence(variables: Mapping[str, Floats], target: Floats, *, centre: float
 
 def _ranks(values: Floats) -> Floats:
     """From 0 to 1, and in the middle where the value is missing."""
-    ranks = (stats.rankdata(values, nan_policy="omit") - 0.5) / max(np.sum(~np.isnan(values)), 1)
+    ranks = (scipy.stats.rankdata(values, nan_policy="omit") - 0.5) / max(
+        np.sum(~np.isnan(values)), 1
+    )
     return np.asarray(np.nan_to_num(ranks, nan=0.5))
 
 
@@ -72,7 +74,11 @@ def _basis(columns: Floats) -> Floats:
 def _p(one: Floats, other: Floats) -> float:
     """Under independence, n times the sum of squared correlations follows a χ²."""
     freedom = one.shape[1] * other.shape[1]
-    return float(special.chdtrc(freedom, len(one) * np.sum((one.T @ other) ** 2))) if freedom else 1
+    return (
+        float(scipy.special.chdtrc(freedom, len(one) * np.sum((one.T @ other) ** 2)))
+        if freedom
+        else 1
+    )
 
 
 def _joint_p(variables: Mapping[str, Floats], target: Floats, distance: Floats) -> Iterator[float]:

@@ -20,6 +20,7 @@ from hepclass.files import atomic_path
 from hepclass.predictors import composite, steps
 from hepclass.predictors.base import require
 from hepclass.predictors.decorrelation import Decorrelation, GridDecorrelation
+from hepclass.predictors.discriminant import Correction, Discriminant
 from hepclass.predictors.kernel_machine import KernelMachine
 from hepclass.predictors.neighbours import Neighbours
 from hepclass.predictors.network import Layer, Network
@@ -43,6 +44,8 @@ KINDS: Mapping[str, Any] = {
     "blend": composite.Blend,
     "mixture": composite.Mixture,
     "per_bin": composite.PerBin,
+    "discriminant": Discriminant,
+    "correction": Correction,
     "select": steps.Select,
     "standardise": steps.Standardise,
     "gaussianise": steps.Gaussianise,

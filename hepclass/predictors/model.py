@@ -9,6 +9,7 @@ from hepclass.arrays import Floats, Floats32, Ints, Matrix, blocks
 from hepclass.engine.executor import thread_map
 from hepclass.predictors.base import require
 from hepclass.predictors.composite import Mixture, PerBin
+from hepclass.predictors.discriminant import Discriminant
 from hepclass.predictors.scorer import FoldScorer
 from hepclass.recipe import Recipe
 
@@ -57,7 +58,9 @@ class Model:
     @property
     def calibrated(self) -> bool:
         """Whether score / (1 − score) estimates the likelihood ratio."""
-        return bool(self.folds) and all(fold.decorrelation is None for fold in self.folds)
+        return bool(self.folds) and not any(
+            fold.decorrelation or isinstance(fold.predictor, Discriminant) for fold in self.folds
+        )
 
     @property
     def per_bin(self) -> PerBin | None:

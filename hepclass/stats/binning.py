@@ -74,7 +74,7 @@ def automatic_edges(
     s, (b, variance) = (_cumulative(terms, event, last) for terms in (weight, background))
     stops = [0]
     if s.sums[-1] > 0:
-        least = _least_signal_events(s, rule) if shared is None else 0.0
+        least = least_signal_events(s, rule) if shared is None else 0.0
         while stop := _closing(stops[-1], s, Binned(b, variance), rule, least):
             stops.append(_before_next_signal_event(stops[-1], stop, s) if least else stop)
     # What is left at the bottom is a bin too, unless it lacks background.
@@ -92,20 +92,20 @@ def _cumulative(weight: Floats, event: Ints | None, last: Ints) -> Binned:
     return Binned(*(np.append(0.0, each) for each in sums))
 
 
-def _least_signal_events(signal: Binned, rule: BinRule) -> float:
+def least_signal_events(signal: Binned, rule: BinRule) -> float:
     effective = float(signal.sums[-1] ** 2 / signal.variance[-1])
     return min(_SIGNAL_MULTIPLE * rule.min_effective_events, _SMALL_SIGNAL_SHARE * effective)
 
 
 def _closing(
-    start: int, signal: Binned, background: Binned, rule: BinRule, least_signal_events: float
+    start: int, signal: Binned, background: Binned, rule: BinRule, least_signal: float
 ) -> int | None:
     s = signal.sums
     for block in blocks(len(s) - start, 32768):
         span = slice(start + block.start, start + block.stop)
         closed = s[span] - s[start] >= _ROUNDING * rule.signal_fraction * s[-1]
         for (sums, variance), least in (
-            (signal, least_signal_events),
+            (signal, least_signal),
             (background, rule.min_effective_events),
         ):
             added = (sums[span] - sums[start], variance[span] - variance[start])
@@ -129,7 +129,8 @@ def _before_next_signal_event(start: int, stop: int, signal: Binned) -> int:
 
 def missing_lowest(values: Floats) -> Floats:
     """The values with −∞ for missing ones, which then fail every cut."""
-    return np.where(np.isnan(values), -np.inf, values)
+    missing = np.isnan(values)
+    return np.where(missing, -np.inf, values) if missing.any() else values
 
 
 def bin_index(values: Floats, edges: Floats) -> Ints:

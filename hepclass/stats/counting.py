@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.arrays import Bools, Floats
+from hepclass.arrays import Bools, Floats, ratio
 from hepclass.config.significance import SignificanceSettings
 from hepclass.stats import merit
 from hepclass.stats.binning import well_populated
-from hepclass.stats.inference import prefit_error
+from hepclass.stats.inference import symmetrised
+from hepclass.stats.layout import Layout, Tally
 from hepclass.stats.regions import Rows
+from hepclass.stats.shifts import Shift
 from hepclass.stats.smoothed_model import Noise, SmoothedModel
 from hepclass.stats.sparse import Counts
 from hepclass.stats.tails import binomial_z
-from hepclass.stats.templates import Layout, Shift, Tally, Templates
+from hepclass.stats.templates import Templates, Varied
 
 # About how often the fit counts the variance of a noisy variation.
 _NOISE_FACTOR = 4.0
@@ -67,24 +69,29 @@ def scan(
     places = np.searchsorted(templates.layout.cuts, cuts)
 
     def passing(above: Floats) -> Floats:
-        return np.asarray(above[:, folds][:, :, places].sum(axis=1))
+        return np.asarray(folds @ above)[..., places]
 
     tails = Counts(*map(passing, templates.tails_above(folds)))
-    model = templates.likelihood(lambda tally: passing(tally.above), tails)
+    bare = replace(templates, systematics=())
+    model = bare.likelihood(lambda tally: passing(tally.above), tails, [])
     s, b, variance = model.signal_yield, model.background, model.background_variance
     yield_scale, variance_scale = scales
-    error = np.square(yield_scale * prefit_error(model.without_mc_statistics()))
-    # A variation that looks small by chance must not attract the cut.
-    sides = [side for each in templates.systematics for side in each.shifts or ()]
-    noise = sum(passing(side.noise.above)[~model.signal].sum(axis=0) / 2 for side in sides)
-    error += templates.smoothing * _NOISE_FACTOR * variance_scale * noise
+    error = np.zeros(len(cuts))
+    for each in templates.systematics:
+        changes = (each.factors - 1) * ~model.signal @ model.nominal
+        for at, side in enumerate(each.shifts or ()):
+            changes[at] += passing(side.sums.above[0])
+            # A variation that looks small by chance must not attract the cut.
+            noise = passing(side.noise.above[0]) / 2
+            error += templates.smoothing * _NOISE_FACTOR * variance_scale * noise
+        error += np.square(yield_scale * symmetrised(changes))
     error = np.sqrt(error + (model.constraint != "none") * variance_scale * variance)
     positive = (s > 0) & (b > 0)
     values = np.full(len(cuts), np.nan)
     values[positive] = figure_of_merit(
         yield_scale * s[positive], yield_scale * b[positive], error[positive], settings
     )
-    effective = np.divide(b**2, variance, out=np.zeros_like(b), where=b > 0)
+    effective = ratio(b**2 * (b > 0), variance)
     allowed = positive & well_populated(b, variance, settings.min_effective_events)
     return Scan(cuts, yield_scale * s, yield_scale * b, error, effective, values, allowed)
 
@@ -119,30 +126,42 @@ def counting_model(templates: Templates, cuts: Sequence[float]) -> tuple[Smoothe
     above = templates.tails_above(layout.folding.is_quoted)
     padding = ((0, 0), (0, len(layout.controls)))
     tails = Counts(*(np.pad(_passing(each, layout, cuts)[:, None], padding) for each in above))
-    raw = templates.likelihood(lambda tally: counted(tally, layout, cuts), tails)
+    signal, passing = layout.processes.signal, _passing(templates.total.above, layout, cuts)
+    roles = np.array([~signal, signal])
+
+    def by_process(systematic: Varied, tally: Tally) -> Floats:
+        """The processes share what passes the cuts in proportion to their yields."""
+        sizes = roles * systematic.processes * np.maximum(passing, 1e-100)
+        shares = ratio(sizes, sizes.sum(axis=1, keepdims=True))
+        return np.column_stack([_passing(tally.above, layout, cuts) @ shares, tally.control])
+
+    shifts = [
+        each.shifts and np.array([by_process(each, side.sums) for side in each.shifts])
+        for each in templates.systematics
+    ]
+    raw = templates.likelihood(lambda tally: counted(tally, layout, cuts), tails, shifts)
     # Control regions matter only for what they say about a nuisance parameter.
     used = (raw.background > 0) & bool(raw.free or raw.nuisances)
     used[0] = True
 
-    def noise_of(side: Shift) -> Noise:
-        variance = counted(side.noise, layout, cuts)[:, used]
-        totals = (variance[rows].sum(axis=0) for rows in (~raw.signal, raw.signal))
-        return Noise(variance, np.array([np.diag(total) for total in totals]))
+    def noise_of(systematic: Varied, side: Shift) -> Noise:
+        return Noise(by_process(systematic, side.noise)[:, used])
 
     regions = [slice(index, index + 1) for index in range(used.sum())]
     smoothed = templates.smoothed(raw.in_bins(used), noise_of, regions)
     # One count has no shape that could reveal a variation which looks small by chance.
     # So its raw error counts once more.
     unknown = {
-        name: smoothed.unknown[name] + sum(noise_of(s).covariance[0] for s in sides) / 2
-        for name, _, sides in templates.systematics
-        if sides and name in smoothed.unknown
+        each.name: smoothed.unknown[each.name]
+        + sum(noise_of(each, side).covariance(~signal, signal=False) for side in each.shifts) / 2
+        for each in templates.systematics
+        if each.shifts and each.name in smoothed.unknown
     }
     return replace(smoothed, unknown=unknown), used
 
 
 def passes(rows: Rows, layout: Layout, cuts: Sequence[float]) -> Bools:
     """Which events are quoted, in a signal region, and pass their own fold's cut."""
-    by_fold = np.full(layout.folding.choosing.shape[1], np.nan)
+    by_fold = np.full(layout.folding.n_folds, np.nan)
     by_fold[list(layout.folding.quoted)] = cuts
     return np.asarray(layout.in_signal_region(rows) & (rows.score >= by_fold[rows.fold]))

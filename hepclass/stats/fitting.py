@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from hepclass.arrays import Bools, Floats, Ints
+from hepclass.arrays import Bools, Floats, Ints, blocks, ratio
 from hepclass.errors import HepclassError
 from hepclass.stats.likelihood import Dataset, Likelihood, LikelihoodPoint
+from hepclass.stats.quasi_newton import descend
 
 # The estimated distance to the minimum, in deviance, that a fit aims at and that it accepts.
 _AIM, _ACCEPTED = 1e-8, 1e-5
@@ -18,6 +19,8 @@ _AIM, _ACCEPTED = 1e-8, 1e-5
 _ACCEPTED_AT_LAST = 1e-3
 # More than this in one batch mean that the model is at fault, and would take minutes to say so.
 _MOST_STRAGGLERS = 500
+# With more parameters, fits share a Hessian. Those that need their own go in batches of this size.
+_MANY_PARAMETERS, _BATCH_SLOPES = 12, 2_000_000
 # In standard deviations of a systematic.
 _LONGEST_STEP = 3.0
 # From a gain of 8/15, a shape outweighs its constraint at α = 0. This leaves a margin.
@@ -62,12 +65,12 @@ def fit(
         if not floating.any():
             return Fit(theta, at)
         hessian = model.curvature(at, data)
-        _, distance = _newton_step(model, theta[None], at.gradient, hessian, floating)
+        _, distance = _newton_step(model, theta[None], at.gradient, hessian, floating[None])
         size = max(at.deviance[0], 1e-6)
         if distance[0] < (_AIM * size if attempt < 3 else _ACCEPTED * max(size, 1)):
             return Fit(theta, at)
         if attempt % 2:  # L-BFGS-B crawls along curved valleys.
-            theta = _newton(model, data, theta[None], floating)[0].theta[0]
+            theta = _newton(model, data, theta[None], floating[None])[0].theta[0]
         else:
             theta = _minimise(model, data, theta, hessian[0], floating)
     raise FitError("the likelihood fit did not converge")
@@ -89,13 +92,11 @@ def minima(
     """Where the starts of `thorough_fit` end, the lowest first. A minimum may come up twice."""
     fixed = None if mu is None else {0: mu}
     found = [fit(model, data, fixed=fixed, start=start)]
-    for index, nuisance in enumerate(model.nuisances, start=model.n_factors):
-        changes, best = nuisance.changes(model.nominal), found[0]
-        strength = np.where(model.signal, best.mu, 1.0)
-        # How much the change that both sides share lowers the deviance, to first order.
-        gain = strength @ changes.sum(axis=0) @ (data.counts / best.at.expected.counts - 1)[0]
-        if gain < _TWO_SIDED_GAIN:
-            continue
+    best, shared = found[0], model.changes.sum(axis=1)
+    strength = np.where(model.signal, best.mu, 1.0)
+    # How much the change that both sides share lowers the deviance, to first order.
+    gains = strength @ shared @ (data.counts / best.at.expected.counts - 1)[0]
+    for index in model.n_factors + np.flatnonzero(gains >= _TWO_SIDED_GAIN):
         for side in (-1.0, 1.0):
             restart = found[0].theta.copy()
             restart[index] = side
@@ -126,8 +127,8 @@ def _minimise(
         return np.asarray(theta)
 
     def objective(step: Floats) -> tuple[float, Floats]:
-        at = model.evaluate(parameters(step)[None], data)
-        return at.deviance[0], at.gradient[0] @ basis
+        deviance, gradient = model.deviance_and_gradient(parameters(step)[None], data)
+        return deviance[0], gradient[0] @ basis
 
     lowest = -start[indices[:k]] / width
     result = optimize.minimize(
@@ -145,10 +146,10 @@ def _newton_step(
     model: Likelihood, theta: Floats, gradient: Floats, hessian: Floats, floating: Bools
 ) -> tuple[Floats, Floats]:
     """Each data set's step and the decrease that it promises. Factors pushed below 0 stay."""
-    moving = np.tile(floating, (len(theta), 1))
+    moving = floating.copy()
     factors = slice(model.n_factors)
     moving[:, factors] &= (theta[:, factors] > 0) | (gradient[:, factors] < 0)
-    hessian = np.where(moving[:, :, None] & moving[:, None, :], hessian, np.eye(len(floating)))
+    hessian = np.where(moving[:, :, None] & moving[:, None, :], hessian, np.eye(theta.shape[1]))
     gradient = np.where(moving, gradient, 0.0)
     step = -np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
     distance = -0.5 * (step * gradient).sum(axis=1)
@@ -165,13 +166,33 @@ class Fits(NamedTuple):
 
 
 def fit_many(model: Likelihood, data: Dataset, start: Floats, *, float_mu: bool) -> Fits:
-    """Newton steps for all data sets together; the few that these do not settle go to `fit`."""
+    """All data sets together. The few that this does not settle go to `fit`."""
     floating = np.arange(start.shape[1]) >= (0 if float_mu else 1)
-    best, todo = _newton(model, data, start, floating)
-    best.deviance[todo] = np.nan
+    return fit_each(model, data, start, np.tile(floating, (len(start), 1)))
+
+
+def fit_each(model: Likelihood, data: Dataset, start: Floats, floating: Bools) -> Fits:
+    """As `fit_many`, with `floating` for each fit. One may hold one parameter more than all do."""
+    best, todo = (
+        Fits(start.copy(), np.empty(len(start)), np.empty_like(start)),
+        np.arange(len(start)),
+    )
+    if start.shape[1] > _MANY_PARAMETERS and len(start):
+        *found, done = descend(model, data, start, floating)
+        best, todo = Fits(*found), np.flatnonzero(~done)
+    unsettled = [todo[:0]]
+    for block in blocks(
+        len(todo), max(_BATCH_SLOPES // (start.shape[1] * data.counts.shape[1]), 1)
+    ):
+        rows = todo[block]
+        better, left = _newton(model, data.take(rows), best.theta[rows], floating[rows])
+        for kept, new in zip(best, better, strict=True):
+            kept[rows] = new
+        unsettled.append(rows[left])
+    best.deviance[todo := np.concatenate(unsettled)] = np.nan
     for row in todo[:_MOST_STRAGGLERS]:
         with suppress(FitError):
-            fixed = None if float_mu else {0: start[row, 0]}
+            fixed = {int(at): start[row, at] for at in np.flatnonzero(~floating[row])}
             slow = fit(model, data.take(np.array([row])), fixed=fixed, start=best.theta[row])
             best.theta[row], best.deviance[row] = slow.theta, slow.deviance
             best.gradient[row] = slow.at.gradient[0]
@@ -192,7 +213,7 @@ def _newton(model: Likelihood, data: Dataset, start: Floats, floating: Bools) ->
         part = data.take(todo)
         at = model.evaluate(trial, part)
         hessian = model.curvature(at, part)
-        onward, distance = _newton_step(model, trial, at.gradient, hessian, floating)
+        onward, distance = _newton_step(model, trial, at.gradient, hessian, floating[todo])
         better = at.deviance < best.deviance[todo]
         onward /= (
             1
@@ -220,7 +241,7 @@ def _overshoot(moved: Floats, before: Floats, after: Floats) -> Floats:
     The approximate curvature can be too small, and full steps would then bounce to and fro.
     """
     down, up = ((moved * gradient).sum(axis=1, keepdims=True) for gradient in (-before, after))
-    return np.asarray(np.clip(np.divide(up, down, out=np.zeros_like(up), where=down > 0), 0, 1))
+    return np.asarray(np.clip(ratio(up, down), 0, 1))
 
 
 def covariance(model: Likelihood, data: Dataset, best: Fit) -> Floats:
@@ -234,7 +255,7 @@ def covariance(model: Likelihood, data: Dataset, best: Fit) -> Floats:
     approximate = model.curvature(best.at, data)[0]
     size = 1e-4 / np.sqrt(np.diag(approximate))
     copies = data.take(np.zeros(len(size), dtype=np.intp))
-    gradients = model.evaluate(best.theta + np.diag(size), copies).gradient
+    gradients = model.deviance_and_gradient(best.theta + np.diag(size), copies)[1]
     differences = (gradients - best.at.gradient) / size[:, None]
     hessian = ((differences + differences.T) / 2)[block]
     if (np.linalg.eigvalsh(hessian * np.outer(size, size)[block]) < 1e-11).any():
@@ -250,13 +271,13 @@ def solve_increasing(
     """The x > 0 at which an increasing function crosses 0; ∞ if that is beyond `limit`."""
     function = cache(function)
     low = high = guess
-    ratio = 1.1
+    step = 1.1
     while function(high) < 0:
         if high >= limit:
             return np.inf
-        low, high, ratio = high, min(high * ratio, limit), ratio**2
+        low, high, step = high, min(high * step, limit), step**2
     while function(low) > 0:
-        if ratio > 1e30:
+        if step > 1e30:
             return 0.0
-        low, high, ratio = low / ratio, low, ratio**2
+        low, high, step = low / step, low, step**2
     return low if low == high else float(optimize.brentq(function, low, high, xtol=precision * low))

@@ -11,8 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from hepclass.arrays import Floats
-from hepclass.stats.fitting import Fit, FitError, covariance, fit, solve_increasing, thorough_fit
+from hepclass.arrays import Floats, ratio
+from hepclass.stats.fitting import (
+    Fit,
+    FitError,
+    covariance,
+    fit,
+    fit_each,
+    solve_increasing,
+    thorough_fit,
+)
 from hepclass.stats.likelihood import Dataset, Likelihood
 
 BAND_SIGMAS = (-2, -1, 0, 1, 2)
@@ -57,6 +65,17 @@ def discovery(model: Likelihood, data: Dataset) -> Discovery:
 def asimov_significance(model: Likelihood, mu: float = 1.0) -> float:
     """The median Z for a signal of strength μ. The free fit to Asimov data has no deviance."""
     return math.sqrt(thorough_fit(model, model.asimov(mu), mu=0.0).deviance)
+
+
+def significances_without(model: Likelihood) -> Floats:
+    """`asimov_significance` with each parameter after μ in turn held at its nominal value."""
+    data, nominal = model.asimov(1.0), model.nominal_parameters(0.0)
+    own = np.eye(len(nominal), dtype=bool)[1:]
+    start = np.where(own, nominal, thorough_fit(model, data, mu=0.0).theta)
+    floating = ~own & (np.arange(len(nominal)) > 0)
+    return np.sqrt(
+        fit_each(model, data.take(np.zeros(len(own), np.intp)), start, floating).deviance
+    )
 
 
 def simulation_error(model: Likelihood, asimov: Discovery) -> float:
@@ -173,17 +192,20 @@ class Impact(NamedTuple):
 
 def ranking(model: Likelihood, data: Dataset, best: Fit) -> list[Impact]:
     """Pulls and impacts of the free normalisations and systematics, largest impact first."""
-    errors = np.sqrt(np.diag(covariance(model, data, best)))
-
-    def impact(index: int, side: int) -> float:
-        value = best.theta[index] + side * errors[index]
-        if index < model.n_factors:
-            value = max(value, 0.0)
-        return fit(model, data, fixed={index: value}, start=best.theta).mu - best.mu
-
+    spread = covariance(model, data, best)
+    errors, index = np.sqrt(np.diag(spread)), np.repeat(np.arange(1, len(spread)), 2)
+    sides, rows = np.tile([1.0, -1.0], len(spread) - 1), np.arange(len(index))
+    # Each fit starts where a Gaussian likelihood would end.
+    start = best.theta + (sides * ratio(1, errors[index]))[:, None] * spread[index]
+    start[:, : model.n_factors] = np.maximum(start[:, : model.n_factors], 0)
+    floating = np.arange(len(spread)) != index[:, None]
+    held = fit_each(model, data.take(0 * rows), start, floating)
+    if np.isnan(held.deviance).any():
+        raise FitError("the likelihood fit did not converge")
+    impacts = (held.theta[:, 0] - best.mu).reshape(-1, 2)
     found = [
-        Impact(name, best.theta[index], errors[index], impact(index, 1), impact(index, -1))
-        for index, name in enumerate(model.parameters[1:], start=1)
+        Impact(name, best.theta[at], errors[at], *impacts[at - 1])
+        for at, name in enumerate(model.parameters[1:], start=1)
     ]
     return sorted(found, key=lambda each: -max(abs(each.impact_up), abs(each.impact_down)))
 
@@ -206,10 +228,9 @@ def goodness_of_fit(best: Fit, n_free: int) -> GoodnessOfFit:
 def prefit_error(model: Likelihood) -> Floats:
     """Each bin's uncertainty of the background: MC statistics and systematics in quadrature."""
     variance = 0.0 if model.constraint == "none" else model.background_variance
-    for nuisance in model.nuisances:
-        changes = nuisance.changes(model.nominal)
-        variance = variance + symmetrised(changes[:, ~model.signal].sum(axis=1)) ** 2
-    return np.sqrt(variance + np.zeros_like(model.background))
+    changes = model.changes[:, :, ~model.signal].sum(axis=2).swapaxes(0, 1)
+    variance = variance + np.square(symmetrised(changes)).sum(axis=0)
+    return np.asarray(np.sqrt(variance))
 
 
 def symmetrised(changes: Floats) -> Floats:
@@ -223,5 +244,5 @@ def postfit_error(model: Likelihood, data: Dataset, best: Fit) -> Floats:
     # A bin's γ takes up this share of any change in the other parameters.
     absorbed = mc / (mc + counts)
     slopes = best.at.jacobian[0] * (1 - absorbed)
-    spread = np.einsum("pb,pq,qb->b", slopes, covariance(model, data, best), slopes)
+    spread = np.einsum("pb,pb->b", covariance(model, data, best) @ slopes, slopes)
     return np.asarray(np.sqrt(np.maximum(spread, 0) + absorbed * counts))

@@ -77,6 +77,17 @@ class LikelihoodPoint(NamedTuple):
     """(data sets, processes, bins), γ included."""
 
 
+class _Prediction(NamedTuple):
+    expected: Dataset
+    factor: Floats
+    factor_slope: Floats
+    templates: Floats
+    """Shifted and times γ, but before their factors."""
+    response: Floats
+    gamma: Floats
+    background: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Likelihood:
     """Yields by process and bin. The total background must be positive in every bin."""
@@ -118,6 +129,12 @@ class Likelihood:
         if self.constraint == "none":
             return np.zeros_like(self.background)
         return self.background**2 / self.background_variance
+
+    @cached_property
+    def changes(self) -> Floats:
+        """(nuisances, 2, processes, bins): what each does, up and down, to first order."""
+        changes = [each.changes(self.nominal) for each in self.nuisances]
+        return np.array(changes).reshape(len(changes), 2, *self.nominal.shape)
 
     def nominal_parameters(self, mu: float) -> Floats:
         return np.concatenate([[mu], np.ones(len(self.free)), np.zeros(len(self.nuisances))])
@@ -165,37 +182,57 @@ class Likelihood:
             return np.square(data.simulated - expected.simulated) / self.tau
         return np.zeros_like(data.counts)
 
+    def deviance_and_gradient(self, theta: Floats, data: Dataset) -> tuple[Floats, Floats]:
+        """For one row of parameters per data set. It is much cheaper than `evaluate`."""
+        at = self._prediction(theta, data)
+        return self.deviance(data, at.expected), self._gradient(at, data)
+
     def evaluate(self, theta: Floats, data: Dataset) -> LikelihoodPoint:
-        """The deviance and its analytic gradient, for one row of parameters per data set."""
+        """The deviance, its analytic gradient, and what its curvature is made of."""
+        at = self._prediction(theta, data)
+        expected, factor, factor_slope, templates, response, gamma, background = at
+        alpha, residual = expected.alpha, 2 * (1 - data.counts / expected.counts)
+        jacobian, hessian_diagonal = factor_slope @ templates, np.zeros_like(theta)
+        if (shaped := self.n_factors + self._shapes.active).size:
+            for rows, scale in ((self.signal, response[0]), (~self.signal, response[1] * gamma)):
+                first, second = self._shapes.derivatives(alpha, factor * rows, residual * scale)
+                jacobian[:, shaped] += first * scale[:, None]
+                hessian_diagonal[:, shaped] += second
+        # For b = level/(2 − x), the second derivative over the squared first is 2/b.
+        stiffness = (response[1] < 1) * np.maximum(residual, 0) * 2
+        stiffness /= np.maximum(gamma * background, 1e-100)
+        return LikelihoodPoint(
+            self.deviance(data, expected),
+            self._gradient(at, data),
+            expected,
+            jacobian,
+            hessian_diagonal,
+            stiffness,
+            factor[:, :, None] * templates,
+        )
+
+    def _prediction(self, theta: Floats, data: Dataset) -> _Prediction:
         alpha = theta[:, self.n_factors :]
         factor, factor_slope = self._factors(theta)
         templates, response = self._templates(alpha, factor)
-        yields = factor[:, :, None] * templates
-        s, b = self._totals(yields)
+        s, b = self._totals(factor[:, :, None] * templates)
         b = np.maximum(b, _LEAST_SHARE * self.background)
         gamma = self._best_gamma(s, b, data)
         counts = np.maximum(s + gamma * b, 1e-3 * _LEAST_SHARE * self.background)
+        templates = np.where(self.signal[:, None], 1.0, gamma[:, None, :]) * templates
         expected = Dataset(counts, gamma * self.tau, alpha)
+        return _Prediction(expected, factor, factor_slope, templates, response, gamma, b)
 
-        by_process = np.where(self.signal[:, None], 1.0, gamma[:, None, :])
-        jacobian = factor_slope @ (by_process * templates)
-        residual = 2 * (1 - data.counts / counts)[:, :, None]
-        hessian_diagonal = np.zeros_like(theta)
-        if (shaped := self.n_factors + self._shapes.active).size:
-            for rows, scale in ((self.signal, response[0]), (~self.signal, response[1] * gamma)):
-                first, second = self._shapes.derivatives(alpha, factor * rows)
-                jacobian[:, shaped] += first * scale[:, None]
-                hessian_diagonal[:, shaped] += (second @ (residual * scale[:, :, None]))[:, :, 0]
-        # γ is at a minimum, so its change with θ does not enter the gradient.
-        gradient = (jacobian @ residual)[:, :, 0]
+    def _gradient(self, at: _Prediction, data: Dataset) -> Floats:
+        """γ is at a minimum, so its change with θ does not enter."""
+        alpha, residual = at.expected.alpha, 2 * (1 - data.counts / at.expected.counts)
+        gradient = (at.factor_slope @ (at.templates @ residual[:, :, None]))[:, :, 0]
         gradient[:, self.n_factors :] += 2 * (alpha - data.alpha)
-        deviance = self.deviance(data, expected)
-        # For b = level/(2 − x), the second derivative over the squared first is 2/b.
-        stiffness = (response[1] < 1) * np.maximum(residual[:, :, 0], 0) * 2
-        stiffness /= np.maximum(gamma * b, 1e-100)
-        return LikelihoodPoint(
-            deviance, gradient, expected, jacobian, hessian_diagonal, stiffness, by_process * yields
-        )
+        if (shaped := self.n_factors + self._shapes.active).size:
+            signal, background = (at.response * residual)[:, :, None]
+            pulls = np.where(self.signal[:, None], signal, background * at.gamma[:, None])
+            gradient[:, shaped] += self._shapes.gradient(alpha, at.factor[:, :, None] * pulls)
+        return np.asarray(gradient)
 
     def curvature(self, at: LikelihoodPoint, data: Dataset) -> Floats:
         """A positive approximation of the deviance's Hessian (Gauss–Newton, γ profiled)."""

@@ -1,6 +1,7 @@
 """From scored events to the regions and bins of a fit."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,11 @@ from hepclass.stats.binning import (
     histogram,
     without_empty_bins,
 )
+from hepclass.stats.filling import find_bins, search_rows
+from hepclass.stats.fine_bins import grid_edges, refined_edges
 
 EVERYTHING = np.array([-np.inf, np.inf])
+DISCRIMINANT = "discriminant"
 
 
 class Rows(NamedTuple):
@@ -57,6 +61,11 @@ class Binning(NamedTuple):
     """By default they follow the rule."""
     slices: int | Sequence[float] = 1
     """The most slices of score to make, or the scores between them."""
+    validation: bool = False
+    refined: bool = False
+    """Whether automatic bins also resolve the background-like end."""
+    grid: int = 0
+    """If set, the automatic edges are among so many equal steps from 0 to 1."""
 
 
 class Region(NamedTuple):
@@ -72,9 +81,9 @@ class Region(NamedTuple):
     """The range of the simulated values, for drawing bins that are open-ended."""
     merged: int
     """How many of the user's bins had no background, and were merged."""
-
-    def holds(self, rows: Rows) -> Bools:
-        return _in_slice(rows, self.category, self.scores)
+    validation: bool = False
+    follows_score: bool = True
+    """Whether the observable is the score, or a discriminant on top of it."""
 
 
 def _in_slice(rows: Rows, category: int, scores: tuple[float, float]) -> Bools:
@@ -106,6 +115,8 @@ def make_regions(
                     edges=edges,
                     span=(finite.min(), finite.max()) if finite.size else (0.0, 1.0),
                     merged=0 if binning.edges is None else len(binning.edges) - len(edges),
+                    validation=binning.validation,
+                    follows_score=binning.observable == "score" or bool(binning.grid),
                 )
             )
     return regions
@@ -128,12 +139,16 @@ def _slice_edges(
 def _edges(rows: Rows, signal: Bools, binning: Binning, rule: BinRule) -> Floats:
     if binning.edges is not None:
         edges = np.array(binning.edges, dtype=np.float64)
+    elif binning.grid:
+        edges = grid_edges(rows.value, signal, rows.weight, binning.grid, rows.event, rule)
     else:
         # Bins of a control region share out its background, as it has no signal to speak of.
         shared = ~signal if binning.control else None
         edges = automatic_edges(
             rows.value, signal, rows.weight, event=rows.event, rule=rule, shared=shared
         )
+        if binning.refined:
+            edges = refined_edges(edges, rows.value, signal, rows.weight, rule)
     index = np.where(signal, -1, bin_index(rows.value, edges))
     background = histogram(index, rows.weight, len(edges) - 1).sums
     return without_empty_bins(edges, background) if background.sum() > 0 else edges[:1]
@@ -144,11 +159,39 @@ def first_bins(regions: Sequence[Region]) -> Ints:
     return np.cumsum([0, *(len(region.edges) - 1 for region in regions)])
 
 
-def bin_of(rows: Rows, regions: Sequence[Region]) -> Ints:
-    """Each event's place among the bins of all regions, or −1."""
-    place = np.full(len(rows.weight), -1, dtype=np.int32)
-    for region, first in zip(regions, first_bins(regions), strict=False):
-        inside = region.holds(rows)
-        index = bin_index(rows.value[inside], region.edges)
-        place[inside] = np.where(index < 0, -1, index + first)
-    return place
+class BinFinder:
+    """Finds each event's place among the bins of all regions, or −1."""
+
+    def __init__(self, regions: Sequence[Region]) -> None:
+        # The first and the last row are for events of no category, or of one without a region.
+        numbers: list[list[int]] = [
+            [] for _ in range(max((r.category for r in regions), default=0) + 3)
+        ]
+        for at, region in enumerate(regions):
+            numbers[region.category + 1].append(at)
+        self._slices = search_rows(
+            [np.array([regions[at].scores[0] for at in own[1:]]) for own in numbers]
+        )
+        self._region_at = np.full(self._slices.shape, len(regions), np.uint32)
+        for row, own in zip(self._region_at, numbers, strict=True):
+            row[: len(own)] = own
+        # The last bin holds its upper edge.
+        closed = [
+            np.append(
+                r.edges[:-1], np.nextafter(r.edges[-1], np.inf) if r.edges[-1] < np.inf else np.nan
+            )
+            for r in regions
+        ]
+        self._edges = search_rows([*closed, np.empty(0)])
+        self._bin_at = np.full(self._edges.shape, -1, np.int32)
+        for row, (first, stop) in zip(self._bin_at, pairwise(first_bins(regions)), strict=False):
+            row[1 : 1 + stop - first] = range(first, stop)
+
+    def __call__(self, rows: Rows) -> Ints:
+        place, category = (
+            np.empty(len(rows.weight), np.int32),
+            rows.category.astype("i2", copy=False),
+        )
+        tables = self._slices, self._region_at.ravel(), self._edges, self._bin_at.ravel()
+        find_bins(category, rows.score, rows.value, *tables, place)
+        return place

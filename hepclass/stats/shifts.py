@@ -1,13 +1,18 @@
 """How a variation changes the templates, and how well the simulation knows that change."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from hepclass.arrays import Bools, Floats, Hashes, Ints
+from hepclass.arrays import Bools, Floats, Hashes, Ints, ratio
+from hepclass.config.systematics import Combination
 from hepclass.stats.candidates import occurrence
-from hepclass.stats.regions import Rows, first_bins
-from hepclass.stats.templates import Layout, Shift, Slots, Tally
+from hepclass.stats.filling import add_moved, add_reweighted
+from hepclass.stats.layout import Layout, Tally
+from hepclass.stats.migrations import Migrations
+from hepclass.stats.regions import Rows
 
 
 class Pairs(NamedTuple):
@@ -29,76 +34,153 @@ def pairs_of(nominal: Hashes, varied: Hashes) -> Pairs:
     return Pairs(*np.intersect1d(one, other, assume_unique=True, return_indices=True)[1:])
 
 
-def measure_shift(
-    layout: Layout, nominal: Rows, varied: Rows, pairs: Pairs | None, affected: Bools
-) -> Shift:
-    """Varied minus nominal, for the `affected` processes. Without `pairs`, only weights differ.
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """What a variation does to some events of one process. Those of further events add to it."""
 
-    The noise is that of varied − ratio × nominal, since a constant factor is known exactly. Events
-    that stay in their bin then nearly cancel, and those of an independent sample do not.
+    sums: Floats
+    """(places, 3): by how much Σw′, Σw′² and Σw·w′ exceed Σw, Σw² and Σw²."""
+    moves: Migrations | None = None
+    """None if only weights vary."""
+
+    @classmethod
+    def of_weights(cls, layout: Layout, places: Ints, old: Floats, new: Floats) -> Self:
+        sums = np.zeros((layout.n_places, 3))
+        add_reweighted(places, old, new, sums)
+        return cls(sums)
+
+    @classmethod
+    def nominal(cls, layout: Layout, places: Ints, weight: Floats) -> Self:
+        """From no events to these: the first two sums are Σw and Σw²."""
+        return cls.of_weights(layout, places, np.zeros_like(weight), weight)
+
+    @classmethod
+    def of_moves(cls, layout: Layout, places: tuple[Ints, Ints], old: Floats, new: Floats) -> Self:
+        """For the same events, row by row, with their places before and after."""
+        sums, moves = np.zeros((layout.n_places, 3)), np.zeros((layout.n_bins + 1,) * 2)
+        before, after = map(np.ascontiguousarray, places)
+        add_moved(before, after, old, new, len(layout.cuts), sums, moves)
+        return cls(sums, Migrations.of(moves[1:, 1:]))
+
+    @classmethod
+    def between(cls, layout: Layout, nominal: Rows, varied: Rows, pairs: Pairs) -> Self:
+        """For two sets of rows, of which only some are the same events."""
+        n = len(nominal.weight)
+        slot = np.full(len(varied.weight), -1)
+        slot[pairs.varied] = pairs.nominal
+        slot[slot < 0] = n + np.arange(len(slot) - len(pairs.varied))
+        before = np.pad(layout.places(nominal), ((0, 0), (0, len(slot) - len(pairs.varied))))
+        after, (old, new) = np.zeros_like(before), np.zeros((2, before.shape[1]))
+        after[:, slot], old[:n], new[slot] = layout.places(varied), nominal.weight, varied.weight
+        return cls.of_moves(layout, (before, after), old, new)
+
+    def __add__(self, other: "Changes") -> "Changes":
+        moves = (
+            self.moves + other.moves if self.moves and other.moves else self.moves or other.moves
+        )
+        return Changes(self.sums + other.sums, moves)
+
+
+class Effect(NamedTuple):
+    """One side of a systematic for one process, by place. A cell includes those above it."""
+
+    shift: Floats
+    noise: Floats
+    """Variances."""
+    migrations: Migrations = Migrations()
+
+
+def effect_of(layout: Layout, nominal: Changes, changes: Changes, *, shape_only: bool) -> Effect:
+    """The noise is that of varied − ratio × nominal, since a constant factor is known exactly.
+
+    Events that stay in their bin then nearly cancel, and those of an independent sample do not.
     """
-    old = layout.slots(nominal)
-    new = old if pairs is None else layout.slots(varied)
-    before, before_squares, after, after_squares = (
-        layout.sums(slots, rows.weight**power)
-        for slots, rows in ((old, nominal), (new, varied))
-        for power in (1, 2)
-    )
-    shift = Tally(*map(np.subtract, after, before))
-    if pairs is None:
-        product, both = nominal.weight * varied.weight, old
+    sums = layout.cumulated(np.vstack([nominal.sums.T[:2], changes.sums.T]))
+    sums[:, 0] = 0
+    before, squares, shift, more_squares, more_shared = sums
+    tally, migrations = layout.tallied(sums), Migrations()
+    totals = tally.above[:, :, 0].sum(axis=1) + tally.control.sum(axis=1)
+    if changes.moves is None:
+        factor = 1 + ratio(more_shared, squares)
     else:
-        product = nominal.weight[pairs.nominal] * varied.weight[pairs.varied]
-        old = Slots._make(each[pairs.nominal] for each in old)
-        new = Slots._make(each[pairs.varied] for each in new)
-        both = _both_times(old, new, len(layout.cuts))
-    shared = layout.sums(both, product)
-    if pairs is None:
-        ratios = [_ratio(*each) for each in zip(shared, before_squares, strict=True)]
-    else:
-        overall = _ratio(_total(after), _total(before), otherwise=1.0).clip(0.5, 2)
-        ratios = [overall.reshape(-1, *[1] * (each.ndim - 1)) for each in before]
-    parts = zip(ratios, before_squares, after_squares, shared, strict=True)
-    noise = Tally(*(np.maximum(v + r**2 * n - 2 * r * x, 0) for r, n, v, x in parts))
-    covariance = np.zeros((2, *shift.binned.shape[1:] * 2))
-    if pairs is not None:
+        factor = (1 + ratio(totals[2], totals[0])).clip(0.5, 2)
+        migrations = changes.moves * float(factor)
+    noise = np.maximum((1 - factor) ** 2 * squares + more_squares - 2 * factor * more_shared, 0)
+    if changes.moves:
         # A bin into which no event happened to move is not known better than the others.
-        typical = _ratio(_total(noise), _total(before_squares))
-        floors = (typical.reshape(-1, *[1] * (n.ndim - 1)) * n for n in before_squares)
-        noise = Tally(*map(np.maximum, noise, floors))
-        covariance -= _migrations(layout, old.binned, new.binned, product, overall * affected)
-    for part in (*shift, *noise):
-        part[~affected] = 0
-    for matrix, rows in zip(
-        covariance, (~layout.processes.signal, layout.processes.signal), strict=True
-    ):
-        np.fill_diagonal(matrix, noise.binned[rows].sum(axis=0))
-    return Shift(shift, noise, covariance)
+        own = layout.tallied(noise[None])
+        typical = ratio(own.above[:, :, 0].sum() + own.control.sum(), totals[1])
+        noise = np.maximum(noise, typical * squares)
+    if not shape_only:
+        return Effect(shift, noise, migrations)
+    old, _, gain, _, _ = tally.binned[:, layout.fitted].sum(axis=1)
+    scale = old / (old + gain) if old * (old + gain) > 0 else 1.0
+    shift = scale * shift + (scale - 1) * before
+    return Effect(shift, scale**2 * noise, migrations * scale**2)
 
 
-def _total(tally: Tally) -> Floats:
-    """By process, over the signal regions without a cut and the control regions."""
-    return np.asarray(tally.above[:, :, 0].sum(axis=1) + tally.control.sum(axis=1))
+def combined(members: Sequence[Effect], how: Combination) -> tuple[Effect, Effect]:
+    """Up and down from many variations of the weight, in each place on its own.
+
+    >>> members = [Effect(np.array(shift), np.zeros(2)) for shift in ([3.0, 1.0], [-4.0, 0.0])]
+    >>> [side.shift.tolist() for side in combined(members, "envelope")]
+    [[3.0, 1.0], [-4.0, 0.0]]
+    >>> [side.shift.tolist() for side in combined(members, "hessian")]
+    [[5.0, 1.0], [-5.0, -1.0]]
+    """
+    shifts = np.array([each.shift for each in members])
+    noises = np.array([each.noise for each in members])
+    if how == "envelope":
+        shifts, noises = (np.pad(each, ((1, 0), (0, 0))) for each in (shifts, noises))  # Nominal.
+        places = np.arange(shifts.shape[1])
+        up, down = (
+            Effect(shifts[member, places], noises[member, places])
+            for member in (shifts.argmax(axis=0), shifts.argmin(axis=0))
+        )
+        return up, down
+    share, squares = 1 / len(members) if how == "rms" else 1.0, (shifts**2).sum(axis=0)
+    size, noise = np.sqrt(share * squares), share * ratio((shifts**2 * noises).sum(axis=0), squares)
+    return Effect(size, noise), Effect(-size, noise)
 
 
-def _ratio(a: Floats, b: Floats, *, otherwise: float = 0.0) -> Floats:
-    return np.asarray(np.divide(a, b, out=np.full_like(a, otherwise), where=b > 0))
+class Shift(NamedTuple):
+    """One side of a systematic: varied minus nominal, and its statistical error.
 
+    To save memory, `above` has only two rows in both tallies: the background, and the signal.
+    """
 
-def _both_times(old: Slots, new: Slots, n_cuts: int) -> Slots:
-    """Where a pair counts before and after the variation: in one bin, or above the same cuts."""
-    same_fold = (old.above - 1) // n_cuts == (new.above - 1) // n_cuts
-    return Slots(
-        old.binned * (old.binned == new.binned),
-        np.minimum(old.above, new.above) * same_fold,
-        old.control * (old.control == new.control),
-    )
+    sums: Tally
+    noise: Tally
+    """Variances."""
+    migrations: list[Migrations]
+    """Of the background, and of the signal."""
 
+    @classmethod
+    def zero(cls, layout: Layout) -> Self:
+        n, bins = len(layout.processes.names), layout.n_bins
+        shapes = (
+            (n, bins),
+            (2, layout.folding.n_folds, len(layout.cuts)),
+            (n, len(layout.controls)),
+        )
+        sums, noise = (Tally(*map(np.zeros, shapes)) for _ in range(2))
+        return cls(sums, noise, [Migrations(), Migrations()])
 
-def _migrations(layout: Layout, old: Ints, new: Ints, product: Floats, ratio: Floats) -> Floats:
-    """(background and signal, bins, bins): Σ w·w' over the pairs that move between two bins."""
-    n, moves = int(first_bins(layout.regions)[-1]), (old > 0) & (new > 0) & (old != new)
-    process, source = np.divmod(old[moves] - 1, max(n, 1))
-    slot = (layout.processes.signal[process] * n + source) * n + (new[moves] - 1) % max(n, 1)
-    sums = np.bincount(slot, ratio[process] * product[moves], 2 * n * n).reshape(2, n, n)
-    return np.asarray(sums + sums.transpose(0, 2, 1))
+    def add(self, layout: Layout, sample: int, effect: Effect) -> None:
+        """Add the effect on the process of this sample."""
+        rows = layout.processes.rows[sample]
+        role = int(layout.processes.signal[rows[0]])
+        of_control = rows[[each.category for each in layout.controls]]
+        for total, values in ((self.sums, effect.shift), (self.noise, effect.noise)):
+            (binned,), (above,), (control,) = layout.tallied(values[None])
+            total.binned[rows[layout.category_of_bin], np.arange(len(binned))] += binned
+            total.above[role] += above
+            total.control[of_control, np.arange(len(control))] += control
+        self.migrations[role] += effect.migrations
+
+    def mirrored(self) -> Self:
+        return self._replace(sums=Tally(*(-part for part in self.sums)))
+
+    def in_bins(self, bins: Bools) -> "Shift":
+        sums, noise = (each._replace(binned=each.binned[:, bins]) for each in self[:2])
+        return Shift(sums, noise, [each.in_bins(bins) for each in self.migrations])

@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hepclass.arrays import Floats
+from hepclass.arrays import Bools, Floats, ratio
 from hepclass.stats.likelihood import Likelihood, Nuisance
+from hepclass.stats.migrations import Migrations
 from hepclass.stats.smoothing import Bins, smooth
 
 UNKNOWN = "variation statistics"
@@ -15,6 +16,7 @@ UNKNOWN = "variation statistics"
 _NOTABLE = 0.002
 _MOST_PARAMETERS = 6
 _LARGEST_PULL = 3.0
+_NOISIEST = 4
 
 
 class Noise(NamedTuple):
@@ -22,8 +24,12 @@ class Noise(NamedTuple):
 
     by_process: Floats
     """(processes, bins): variances."""
-    covariance: Floats
-    """(background and signal, bins, bins): of their totals."""
+    migrations: Sequence[Migrations] = (Migrations(), Migrations())
+    """Of the background, and of the signal."""
+
+    def covariance(self, processes: Bools, *, signal: bool) -> Floats:
+        """Of the total of these processes, which are all the signals or all the backgrounds."""
+        return self.migrations[signal].covariance(self.by_process[processes].sum(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +39,8 @@ class SmoothedModel:
     known: Likelihood
     unknown: Mapping[str, Floats] = field(default_factory=dict)
     """By systematic, the covariance of its true shift of the background around the smoothed one."""
-    when_pulled: Mapping[str, Floats] = field(default_factory=dict)
-    """By systematic, more of that covariance, which counts only times the square of a pull."""
+    when_pulled: Mapping[str, float] = field(default_factory=dict)
+    """By systematic, a variance of signal-like shifts, which counts times the square of a pull."""
 
     def likelihood(self, counts: Floats | None = None) -> Likelihood:
         """The model for these counts, or for Asimov data.
@@ -62,9 +68,11 @@ class SmoothedModel:
         without_signal = free - covariance[0] * free[0] / max(covariance[0, 0], 1e-300)
         pulls = np.maximum(np.abs(free), np.abs(without_signal))
         squares = np.minimum(np.diag(covariance) + pulls**2, _LARGEST_PULL**2)
-        total = np.sum([squares[index[name]] * each for name, each in self.unknown.items()], axis=0)
-        for name in self.unknown:
-            total += min(pulls[index[name]], _LARGEST_PULL) ** 2 * self.when_pulled[name]
+        signal, pulls = np.maximum(model.signal_yield, 0), np.minimum(pulls, _LARGEST_PULL)
+        total = np.outer(signal, signal)
+        total *= sum(pulls[index[name]] ** 2 * self.when_pulled[name] for name in self.unknown)
+        for name, each in self.unknown.items():
+            total += squares[index[name]] * each
         shares = _shares(np.maximum(model.nominal, 0) * ~model.signal[:, None])
         added = (
             Nuisance(
@@ -75,6 +83,12 @@ class SmoothedModel:
             for number, shift in enumerate(_directions(total, estimator[0], variance), start=1)
         )
         return replace(model, nuisances=(*model.nuisances, *added))
+
+    def noisiest(self) -> list[str]:
+        """The few systematics that have most of what is unknown."""
+        variance = self.known.background + self.known.background_variance
+        sizes = {name: np.diag(each) @ (1 / variance) for name, each in self.unknown.items()}
+        return sorted(sizes, key=lambda name: -sizes[name])[:_NOISIEST]
 
     def without(self, name: str) -> Self:
         """The model with one systematic left out."""
@@ -101,12 +115,13 @@ def smoothed_model(
     nuisances, unknown, when_pulled = [], {}, {}
     for nuisance in raw.nuisances:
         shifts = nuisance.shifts.copy()
-        covariance, more = np.zeros((2, len(variance), len(variance)))
+        covariance, more = np.zeros((len(variance), len(variance))), 0.0
         for shift, side in zip(shifts, noise.get(nuisance.name, ()), strict=False):
             for is_signal in (False, True):
                 rows = (raw.signal == is_signal) & (shift.any(axis=1) | side.by_process.any(axis=1))
                 total, nominal = shift[rows].sum(axis=0), raw.nominal[rows]
-                found = smooth(total, side.covariance[int(is_signal)], nominal.sum(axis=0), bins)
+                errors = side.covariance(rows, signal=is_signal)
+                found = smooth(total, errors, nominal.sum(axis=0), bins)
                 if found.shift is not total:
                     change = _shares(side.by_process[rows]) * (found.shift - total)
                     shift[rows] = _not_below_zero(shift[rows] + change, nominal)
@@ -119,8 +134,7 @@ def smoothed_model(
 
 
 def _shares(parts: Floats) -> Floats:
-    total = parts.sum(axis=0)
-    return np.asarray(np.divide(parts, total, out=np.zeros_like(parts), where=total > 0))
+    return ratio(parts, parts.sum(axis=0))
 
 
 def _not_below_zero(shift: Floats, nominal: Floats) -> Floats:
@@ -134,11 +148,9 @@ def _not_below_zero(shift: Floats, nominal: Floats) -> Floats:
 def _slopes(model: Likelihood) -> Floats:
     """(parameters, bins): how the expected counts depend on each, to first order."""
     background = model.nominal * ~model.signal[:, None]
-    changes = (
-        each.changes(model.nominal)[:, ~model.signal].sum(axis=1) for each in model.nuisances
-    )
+    up, down = model.changes[:, :, ~model.signal].sum(axis=2).swapaxes(0, 1)
     free = (each.processes @ background for each in model.free)
-    return np.array([model.signal_yield, *free, *((up - down) / 2 for up, down in changes)])
+    return np.array([model.signal_yield, *free, *(up - down) / 2])
 
 
 def _directions(covariance: Floats, estimator: Floats, variance: Floats) -> Iterator[Floats]:

@@ -37,8 +37,8 @@ class Smoothed(NamedTuple):
     shift: Floats
     covariance: Floats
     """Of the true shift around `shift`."""
-    when_pulled: Floats | float = 0.0
-    """More of it, which counts only as far as the data pull the nuisance parameter."""
+    when_pulled: float = 0.0
+    """A variance along the signal, which counts only as far as the data pull the parameter."""
 
 
 def smooth(shift: Floats, noise: Floats, nominal: Floats, bins: Bins) -> Smoothed:
@@ -48,19 +48,25 @@ def smooth(shift: Floats, noise: Floats, nominal: Floats, bins: Bins) -> Smoothe
     if np.trace(relative) < _NEGLIGIBLE or not shift.any():
         return Smoothed(shift, np.zeros_like(noise))
     # Events that only move between bins leave the total exact, so the covariance may be singular.
-    ridge = 1e-7 * np.trace(relative) * np.eye(len(shift))
-    root = scale[:, None] * linalg.cholesky(relative + ridge, lower=True)
-    pulls, *blocks = (
-        linalg.solve_triangular(root, each, lower=True)
-        for each in (shift, bins.signal[:, None], *_trends(nominal, bins))
+    ridge = 1e-7 * np.trace(relative)
+    root = scale[:, None] * np.linalg.cholesky(relative + ridge * np.eye(len(shift)))
+    blocks = [shift[:, None], bins.signal[:, None], *_trends(nominal, bins)]
+    whitened = linalg.solve_triangular(root, np.hstack(blocks), lower=True, check_finite=False)
+    pulls, *blocks = np.split(whitened, np.cumsum([each.shape[1] for each in blocks[:-1]]), axis=1)
+    bases = list(_orthonormal(blocks))
+    sizes, shapes = [(each.T @ pulls)[:, 0] for each in bases], [root @ each for each in bases]
+    # The rest is all that these parts leave, so it needs no basis of its own.
+    chi2 = float(np.sum(pulls**2) - sum(each @ each for each in sizes))
+    dimensions = len(shift) - sum(map(len, sizes))
+    rest = _real_share(chi2, dimensions, _MARGINS[-1]) if dimensions else 0.0
+    trends = zip(sizes[1:], _MARGINS, strict=False)
+    shares = [_real_share(float(each @ each), len(each), margin) for each, margin in trends]
+    kept, unknown = (np.repeat([first, *shares], [*map(len, sizes)]) for first in (1.0, 0.0))
+    parts = np.hstack(shapes)
+    smoothed = Smoothed(
+        np.sqrt(rest) * shift + parts @ ((np.sqrt(kept) - np.sqrt(rest)) * np.concatenate(sizes)),
+        rest * (noise + np.diag(ridge * bins.variance)) + (parts * (unknown - rest)) @ parts.T,
     )
-    like_signal, *parts = _orthonormal([*blocks, np.eye(len(shift))])
-    kept, unknown = like_signal @ like_signal.T, np.zeros_like(noise)
-    for part, margin in zip(parts, _MARGINS, strict=True):
-        share = _real_share(float(np.sum((part.T @ pulls) ** 2)), part.shape[1], margin)
-        kept += np.sqrt(share) * part @ part.T
-        unknown += share * part @ part.T
-    smoothed = Smoothed(root @ kept @ pulls, root @ unknown @ root.T)
     return _with_signal_part(smoothed, shift, noise, bins) if bins.signal.max() > 0 else smoothed
 
 
@@ -84,7 +90,7 @@ def _with_signal_part(smoothed: Smoothed, raw: Floats, noise: Floats, bins: Bins
     return Smoothed(
         smoothed.shift + signal * (weights @ (raw - smoothed.shift)),
         smoothed.covariance + factor * variance * np.outer(signal, signal),
-        max(1 - factor, 0) / 2 * variance * np.outer(signal, signal),
+        max(1 - factor, 0) / 2 * variance,
     )
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from hepclass.arrays import Bools, Floats, Ints
-from hepclass.stats.regions import Region, Rows, bin_of, first_bins
+from hepclass.stats.regions import BinFinder, Region, Rows, first_bins
 
 # The score is cut into cells at these shares of the signal, and below it of the background's rows.
 _CELL_SHARES = special.ndtr(np.arange(-3.0, 2.6, 0.25))
@@ -169,7 +169,7 @@ class Tails:
 
     def in_bins(self, regions: Sequence[Region], folds: Bools, signal: Floats) -> Counts:
         """In the bins of a fit, which hold this signal."""
-        first, place = first_bins(regions), bin_of(self.rows, regions)
+        first, place = first_bins(regions), BinFinder(regions)(self.rows)
         inside = folds[self.rows.fold] & (place >= 0)
         sums = self._sums(inside, (self._cell, len(self._edges) + 1), (place, int(first[-1])))
         light = np.tensordot(self.components.lighter, sums, 1)
@@ -181,7 +181,7 @@ class Tails:
         # The score says nothing about another observable, so that gets a slope of its own.
         purity = np.log(np.maximum(signal, 1e-300) / np.maximum(sums.sum(axis=(0, 1)), 1e-100))
         for region, bins in zip(regions, map(slice, first, first[1:]), strict=True):
-            if region.observable != "score" and bins.stop > bins.start + 1:
+            if not region.follows_score and bins.stop > bins.start + 1:
                 position = np.maximum(purity[bins] - purity[bins].max(), -5)
                 for own, counts in zip(expected[:, bins], seen[:, bins], strict=True):
                     own[:] = own.sum() * tilted_shares(counts, own + 1e-300, position, 1.0)

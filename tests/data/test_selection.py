@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import uproot
 
-from hepclass.config.significance import Variation
+from hepclass.config.systematics import Variation
 from hepclass.data import readers
 from hepclass.data.formats import base
 from hepclass.data.selection import Selector, stream_sample

@@ -9,9 +9,10 @@ from hepclass.config.significance import SignificanceSettings
 from hepclass.stats.binning import DEFAULT_RULE, automatic_edges, expected_z
 from hepclass.stats.counting import choose_cuts, counting_model, passes
 from hepclass.stats.inference import asimov_significance
+from hepclass.stats.layout import k_folds
 from hepclass.stats.merit import asimov_z
 from hepclass.stats.regions import Binning, Rows
-from hepclass.stats.templates import k_folds, make_templates
+from hepclass.stats.templates import make_templates
 
 
 def toy_rows(seed, n=3000, *, negative=0.0, decimals=12):

@@ -174,5 +174,6 @@ def require_effect(rename: Mapping[str, str], scorings: Iterable[Scoring]) -> No
 
 def require_calibrated(model: Model) -> None:
     if not model.calibrated:
-        why = "is decorrelated" if model.folds else "only copies a column"
+        why = "is decorrelated" if model.spectators else "is a discriminant for a fit"
+        why = why if model.folds else "only copies a column"
         raise InputError(f"the model {model.name!r} {why}, so it gives no likelihood ratio.")

@@ -16,8 +16,6 @@ from hepclass.stats.binning import well_populated
 from hepclass.stats.fitting import FitError
 from hepclass.stats.inference import asimov_significance
 from hepclass.stats.merit import asimov_z
-from hepclass.stats.regions import Rows
-from hepclass.stats.variations import regularised
 
 # A bin is sensitive when it holds this share of Z².
 _SENSITIVE = 0.05
@@ -56,7 +54,7 @@ def general_assumptions(collector: Collector, separations: Sequence[Separation])
             )
         else:
             yield f"{names} is taken to have the background's scores, though {variable} differs."
-    several = collector.candidate_rows(collector.nominal).event is not None
+    several = collector.candidates.event is not None
     if several and plan.settings.candidates != "all":
         which = "of highest score" if plan.settings.candidates == "best" else "picked by a hash"
         yield f"Of an event's rows, only the one {which} counts. A `yield` is that of all rows."
@@ -73,9 +71,9 @@ def general_warnings(collector: Collector) -> Iterator[str]:
     if collector.nominal.overlapping:
         yield (
             "Categories overlap. Each event counts once: in the first signal region that it "
-            "passes, or else in the first control region."
+            "passes, or else in the first control or validation region."
         )
-    event = collector.candidate_rows(collector.nominal).event
+    event = collector.candidates.event
     repeated = 0.0 if event is None else 1 - np.count_nonzero(np.bincount(event)) / len(event)
     if repeated > _FEW_REPEATS and plan.settings.candidates == "all":
         yield (
@@ -109,7 +107,7 @@ def binning_warnings(fit: BinnedFit) -> Iterator[str]:
                 f"In {region.name}, {thin} bin(s) rest on fewer than {least:g} effective "
                 "background events, so Z is not reliable."
             )
-    for name, factors, shifts in templates.systematics:
+    for name, _, factors, shifts in fit.whole.templates.systematics:
         if (factors == 1).all() and not any(
             part.any() for side in shifts or () for part in side.sums
         ):
@@ -121,7 +119,7 @@ def noisy_variation_assumptions(fit: BinnedFit, result: Hypothesis) -> Iterator[
     if not fit.smoothed.unknown:
         return
     with suppress(FitError):
-        model = regularised(fit.smoothed.likelihood(fit.model.asimov(1.0).counts[0])).model
+        model = fit.model_for(fit.model.asimov(1.0).counts[0])
         if (z := asimov_significance(model)) < (1 - _NOTABLE_LOSS) * result.asymptotic_z:
             yield (
                 f"Some variations are too noisy to rule out that they explain an excess. Data "
@@ -159,10 +157,10 @@ def left_out(fit: BinnedFit) -> Iterator[str]:
         yield f"{lost:.1%} of the signal lies outside the bins of the fit."
 
 
-def missing_backgrounds(fit: BinnedFit, rows: Rows) -> dict[str, MissingBackground]:
+def missing_backgrounds(fit: BinnedFit) -> dict[str, MissingBackground]:
     """Backgrounds with no simulated event in a sensitive bin, and Z with one event added."""
     model, groups = fit.model, np.array(fit.groups)
-    layout = fit.experiment.templates.layout
+    layout, rows = fit.experiment.templates.layout, fit.experiment.rows
     s, b, variance = np.maximum(model.signal_yield, 0), model.background, model.background_variance
 
     def squared_z(added: float) -> Floats:

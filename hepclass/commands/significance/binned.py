@@ -1,8 +1,10 @@
 """The binned fit's results: regions, fits, limits, toys and the workspace."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -11,23 +13,44 @@ from hepclass.arrays import Floats
 from hepclass.commands.significance import summary as results
 from hepclass.commands.significance.experiments import Experiment
 from hepclass.commands.significance.hypotest import Observation
+from hepclass.commands.significance.validation_regions import predicted
 from hepclass.stats import inference, variations
+from hepclass.stats.breakdown import MC_STATISTICS, error_breakdown
 from hepclass.stats.fitting import Fit, covariance, thorough_fit
 from hepclass.stats.inference import Discovery
-from hepclass.stats.likelihood import Likelihood
+from hepclass.stats.likelihood import Dataset, Likelihood
 from hepclass.stats.methods import Significance
 from hepclass.stats.null_check import TAIL_SIGMAS, check_null
+from hepclass.stats.pruning import negligible
 from hepclass.stats.regions import Region, first_bins
 from hepclass.stats.smoothed_model import UNKNOWN, SmoothedModel
 from hepclass.stats.tails import z_from_log_p
 from hepclass.stats.toys import ToySource
+
+_UNGROUPED = "other systematics"
 
 
 @dataclass(frozen=True, eq=False)
 class BinnedFit:
     """One case's binned likelihood, and what can be read off it."""
 
-    experiment: Experiment
+    whole: Experiment
+    validation: "BinnedFit | None" = None
+
+    @cached_property
+    def pruned(self) -> list[str]:
+        templates = self.whole.templates
+        if self.whole.plan.settings.pruning == "none" or not templates.layout.fitted.all():
+            return []
+        names = (each.name for each in templates.systematics)
+        return list(compress(names, negligible(templates.raw_binned())))
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        """Without what is pruned."""
+        templates = self.whole.templates
+        kept = tuple(each for each in templates.systematics if each.name not in self.pruned)
+        return replace(self.whole, templates=replace(templates, systematics=kept))
 
     @cached_property
     def smoothed(self) -> SmoothedModel:
@@ -56,7 +79,12 @@ class BinnedFit:
         if not self.experiment.unblinded or data is None:
             return None
         counts = data.binned[0]
-        return Observation(variations.regularised(self.smoothed.likelihood(counts)).model, counts)
+        return Observation(self.model_for(counts), counts)
+
+    def model_for(self, counts: Floats) -> Likelihood:
+        if not self.smoothed.unknown:
+            return self.model
+        return variations.regularised(self.smoothed.likelihood(counts)).model
 
     def region_results(self) -> dict[str, results.RegionResult]:
         model, data = self.model, self.experiment.data
@@ -89,7 +117,9 @@ class BinnedFit:
         """Each systematic's change of the total background, or else of the signal."""
         templates, model = self.experiment.templates, self.model
         found = {}
-        for (name, _, sides), fitted in zip(templates.systematics, model.nuisances, strict=False):
+        for (name, _, _, sides), fitted in zip(
+            templates.systematics, model.nuisances, strict=False
+        ):
             if sides is None:
                 continue
             raw = np.array([side.sums.binned for side in sides])
@@ -110,19 +140,21 @@ class BinnedFit:
 
     def z_without(self) -> dict[str, float]:
         """What each uncertainty costs. Names of systematics hold no spaces, so none clashes."""
+        names = self.smoothed.known.parameters[1:]
+        found = zip(names, inference.significances_without(self.model).tolist(), strict=False)
+        return dict(found) | {n: inference.asimov_significance(m) for n, m in self._reduced()}
+
+    def _reduced(self) -> Iterator[tuple[str, Likelihood]]:
         model = self.model
-        reduced = {
-            name: variations.regularised(self.smoothed.without(name).likelihood()).model
-            for name in self.smoothed.known.parameters[1:]
-        }
+        # The noise of a variation goes with it, which takes a model of its own.
+        for name in self.smoothed.noisiest():
+            yield name, variations.regularised(self.smoothed.without(name).likelihood()).model
         if (known := len(self.smoothed.known.nuisances)) < len(model.nuisances):
-            reduced[UNKNOWN] = replace(model, nuisances=model.nuisances[:known])
-        bare = replace(model, free=(), nuisances=())
-        reduced["MC statistics"] = model.without_mc_statistics()
+            yield UNKNOWN, replace(model, nuisances=model.nuisances[:known])
+        yield MC_STATISTICS, model.without_mc_statistics()
         if model.free or model.nuisances:
-            reduced["all systematics"] = bare
-            reduced["all uncertainties"] = bare.without_mc_statistics()
-        return {name: inference.asimov_significance(each) for name, each in reduced.items()}
+            yield "all systematics", (bare := replace(model, free=(), nuisances=()))
+            yield "all uncertainties", bare.without_mc_statistics()
 
     def fit_result(self, fits: Discovery, seen: Observation | None) -> results.FitResult:
         """The fit with signal: to what is `seen`, or to Asimov data, which have no goodness."""
@@ -138,13 +170,18 @@ class BinnedFit:
             )
             for effect in inference.ranking(model, data, best)
         }
+        errors = error_breakdown(model, data, best, self._groups(model))
         free = int(np.count_nonzero(best.theta[: model.n_factors]))
         return results.FitResult(
             q0=fits.q0,
             mu=best.mu,
             mu_interval=inference.interval(model, data, best),
+            mu_error=results.MuError(
+                **dict(zip(results.MuError.model_fields, errors, strict=False))
+            ),
             parameters=parameters,
             goodness=_goodness(best, free) if seen else None,
+            validation=self._predicted(model, data, best),
             postfit=self._postfit(self.regions, best, inference.postfit_error(model, data, best)),
         )
 
@@ -170,6 +207,7 @@ class BinnedFit:
         return results.FitResult(
             parameters=parameters,
             goodness=_goodness(best, len(model.free)),
+            validation=self._predicted(model, data, best),
             postfit=self._postfit(controls, best, inference.postfit_error(model, data, best)),
         )
 
@@ -193,6 +231,24 @@ class BinnedFit:
             asymptotic_flatness_p=check.asymptotic_flatness_p,
             tail_rates=dict(zip(map(str, TAIL_SIGMAS), check.tail_rates, strict=True)),
         )
+
+    def _groups(self, model: Likelihood) -> dict[str, list[str]]:
+        declared = {each.name: each.settings.group for each in self.whole.plan.parameters}
+        groups: dict[str, list[str]] = {}
+        for name in (each.name for each in model.nuisances):
+            other = UNKNOWN if name.startswith(UNKNOWN) else _UNGROUPED
+            groups.setdefault(declared.get(name) or other, []).append(name)
+        return groups
+
+    def _predicted(
+        self, model: Likelihood, data: Dataset, best: Fit
+    ) -> dict[str, results.RegionYields] | None:
+        if not (self.validation and self.validation.regions):
+            return None
+        regions = variations.regularised(self.validation.smoothed.known).model
+        yields, error = predicted(regions, model, best, covariance(model, data, best))
+        places = channels(self.validation.regions).items()
+        return {name: self._histogram(yields[:, bins], error[bins]) for name, bins in places}
 
     def _postfit(
         self, regions: list[Region], best: Fit, error: Floats

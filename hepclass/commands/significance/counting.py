@@ -15,7 +15,6 @@ from hepclass.stats.inference import prefit_error
 from hepclass.stats.likelihood import Likelihood
 from hepclass.stats.methods import Method
 from hepclass.stats.projections import luminosity_reach, power
-from hepclass.stats.regions import Rows
 from hepclass.stats.tails import p_from_z, poisson_z
 
 _STRENGTHS = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0, 5.0)
@@ -31,7 +30,6 @@ class _Projection(NamedTuple):
 
 def counting_result(
     experiment: Experiment,
-    rows: Rows,
     fitter: Fitter,
     *,
     fixed_cut: float | None,
@@ -64,7 +62,7 @@ def counting_result(
         fold_cuts=cuts,
         figure_of_merit=settings.figure_of_merit,
         fixed_cut=fixed_cut is not None,
-        yields=_yields(experiment, rows, cuts),
+        yields=_yields(experiment, cuts),
         no_classifier=_count(experiment, [-math.inf] * folds, fitter, "counting without a cut")[0],
         scan=_scan(experiment),
         power=powers,
@@ -102,10 +100,8 @@ def _count(
     return count, model
 
 
-def _yields(
-    experiment: Experiment, rows: Rows, cuts: Sequence[float]
-) -> dict[str, results.SampleYield]:
-    plan, layout = experiment.plan, experiment.templates.layout
+def _yields(experiment: Experiment, cuts: Sequence[float]) -> dict[str, results.SampleYield]:
+    plan, layout, rows = experiment.plan, experiment.templates.layout, experiment.rows
     passing = rows.take(counting.passes(rows, layout, cuts))
     sums, variance = histogram(
         passing.sample, passing.weight, len(plan.samples), event=passing.event

@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from hepclass.commands.significance.summary import Counting, FitResult, Hypothesis, Power
+from hepclass.commands.significance.summary import (
+    Counting,
+    FitResult,
+    Hypothesis,
+    Power,
+    RegionResult,
+    RegionYields,
+)
 from hepclass.render import cells
 from hepclass.render.table import Cell, Measured, Number, Table
 
@@ -21,6 +28,8 @@ MERIT_TITLES = {
 def details(label: str, result: Hypothesis) -> Iterator[Table]:
     yield _sample_yields(label, result.count)
     yield _bins(label, result)
+    if result.validation_regions:
+        yield _validation(label, result, result.validation_regions)
     if result.z_without:
         rows: list[list[Cell]] = [[name, Number(z, ".3f")] for name, z in result.z_without.items()]
         title = (
@@ -63,11 +72,11 @@ def _bins(label: str, result: Hypothesis) -> Table:
     rows = []
     for name, region in result.regions.items():
         prefit = region.prefit
-        for index, error in enumerate(prefit.error):
+        for index in range(len(prefit.error)):
             row: list[Cell] = [name, index + 1, region.observable]
             row += [Number(edge, ".6g") for edge in region.edges[index : index + 2]]
             row.append(sum(values[index] for values in prefit.signal.values()))
-            row.append(Measured(sum(values[index] for values in prefit.background.values()), error))
+            row.append(_background(prefit, index))
             row.append(Number(region.effective_events[index], ".1f"))
             if with_data:
                 row.append("blind" if region.data is None else Number(region.data[index], ".10g"))
@@ -83,7 +92,38 @@ def _bins(label: str, result: Hypothesis) -> Table:
     )
 
 
+def _background(yields: RegionYields | None, index: int) -> Measured | None:
+    if yields is None:
+        return None
+    return Measured(
+        sum(values[index] for values in yields.background.values()), yields.error[index]
+    )
+
+
+def _validation(label: str, result: Hypothesis, regions: dict[str, RegionResult]) -> Table:
+    kind, after = result.validation_prediction
+    rows: list[list[Cell]] = [
+        [
+            name,
+            index + 1,
+            *(Number(edge, ".6g") for edge in region.edges[index : index + 2]),
+            *(_background(each, index) for each in (region.prefit, after.get(name))),
+            Number(region.data[index] if region.data else None, ".10g"),
+        ]
+        for name, region in regions.items()
+        for index in range(len(region.edges) - 1)
+    ]
+    return Table(
+        f"{label}: validation regions",
+        ["Region", "Bin", "From", "To", "B before", "B after", "Data"],
+        rows,
+        caption=f"They are not fitted. The prediction is from the fit to {kind}.",
+        name=f"validation_{label}",
+    )
+
+
 def _variations(label: str, result: Hypothesis) -> Table:
+    shown, others = result.main_variations()
     bins = [(name, i + 1) for name, r in result.regions.items() for i in range(len(r.edges) - 1)]
     rows: list[list[Cell]] = [
         [
@@ -96,7 +136,7 @@ def _variations(label: str, result: Hypothesis) -> Table:
                 for v in (side.raw, side.error, side.fitted)
             ),
         ]
-        for name, each in result.variations.items()
+        for name, each in shown.items()
         for index, place in enumerate(bins)
     ]
     columns = [f"{side}, {what}" for side in ("Up", "Down") for what in ("raw", "error", "fitted")]
@@ -104,7 +144,7 @@ def _variations(label: str, result: Hypothesis) -> Table:
         f"{label}: variations before and after smoothing",
         ["Systematic", "Of", "Region", "Bin", *columns],
         rows,
-        caption="Varied minus nominal, in events.",
+        caption="Varied minus nominal, in events." + others,
         name=f"variations_{label}",
         detail=True,
     )

@@ -1,29 +1,28 @@
 """Templates for every model and signal, with each variation read once for all of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hepclass.analysis.collector import Collector, Counted
-from hepclass.analysis.fit_plan import FitPlan, norm_factors
-from hepclass.arrays import Bools, Floats
-from hepclass.commands.significance.refusals import refuse_files_of_another_size
-from hepclass.commands.significance.sidebands import Trend
-from hepclass.config.significance import Systematic, Variation
-from hepclass.errors import InputError
+from hepclass.analysis.evaluator import TopLayer
+from hepclass.analysis.fit_plan import Case, FitPlan
+from hepclass.analysis.systematics import NuisanceParameter
+from hepclass.commands.significance.discriminant.learning import Learning, learn_layers
+from hepclass.commands.significance.discriminant.scope import keeps_the_score
+from hepclass.commands.significance.kept_shifts import filled_or_kept
+from hepclass.commands.significance.sidebands import Sidebands, Trend
+from hepclass.commands.significance.variation_fill import Sides, VariationFill, View
+from hepclass.stats.layout import Tally
 from hepclass.stats.likelihood import FreeNorm
-from hepclass.stats.regions import Rows
-from hepclass.stats.shifts import Pairs, measure_shift, pairs_of
-from hepclass.stats.templates import Layout, Shift, Tally, Templates, Varied, make_templates
+from hepclass.stats.regions import DISCRIMINANT, Rows
+from hepclass.stats.templates import Templates, Varied, make_templates
 
-
-class Case(NamedTuple):
-    """A model, and a signal by its group's name; None is the sum of all signals."""
-
-    model: str
-    signal: str | None
+_GRID = 32
+# Each variation is filled for every cut that counting may choose, so many get fewer cuts.
+_CUTS, _FEWER_CUTS, _MANY_VARIATIONS = 200, 45, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,136 +35,126 @@ class Experiment:
     data: Tally | None
     """While blind, it is 0 in the signal regions."""
     unblinded: bool
+    rows: Rows
 
-    def with_templates(self, **changes: object) -> "Experiment":
-        return replace(self, templates=replace(self.templates, **changes))  # type: ignore[arg-type]
+    def of_regions(self, *, validation: bool) -> "Experiment":
+        bins = self.templates.layout.fitted != validation
+        data = self.data and self.data._replace(binned=self.data.binned[:, bins])
+        return replace(self, templates=self.templates.of_regions(validation=validation), data=data)
 
-    def with_systematic(self, varied: Varied) -> "Experiment":
-        return self.with_templates(systematics=(*self.templates.systematics, varied))
 
+class Experiments(NamedTuple):
+    """Of one case. Counting is always on the score."""
 
-class _Change(NamedTuple):
-    """The rows of some samples before and after a variation."""
-
-    nominal: Rows
-    varied: Rows
-    pairs: Pairs | None
+    headline: Experiment
+    validation: Experiment
+    """The validation regions of `headline`, which lacks them."""
+    on_score: Experiment
+    """The same as `headline`, unless that has a discriminant or finer bins."""
+    layer: TopLayer | None
+    reason: str
+    """Why there is no `layer`."""
+    optimised: frozenset[str]
+    """The parameters that the layer is made for."""
 
 
 def make_experiments(
-    collector: Collector, nominal: Mapping[str, Counted], trends: Mapping[str, Sequence[Trend]]
-) -> dict[Case, Experiment]:
-    """For the models in `nominal`, each with the trends that its sidebands allow."""
-    plan, analysis, experiments = collector.plan, collector.analysis, {}
-    for model, counted in nominal.items():
-        for signal, samples in plan.signals().items():
-            templates = make_templates(
-                counted.rows,
-                plan.processes(samples),
-                plan.folding,
-                binnings=plan.binnings,
-                rule=plan.rule,
-                fixed_cut=plan.fixed_cut(model),
-                constraint=plan.settings.mc_statistics,
-            )
-            experiment = Experiment(
-                plan,
-                samples,
-                replace(templates, smoothing=plan.settings.smoothing == "auto"),
-                data=templates.layout.count(counted.data) if collector.sees_data else None,
-                unblinded=analysis.unblind and collector.sees_data,
-            )
-            for trend in trends[model]:
-                change = _reweighted(plan, counted, trend.samples, trend.weight)
-                shift = _shift(plan, templates.layout, trend.samples, change)
-                unscaled = np.ones((2, len(templates.layout.processes.names)))
-                varied = Varied(trend.name, unscaled, (shift, shift.mirrored()))
-                experiment = experiment.with_systematic(varied)
-            experiments[Case(model, signal)] = experiment
-    systematics = plan.settings.systematics if nominal else {}
-    names = analysis.progress.track(systematics, "Evaluating systematics", len(systematics))
-    for name in names if systematics else ():
-        added = _with_systematic(collector, nominal, experiments, name, systematics[name])
-        experiments = dict(added)
-    return experiments
+    sidebands: Sidebands, trends: Mapping[str, Sequence[Trend]]
+) -> tuple[dict[str, Counted], dict[Case, Experiments]]:
+    """For the models in `trends`, each with those that its sidebands allow."""
+    plan = sidebands.collector.plan
+    fixed = {model: keeps_the_score(sidebands, model) for model in trends}
+    learnt = learn_layers(sidebands.collector, [model for model in trends if not fixed[model]])
+    keys = {case: str(tuple(case)) for case, each in learnt.items() if each.layer}
+    layers = {keys[case]: each.layer for case, each in learnt.items() if each.layer}
+    collector = sidebands.collector.with_layers(layers)
+    cases = [Case(model, signal) for model in trends for signal in plan.signals()]
+    pairs = dict.fromkeys((case.model, key) for case in cases for key in (None, keys.get(case)))
+    counted = {pair: collector.counted(collector.nominal, *pair) for pair in pairs}
+    views, bare, numbers = list[View](), list[Experiment](), dict[Case, list[int]]()
+    for case in cases:
+        for headline in (False, True)[: 1 + (case in learnt and learnt[case].systematics_matter)]:
+            key = keys.get(case) if headline else None
+            experiment = _nominal(collector, case, counted[case.model, key], headline, bool(key))
+            if headline and not key and _same_bins(experiment, bare[-1]):
+                continue
+            numbers.setdefault(case, []).append(len(views))
+            views.append(View(case.model, key, experiment.templates.layout))
+            bare.append(experiment)
+    fill = VariationFill(collector, views, counted)
+    shifts = filled_or_kept(fill, [each for each in plan.parameters if each.variations and views])
+    plan.identities.tables.close()
+    experiments = {}
+    for case, own in numbers.items():
+        complete = [_completed(bare[at], fill, at, trends[case.model], shifts) for at in own]
+        fitted = [each.of_regions(validation=False) for each in complete]
+        validation = complete[-1].of_regions(validation=True)
+        layer, reason, optimised, _ = learnt.get(case) or Learning(reason=fixed[case.model])
+        experiments[case] = Experiments(fitted[-1], validation, fitted[0], layer, reason, optimised)
+    return {model: counted[model, None] for model in trends}, experiments
 
 
-def _with_systematic(
-    collector: Collector,
-    nominal: Mapping[str, Counted],
-    experiments: dict[Case, Experiment],
-    name: str,
-    systematic: Systematic,
-) -> Iterator[tuple[Case, Experiment]]:
-    plan, samples = collector.plan, collector.plan.affected[name]
+def _nominal(
+    collector: Collector, case: Case, counted: Counted, refined: bool, layered: bool
+) -> Experiment:
+    plan, signals = collector.plan, collector.plan.signals()[case.signal]
+    changed: dict[str, Any] = (
+        {"observable": DISCRIMINANT, "grid": _GRID} if layered else {"refined": refined}
+    )
+    variations = sum(len(each.variations) for each in plan.parameters)
+    templates = make_templates(
+        counted.rows,
+        plan.processes(signals),
+        plan.folding,
+        binnings=[each if each.control else each._replace(**changed) for each in plan.binnings],
+        rule=plan.rule,
+        fixed_cut=plan.fixed_cut(case.model),
+        n_cuts=0 if refined else _FEWER_CUTS if variations > _MANY_VARIATIONS else _CUTS,
+        constraint=plan.settings.mc_statistics,
+    )
+    return Experiment(
+        plan,
+        signals,
+        replace(templates, smoothing=plan.settings.smoothing == "auto"),
+        data=templates.layout.count(counted.data) if collector.sees_data else None,
+        unblinded=collector.analysis.unblind and collector.sees_data,
+        rows=counted.rows,
+    )
 
-    def shifts(side: str, variation: Variation | None) -> dict[Case, Shift]:
-        try:
-            return {
-                case: _shift(plan, experiment.templates.layout, samples, change)
-                for model, change in _changes(collector, nominal, samples, variation)
-                for case, experiment in experiments.items()
-                if case.model == model
-            }
-        except InputError as error:
-            raise InputError(str(error), at=("significance", "systematics", name, side)) from error
 
-    up, down = shifts("up", systematic.up), shifts("down", systematic.down)
-    for case, experiment in experiments.items():
-        hit = _processes_of(plan, samples, experiment.templates.layout)
-        if not hit.any():
-            yield case, experiment
-        elif systematic.norm == "free":
-            free = (*experiment.templates.free, FreeNorm(name, hit))
-            yield case, experiment.with_templates(free=free)
+def _same_bins(one: Experiment, other: Experiment) -> bool:
+    pairs = zip(one.templates.layout.regions, other.templates.layout.regions, strict=True)
+    return all(np.array_equal(a.edges, b.edges) for a, b in pairs)
+
+
+def _completed(
+    experiment: Experiment,
+    fill: VariationFill,
+    at: int,
+    trends: Sequence[Trend],
+    shifts: Mapping[str, Sequence[Sides | None]],
+) -> Experiment:
+    """With the systematics that act on its processes."""
+    plan, processes = experiment.plan, experiment.templates.layout.processes
+    unscaled, free, systematics = np.ones((2, len(processes.names))), [], []
+    for name, samples, weight in trends:
+        hit = processes.holding(plan.among(samples))
+        systematics.append(Varied(name, hit, unscaled, fill.reweighted(at, samples, weight)))
+    for each in plan.parameters:
+        if not (hit := processes.holding(plan.among(each.samples), each.categories)).any():
+            continue
+        if each.is_free:
+            free.append(FreeNorm(each.name, hit))
         else:
-            factors = np.where(hit, norm_factors(systematic)[:, None], 1.0)
-            sides = _both_sides(up.get(case), down.get(case))
-            yield case, experiment.with_systematic(Varied(name, factors, sides))
+            sides = shifts[each.name][at] if each.variations else None
+            systematics.append(Varied(each.name, hit, _factors(experiment, each), sides))
+    templates = replace(experiment.templates, free=tuple(free), systematics=tuple(systematics))
+    return replace(experiment, templates=templates)
 
 
-def _changes(
-    collector: Collector,
-    nominal: Mapping[str, Counted],
-    samples: Sequence[str],
-    variation: Variation | None,
-) -> Iterator[tuple[str, _Change]]:
-    plan = collector.plan
-    if variation is None:
-        return
-    if not (variation.columns or variation.files or variation.tree):
-        weight = collector.reweighted(samples, variation)
-        for model, counted in nominal.items():
-            yield model, _reweighted(plan, counted, samples, weight)
-        return
-    events = collector.varied(samples, variation)
-    refuse_files_of_another_size(collector, samples, variation, events)
-    for model, before in nominal.items():
-        after = collector.counted(events, model)
-        old, new = (_counts_in(plan, each.rows, samples) for each in (before, after))
-        pairs = pairs_of(before.keys[old], after.keys[new])
-        yield model, _Change(before.rows.take(old), after.rows.take(new), pairs)
-
-
-def _reweighted(plan: FitPlan, counted: Counted, samples: Sequence[str], weight: Floats) -> _Change:
-    own = _counts_in(plan, counted.rows, samples)
-    rows = counted.rows.take(own)
-    return _Change(rows, rows._replace(weight=weight[counted.places[own]]), None)
-
-
-def _counts_in(plan: FitPlan, rows: Rows, samples: Sequence[str]) -> Bools:
-    return np.asarray(np.isin(list(plan.samples), samples)[rows.sample] & (rows.category >= 0))
-
-
-def _shift(plan: FitPlan, layout: Layout, samples: Sequence[str], change: _Change) -> Shift:
-    return measure_shift(layout, *change, _processes_of(plan, samples, layout))
-
-
-def _processes_of(plan: FitPlan, samples: Sequence[str], layout: Layout) -> Bools:
-    own = np.isin(list(plan.samples), samples)
-    return np.isin(np.arange(len(layout.processes.names)), layout.processes.of_sample[own])
-
-
-def _both_sides(up: Shift | None, down: Shift | None) -> tuple[Shift, Shift] | None:
-    given = up or down
-    return None if given is None else (up or given.mirrored(), down or given.mirrored())
+def _factors(experiment: Experiment, parameter: NuisanceParameter) -> np.ndarray:
+    plan, processes = experiment.plan, experiment.templates.layout.processes
+    factors = np.ones((2, len(processes.names)))
+    for sample, own in parameter.factors.items():
+        factors[:, processes.holding(plan.among([sample]), parameter.categories)] = own[:, None]
+    return factors

@@ -22,6 +22,12 @@ def significance(
     options: StageOptions,
     config: OptionalConfig = None,
     toys: ToysOption = None,
+    inject: Annotated[
+        float | None,
+        typer.Option(
+            metavar="MU", min=0, help="Also analyse pseudo-data with this signal strength."
+        ),
+    ] = None,
     signal: Annotated[float | None, _number("expected signal events")] = None,
     background: Annotated[float | None, _number("expected background events")] = None,
     background_error: Annotated[float | None, _number("the background's error, in events")] = None,
@@ -37,6 +43,7 @@ def significance(
     Examples:
       hepclass significance analysis.yaml
       hepclass significance analysis.yaml --unblind --toys 100000
+      hepclass significance analysis.yaml --inject 1
       hepclass significance --signal 8 --background 1 --background-error 0.2 --observed 9
       hepclass significance --p 2.87e-7
     """
@@ -59,16 +66,19 @@ def significance(
             options.scheduler,
             options.memory,
         )
-        if options.unblind or toys or any(stage):
+        if options.unblind or toys or inject is not None or any(stage):
             raise InputError(
-                "--unblind, --toys, -o, --model, --set, --scheduler and --memory need a CONFIG."
+                "--unblind, --toys, --inject, -o, --model, --set, --scheduler and --memory "
+                "need a CONFIG."
             )
         _calculate(options, given)
         return
     if given:
         raise InputError(f"{_flags(given)} is for the calculator, which takes no CONFIG.")
 
-    summary = options.run_stage("significance", config, {"significance.toys": toys})
+    summary = options.run_stage(
+        "significance", config, {"significance.toys": toys, "significance.inject": inject}
+    )
     if summary.not_normalised:
         raise InputError(f"not normalised: {', '.join(summary.not_normalised)}.")
     summary.raise_for_missing_numbers()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hepclass.commands.significance.detail_tables import MERIT_TITLES
-from hepclass.commands.significance.region_plots import region_figure
+from hepclass.commands.significance.region_plots import Kind, region_figure
 from hepclass.commands.significance.summary import Hypothesis, Parameter, SignificanceSummary
 from hepclass.commands.significance.variation_plots import variation_figures
 from hepclass.render.figure import (
@@ -56,6 +56,14 @@ def _fits(results: Labelled) -> Iterator[Figure]:
         yield region_figure(
             f"prefit_{label}", label, result, prefit, kind="pre-fit", headline=place == 0
         )
+        if regions := result.validation_regions:
+            before = {name: region.prefit for name, region in regions.items()}
+            yield region_figure(f"validation_prefit_{label}", label, result, before, kind="pre-fit")
+            if after := result.validation_prediction[1]:
+                kind: Kind = (
+                    "post-fit" if result.observed_fit or result.control_fit else "Asimov post-fit"
+                )
+                yield region_figure(f"validation_postfit_{label}", label, result, after, kind=kind)
         if result.observed_fit:
             postfit = result.observed_fit.postfit
             yield region_figure(f"postfit_{label}", label, result, postfit, kind="post-fit")

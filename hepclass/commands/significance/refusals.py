@@ -1,6 +1,6 @@
 """Analyses whose Z would mean nothing. They get no number, and a message with the cure."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.models.keys import model_features
 from hepclass.config.models import ColumnSettings
-from hepclass.config.significance import Variation
+from hepclass.config.systematics import Variation
 from hepclass.errors import InputError
 from hepclass.stats.candidates import distinct
 
@@ -53,7 +53,7 @@ def refuse_parameter_features(analysis: Analysis, plan: FitPlan, model: str) -> 
 
 def refuse_doubtful_ids(collector: Collector, model: str) -> None:
     """Ids that lump many events together, or candidates that the folds know nothing of."""
-    event, rows = collector.candidate_rows(collector.nominal).event, collector.nominal.rows
+    event, rows = collector.candidates.event, collector.nominal.rows
     if event is None or collector.plan.settings.candidates == "all":
         return
     config, undeclared = collector.analysis.config, collector.identities.undeclared
@@ -114,12 +114,10 @@ def refuse_overdispersed_data(collector: Collector) -> None:
 
 
 def refuse_files_of_another_size(
-    collector: Collector, samples: Sequence[str], variation: Variation, varied: Collected
+    collector: Collector, variations: Mapping[str, Variation], varied: Collected
 ) -> None:
     """The data would rule out such a change of the yield at once, and the shape along with it."""
-    if not variation.files or variation.weight:
-        return
-    for name in samples:
+    for name in (name for name, each in variations.items() if each.files and not each.weight):
         before = collector.nominal.rows.weight[collector.rows_of(name)]
         after = varied.rows.weight[varied.rows.sample == list(collector.samples).index(name)]
         change, error = after.sum() - before.sum(), np.sqrt(before @ before + after @ after)

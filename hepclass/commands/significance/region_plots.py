@@ -19,6 +19,7 @@ from hepclass.render.figure import (
     Reference,
     Stack,
 )
+from hepclass.stats.regions import DISCRIMINANT
 from hepclass.stats.tails import poisson_errors
 
 Kind = Literal["pre-fit", "post-fit", "Asimov post-fit"]
@@ -35,7 +36,8 @@ def region_figure(
     headline: bool = False,
 ) -> Figure:
     """One panel per region. A fit to Asimov data is not compared with collision data."""
-    regions = {region: result.regions[region] for region in histograms}
+    known = result.regions | (result.validation_regions or {})
+    regions = {region: known[region] for region in histograms}
     if kind == "Asimov post-fit":
         regions = {key: each.model_copy(update={"data": None}) for key, each in regions.items()}
     # One order for all regions, so that a process keeps its colour: the smallest at the bottom.
@@ -64,8 +66,8 @@ def region_figure(
 
 def _axis(region: results.RegionResult) -> tuple[Floats, Axis]:
     edges = np.array(region.edges)
-    feature = None if region.observable == "score" else region.observable
-    title = "Score" if feature is None else ""
+    feature = None if region.observable in ("score", DISCRIMINANT) else region.observable
+    title = region.observable.capitalize() if feature is None else ""
     if np.isfinite(edges).all():
         return edges, Axis(title, feature=feature)
     if len(edges) == 2:

@@ -88,7 +88,7 @@ class SeparationFinder:
                         yield name
 
     def _floats(self, sample: str) -> set[str]:
-        reader = self.collector.identities.readers.get(sample)
+        reader = self.collector.identities.tables.first(sample)
         columns = reader.columns.items() if reader else ()
         return {
             n for n, c in columns if c.kind == "number" and re.search("(?i)float|double", c.type)

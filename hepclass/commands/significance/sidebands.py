@@ -146,7 +146,7 @@ class Sidebands(SeparationFinder):
         binned = sorted(collector.plan.categories.columns.union(collector.plan.observables))
         inputs = {name: self.values[name][tested] for name in binned if name in self.values}
         inputs |= self._features(model_features(collector.analysis, model), samples, tested)
-        score = {"score": collector.nominal.verdicts(model).score[tested]}
+        score = {"score": collector.nominal.verdicts[model].score[tested]}
         of_score, of_inputs = (
             dependence(each, self.values[variable][tested], centre=centre)
             for each in (score, inputs)

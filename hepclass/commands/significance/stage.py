@@ -28,7 +28,7 @@ def _for_report(analysis: Analysis) -> SignificanceSummary:
 
 STAGE: Stage[SignificanceSummary] = Stage(
     name="significance",
-    revision=2,
+    revision=3,
     summary=SignificanceSummary,
     depends_on=_depends_on,
     input_files="all",

@@ -11,6 +11,7 @@ from hepclass.errors import HepclassError, InputError
 
 Method = Literal["asymptotic", "exact", "toys"]
 LimitMethod = Literal[Method, "corrected"]
+_MOST_VARIATIONS = 24
 
 
 class Sparse(Result):
@@ -153,6 +154,17 @@ class Goodness(Result):
     p: NullableFloat
 
 
+class MuError(Result):
+    """The error on μ from the curvature of the likelihood, and its parts."""
+
+    total: float
+    statistical: float
+    """Of the data alone, with the free normalisations floating."""
+    systematic: float
+    groups: dict[str, float]
+    """What fixing each `group` of systematics, or the MC statistics, takes off in quadrature."""
+
+
 class FitResult(Sparse):
     """A fit. That of the control regions alone has no signal."""
 
@@ -161,9 +173,12 @@ class FitResult(Sparse):
     mu_interval: tuple[NullableFloat, NullableFloat] | None = None
     signal_yield: float | None = None
     signal_yield_error: float | None = None
+    mu_error: MuError | None = None
     parameters: dict[str, Parameter]
     goodness: Goodness | None = None
     postfit: dict[str, RegionYields]
+    validation: dict[str, RegionYields] | None = None
+    """What the fit predicts for the validation regions."""
 
 
 class Limit(Sparse):
@@ -229,6 +244,48 @@ class ToyCheck(Sparse):
     """How often the asymptotic Z passes 1, 2 and 3."""
 
 
+class Gain(Result):
+    """One systematic's part of the error on μ, and its own error after the fit."""
+
+    optimised: bool
+    score_only: float
+    error: float
+    score_only_constraint: float
+    constraint: float
+
+
+class DiscriminantResult(Sparse):
+    """What the signal regions are binned in. Errors are those of Asimov data."""
+
+    kind: Literal["layer", "score"]
+    reason: str | None = None
+    """Why it is the score."""
+    file: str
+    mu_error: float
+    score_only_mu_error: float
+    systematics: dict[str, Gain]
+    """The largest gain first. It is empty if the fit is that of `score_only`."""
+    constrained: dict[str, float]
+    """The nuisance parameters whose error the fit reduces by over 20%, with that error."""
+
+
+class Injection(Sparse):
+    """Pseudo-data with the signal strength `mu`: many sets, and then one of them in full."""
+
+    mu: float
+    asimov_mu: float
+    median_mu: float
+    mean_mu: float
+    spread: float
+    coverage: float
+    """How often the interval of μ holds the injected value."""
+    experiments: int
+    data: dict[str, list[float]]
+    z: NullableFloat
+    fit: FitResult
+    limit: Limit | None = None
+
+
 class Hypothesis(SignificanceResult):
     """Everything about one signal and one model. The inherited Z is that of the binned fit."""
 
@@ -236,6 +293,13 @@ class Hypothesis(SignificanceResult):
     counting: Counting | None = None
     """Absent if the analysis was refused."""
     regions: dict[str, RegionResult]
+    validation_regions: dict[str, RegionResult] | None = None
+    score_only: SignificanceResult | None = None
+    """The expected Z with `discriminant: score`."""
+    discriminant: DiscriminantResult | None = None
+    pruned: list[str] = []
+    """The systematics that are too small to matter, and are not fitted."""
+    injection: Injection | None = None
     deciding_count: NullableFloat | None = None
     """The number of background events on which the test rests; below 10 asymptotics fail."""
     signal_noise_bias: float | None = None
@@ -263,6 +327,25 @@ class Hypothesis(SignificanceResult):
     def limit(self) -> Limit | None:
         """The limit to show. Once unblinded, its bands follow the fit to the data."""
         return self.expected_limit if self.observed_z is None else self.observed_limit
+
+    @property
+    def validation_prediction(self) -> tuple[str, dict[str, RegionYields]]:
+        """From the fit to as much data as may be seen, and what it is fitted to."""
+        fits = {
+            "the data": self.observed_fit,
+            "the control regions": self.control_fit,
+            "Asimov data": self.expected_fit,
+        }
+        found = ((kind, fit.validation) for kind, fit in fits.items() if fit and fit.validation)
+        return next(found, ("nothing", {}))
+
+    def main_variations(self) -> tuple[dict[str, VariationResult], str]:
+        """Those of most impact, and a sentence about any others."""
+        ranked = self.expected_fit.parameters if self.expected_fit else self.variations
+        names = [name for name in ranked if name in self.variations][:_MOST_VARIATIONS]
+        others = len(self.variations) - len(names)
+        shown = {name: each for name, each in self.variations.items() if name in names}
+        return shown, f" The {others} of least impact are only in summary.json." * (others > 0)
 
     @property
     def has_failed_fit(self) -> bool:

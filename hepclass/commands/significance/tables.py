@@ -3,6 +3,7 @@
 import math
 
 from hepclass.commands.significance.detail_tables import details
+from hepclass.commands.significance.discriminant.tables import discriminant_items
 from hepclass.commands.significance.peak.tables import view as peak_view
 from hepclass.commands.significance.summary import (
     Count,
@@ -14,6 +15,7 @@ from hepclass.render import cells
 from hepclass.render.table import Cell, Interval, Item, Measured, Note, Number, Table, Verdict
 
 Labelled = list[tuple[str, Hypothesis]]
+_MOST_NAMES = 10
 _FAILED = Verdict("failed", "fail")
 
 
@@ -26,10 +28,14 @@ def view(summary: SignificanceSummary) -> list[Item]:
     items: list[Item] = [_binned(results, summary.unblinded)]
     if assumptions := summary.all_assumptions():
         items.append(Note("\n".join(assumptions)))
+    for label, result in results:
+        items += discriminant_items(label, result)
+        if result.pruned:
+            items.append(_pruned(label, result.pruned))
     items += [_counting(results), _yields(results), *_dropped_rows(summary)]
     if summary.unblinded:
         items.append(_observed(results))
-    items += [_limits(results), _reach(results)]
+    items += [_limits(results), *_errors(results), *_injections(results), _reach(results)]
     if any(result.toys for _, result in results):
         items.append(_toys(results))
     return items + [table for label, result in results for table in details(label, result)]
@@ -48,16 +54,26 @@ def _z_cells(quoted: SignificanceResult) -> list[Cell]:
 
 
 def _binned(results: Labelled, unblinded: bool) -> Table:
+    differs = any(each.discriminant and each.discriminant.systematics for _, each in results)
     rows = [
         [
             label,
             *_z_cells(result),
+            *[Number((result.score_only or result).expected_z, ".2f")] * differs,
             sum(len(region.edges) - 1 for region in result.regions.values()),
             *([Number(result.observed_z, ".2f"), Number(result.observed_p, ".2g")] * unblinded),
         ]
         for label, result in results
     ]
-    columns = ["Model", "Expected Z", "p", "Method", "Asymptotic Z", "Bins"]
+    columns = [
+        "Model",
+        "Expected Z",
+        "p",
+        "Method",
+        "Asymptotic Z",
+        *["Z, score only"] * differs,
+        "Bins",
+    ]
     return Table(
         "Significance of the binned fit",
         columns + ["Observed Z", "Observed p"] * unblinded,
@@ -177,6 +193,67 @@ def _limits(results: Labelled) -> Table:
         caption=caption,
         name="limits",
     )
+
+
+def _pruned(label: str, names: list[str]) -> Note:
+    more = f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
+    return Note(
+        f"{label}: the fit leaves out {', '.join(names[:_MOST_NAMES])}{more}, which cannot change "
+        "Z or a limit by 0.5%. `pruned` in the summary lists them."
+    )
+
+
+def _errors(results: Labelled) -> list[Table]:
+    fits = {label: each.observed_fit or each.expected_fit for label, each in results}
+    errors = {
+        label: fit.mu_error
+        for label, fit in fits.items()
+        if fit and fit.mu_error and fit.parameters
+    }
+    groups = dict.fromkeys(group for each in errors.values() for group in each.groups)
+    parts: dict[str, list[float | None]] = {
+        "Total": [each.total for each in errors.values()],
+        "Statistical": [each.statistical for each in errors.values()],
+        "Systematic": [each.systematic for each in errors.values()],
+        **{f"– {name}": [each.groups.get(name) for each in errors.values()] for name in groups},
+    }
+    rows: list[list[Cell]] = [
+        [name, *(Number(e, ".3f") for e in own)] for name, own in parts.items()
+    ]
+    caption = "A group's part is what fixing it takes off the total, in quadrature."
+    table = Table("The error on μ", ["Source", *errors], rows, caption, name="mu_error")
+    return [table] if errors else []
+
+
+def _injections(results: Labelled) -> list[Table]:
+    rows: list[list[Cell]] = []
+    for label, result in results:
+        if (test := result.injection) and test.fit.mu is not None and test.fit.mu_interval:
+            rows.append(
+                [
+                    label,
+                    test.mu,
+                    Measured(test.mean_mu, test.spread / test.experiments**0.5),
+                    *(Number(each, ".3f") for each in (test.median_mu, test.spread)),
+                    Number(test.coverage, ".0%"),
+                    Interval(test.fit.mu, *test.fit.mu_interval),
+                    Number(test.z, ".2f"),
+                    test.limit.limit if test.limit else None,
+                ]
+            )
+    columns = [
+        "Model",
+        "Injected μ",
+        "Mean μ",
+        "Median",
+        "Spread",
+        "Covered",
+        "One set: μ",
+        "Z",
+        "Limit",
+    ]
+    caption = "Pseudo-data, not collision data. The interval of μ should cover 68% of the time."
+    return [Table("Injected signal", columns, rows, caption, name="injection")] if rows else []
 
 
 def _reach(results: Labelled) -> Table:

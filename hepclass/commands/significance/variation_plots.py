@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hepclass.arrays import Floats
+from hepclass.arrays import Floats, ratio
 from hepclass.commands.significance.summary import Hypothesis, VariationResult
 from hepclass.render.figure import Axis, Figure, Histogram, Layer, Panel, Points, Reference
 
@@ -12,13 +12,14 @@ _PANELS_PER_FIGURE = 12
 
 
 def variation_figures(label: str, result: Hypothesis) -> Iterator[Figure]:
-    panels = [_panel(name, each, result) for name, each in result.variations.items()]
+    shown, others = result.main_variations()
+    panels = [_panel(name, each, result) for name, each in shown.items()]
     for page, start in enumerate(range(0, len(panels), _PANELS_PER_FIGURE), start=1):
         yield Figure(
             f"variations{'' if page == 1 else page}_{label}",
             panels[start : start + _PANELS_PER_FIGURE],
             caption=f"{label}. Points are the raw variations with their statistical errors, and "
-            "lines what is fitted. Dashed lines separate the regions.",
+            "lines what is fitted. Dashed lines separate the regions." + others,
             section="Variations",
         )
 
@@ -30,7 +31,7 @@ def _nominal(result: Hypothesis, role: str) -> Floats:
 
 def _panel(name: str, variation: VariationResult, result: Hypothesis) -> Panel:
     nominal = _nominal(result, variation.of)
-    percent = np.divide(100, nominal, out=np.full(len(nominal), np.nan), where=nominal > 0)
+    percent = ratio(100, nominal, np.nan)
     edges = np.arange(len(nominal) + 1) + 0.5
     borders = np.cumsum([len(region.edges) - 1 for region in result.regions.values()])[:-1]
     layers: list[Layer] = [Reference("y", 0.0, dash="solid")]

@@ -29,9 +29,10 @@ def _expressions(config: Config, calls: list[str]) -> Iterator[tuple[KeyPath, st
     for name, category in config.significance.categories.items():
         yield from ((("categories", name, "selection"), text) for text in category.selection)
     for name, systematic in config.significance.systematics.items():
-        for side, variation in (("up", systematic.up), ("down", systematic.down)):
-            if variation:
-                # Any other replacement may be the name of a column, whatever its characters.
-                columns = [t for t in variation.columns.values() if any(c in t for c in calls)]
-                for text in filter(None, [variation.weight, *columns]):
-                    yield ("systematics", name, side), text
+        called = (text for text in systematic.weights or () if any(c in text for c in calls))
+        yield from ((("systematics", name, "weights"), text) for text in called)
+        for side, variation in systematic.sides.items():
+            # Any other replacement may be the name of a column, whatever its characters.
+            columns = [t for t in variation.columns.values() if any(c in t for c in calls)]
+            for text in filter(None, [variation.weight, *columns]):
+                yield ("systematics", name, side), text

@@ -24,7 +24,7 @@ from hepclass.data.offsets import CrowdedError, watch_rounding
 from hepclass.data.recipes import Recipes, make_recipes
 from hepclass.data.selected import Selected
 from hepclass.data.selection import Selector, selected_chunks
-from hepclass.data.sources import Source, sample_sources
+from hepclass.data.sources import Source, sample_sources, table_names
 from hepclass.data.store import RowGroup, StoreWriter
 from hepclass.engine.output import Staging
 from hepclass.recipe import Recipe
@@ -90,7 +90,7 @@ def _store(
                     groups = _read_ahead(groups, spool)
                     tally = audit.tallies[name]
                     scale = yield_scale(data, name, tally.events, tally.sum_weights)
-                store.write(groups, sample=name, files=_file_names(sources[name]), scale=scale)
+                store.write(groups, sample=name, files=table_names(sources[name]), scale=scale)
             audit.close(name, scale=scale, files=len(sources[name]))
         summary, whole = audit.summaries(holding_blind_rows=finder.holders(), peak=peak)
     for each in (summary, whole):
@@ -141,11 +141,3 @@ def _read_ahead(groups: Iterable[RowGroup], spool: IO[bytes]) -> Iterator[RowGro
         count += 1
     spool.seek(0)
     return (pickle.load(spool) for _ in range(count))
-
-
-def _file_names(sources: Sequence[Source]) -> list[str]:
-    """With their trees where one file gives several, so that file and entry find an event."""
-    names = [source.name for source in sources]
-    if len(set(names)) == len(names):
-        return names
-    return [f"{each.name}:{each.tree}" if each.tree else each.name for each in sources]

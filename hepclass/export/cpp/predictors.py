@@ -9,6 +9,7 @@ from hepclass.export.exported_model import UnsupportedError
 from hepclass.predictors import steps
 from hepclass.predictors.base import Predictor, Step
 from hepclass.predictors.composite import Blend, LogOdds, Mixture, PerBin, Pipeline
+from hepclass.predictors.discriminant import Discriminant
 from hepclass.predictors.kernel_machine import KernelMachine
 from hepclass.predictors.network import Network
 from hepclass.predictors.scorer import FoldScorer
@@ -64,6 +65,8 @@ class _Body:
                 return self._blend(predictor, x)
             case PerBin():
                 return self._per_bin(predictor, x)
+            case Discriminant():
+                return self._discriminant(predictor, x)
             case Mixture():
                 return self._mixture(predictor, x)
         raise UnsupportedError("nearest neighbours need the training events. Use `hepclass apply`.")
@@ -117,6 +120,34 @@ class _Body:
             for k, intercept in enumerate(bins.intercepts[place]):
                 self.lines.append(f"{out}[{k}] = {slope} * {margins}[{k}] + {number(intercept)};")
             self.lines.append("}")
+        return out
+
+    def _discriminant(self, layer: Discriminant, x: str) -> str:
+        below, out, own = (
+            self.predictor(layer.predictor, x),
+            self.buffer("double", 1),
+            layer.correction,
+        )
+        margin = f"{number(layer.slope)} * *{below} + {number(layer.intercept)}"
+        for step in layer.steps:
+            x = self.step(step, x)
+        level = len(own.level), own.level_knots, own.level
+        slopes = len(own.slopes), own.slope_knots, own.slopes
+        terms = *own.products.shape, own.cubic, own.products
+        self.call(
+            "correction",
+            margin,
+            x,
+            own.prior,
+            own.gain,
+            *level,
+            *slopes,
+            *terms,
+            result=f"*{out} = ",
+        )
+        scale = len(layer.weights), layer.weights, layer.levels
+        self.call("interpolate", f"*{out}", *scale, 1, result=f"*{out} = ")
+        self.lines.append(f"*{out} = std::log(*{out} / (1 - *{out}));")
         return out
 
     def _mixture(self, mixture: Mixture, x: str) -> str:

@@ -57,6 +57,28 @@ inline void polynomial(const float* x, int n, int degree, const int* terms, floa
   }
 }
 
+// Linear between the knots and constant beyond them. The values lie `stride` apart.
+inline double interpolate(double x, int n, const double* knots, const double* values, int stride) {
+  const double held = std::min(std::max(x, knots[0]), knots[n - 1]);
+  const std::ptrdiff_t k = std::upper_bound(knots + 1, knots + n - 1, held) - 1 - knots;
+  const double low = values[k * stride], high = values[(k + 1) * stride];
+  return low + (high - low) / (knots[k + 1] - knots[k]) * (held - knots[k]);
+}
+
+// A discriminant's weight for an event with the margin m and the mapped features g.
+inline double correction(double m, const float* g, double prior, double gain, int n_levels,
+                         const double* level_knots, const double* level, int n_slopes,
+                         const double* slope_knots, const double* slopes, int n, int reach,
+                         const double* cubic, const double* products) {
+  double terms = interpolate(m, n_levels, level_knots, level, 1);
+  for (int i = 0; i < n; ++i) {
+    double inner = cubic[i] * g[i] * g[i] + interpolate(m, n_slopes, slope_knots, slopes + i, n);
+    for (int k = 0; k < reach && i + k < n; ++k) inner += products[i * reach + k] * g[i + k];
+    terms += g[i] * inner;
+  }
+  return gain + (terms - gain) * sigmoid(-m - prior);
+}
+
 // A node's test is 2 * feature + (missing goes left), or -1 in a leaf. `next` is the left child,
 // which the right one follows, or in a leaf its row of `values`.
 inline void trees(const float* x, int n_trees, const int* roots, const int* test,

@@ -8,13 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from hepclass.analysis.fit_plan import FitPlan, norm_factors
+from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.normalised import never_normalised
+from hepclass.analysis.systematics import NuisanceParameter
 from hepclass.arrays import Bools, Floats, ratio
 from hepclass.commands.significance.peak.rows import PeakReader, PeakRows, joined
 from hepclass.commands.significance.refusals import RefusalError
 from hepclass.config.peak import PeakSettings
-from hepclass.config.significance import Systematic, Variation
+from hepclass.config.systematics import Variation
 from hepclass.metrics.weights import effective_count
 from hepclass.stats.peaks.bins import between_rounded_values, fit_edges
 from hepclass.stats.peaks.cuts import COUNTED_WIDTHS, CutRule, ScoredRows, category_of, choose_cuts
@@ -193,12 +194,13 @@ class PeakExperiment:
             else:
                 up[row] += [max(effective_count(each.weight), 1) ** -0.5 for each in parts]
                 yield PeakNuisance(f"{sample} statistics", up, 1 / up)
-        for name, systematic in self.plan.settings.systematics.items():
-            yield self._systematic(name, systematic)
+        yield from map(self._systematic, self.plan.parameters)
 
-    def _systematic(self, name: str, systematic: Systematic) -> PeakNuisance:
-        affected = self.plan.affected[name]
-        factors = [2.0, 1.0] if systematic.norm == "free" else norm_factors(systematic)
+    def _systematic(self, parameter: NuisanceParameter) -> PeakNuisance:
+        name, systematic, affected = parameter.name, parameter.settings, parameter.samples
+        factors = (
+            [2.0, 1.0] if parameter.is_free else parameter.factors.get(affected[0], np.ones(2))
+        )
         up, down = (self._varied(affected, side) for side in (systematic.up, systematic.down))
         if systematic.up and not systematic.down:
             down = (1 / up[0], -up[1])

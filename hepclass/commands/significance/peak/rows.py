@@ -16,7 +16,7 @@ from hepclass.analysis.peak_regions import PeakRegions
 from hepclass.analysis.scored import scored_chunks, scoring_models
 from hepclass.arrays import Bools, Floats, Ints
 from hepclass.commands.significance.refusals import RefusalError
-from hepclass.config.significance import Variation
+from hepclass.config.systematics import Variation
 from hepclass.data.duplicates import exact_identity
 from hepclass.data.selection import varied_sources
 from hepclass.predictors.model import Model

@@ -23,8 +23,12 @@ _PULLED = 2.5
 
 
 def check_systematics(plan: FitPlan) -> None:
-    for name, systematic in plan.settings.systematics.items():
-        at, samples = ("significance", "systematics", name), plan.affected[name]
+    if plan.settings.inject is not None:
+        raise InputError("`--inject` is not available with `peak`.")
+    for parameter in plan.parameters:
+        at, samples, systematic = parameter.key, parameter.samples, parameter.settings
+        if isinstance(systematic.norm, dict):
+            raise InputError("with `peak`, write one `norm` for all its samples.", at=at)
         if unused := systematic.model_fields_set - {"samples", "norm", "up", "down"}:
             message = f"with `peak`, write `norm`, or `up` and `down`, in place of `{min(unused)}`."
             raise InputError(message, at=at)

@@ -1,0 +1,201 @@
+"""The discriminant on toys with a known likelihood: how good it is, and how honest.
+
+    python -m benchmarks.discriminant [--parts bound honesty time] [--repetitions N] [--only TEXT]
+
+`bound` compares the error on μ with the least possible one. `honesty` redraws the simulation, and
+works out what each delivered discriminant and its bins are really worth, on a large fresh sample.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.analyses import Random, experiments_of
+from benchmarks.known_likelihoods import TRUTHS, Bent, Inferno, Truth
+from benchmarks.processes import print_header, print_row, timed
+from hepclass.arrays import Floats
+from hepclass.commands.significance.binned import BinnedFit
+from hepclass.predictors.model import Model
+from hepclass.stats.binning import bin_index
+from hepclass.stats.fitting import fit, thorough_fit
+from hepclass.stats.inference import asimov_significance, discovery
+from hepclass.stats.likelihood import Likelihood, Nuisance
+from hepclass.stats.variations import regularised
+
+EVENTS, FRESH_EVENTS, PSEUDO_DATA = 200_000, 400_000, 30
+TREES = {"type": "xgboost", "max_depth": 4, "n_estimators": 60, "learning_rate": 0.2}
+SMALL: dict[str, Truth] = {
+    "INFERNO, columns": Inferno(),
+    "INFERNO, weights": Inferno(by_weight=True),
+    "10 features": Bent(10, 2, [False, True], seed=1, size=0.3, expected=(50, 1000)),
+    "small systematics": Bent(10, 2, [False, True], seed=4, size=0.06, expected=(50, 1000)),
+    "pure signal": Bent(
+        10, 2, [False, True], seed=5, size=0.3, separation=3.5, expected=(12, 1000)
+    ),
+}
+
+
+def run(config: Path, *options: str) -> float:
+    return timed(sys.executable, "-m", "hepclass", "run", config, *options).seconds
+
+
+def against_the_bound(only: str, *, with_times: bool) -> None:
+    columns = ["Toy", "Bound on the yield", "Score", "Discriminant", "Over the bound", "Z"]
+    print_header(*columns, *["`run`"] * with_times)
+    for seed, (name, truth) in enumerate(TRUTHS.items()):
+        if only not in name:
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            toy = truth.toy(EVENTS, np.random.default_rng(seed), {"type": "auto"})
+            seconds = run(config := toy.write(Path(folder)))
+            summary = json.loads(Path(folder, "out/significance/summary.json").read_text())
+            plain = ("-o", f"{folder}/score", "--set", "significance.discriminant=score")
+            times = [f"{run(config, *plain):.1f} → {seconds:.1f} s"] if with_times else []
+        result, bound = summary["models"]["m"], truth.bound()
+        error = np.ptp(result["expected_fit"]["mu_interval"]) / 2
+        errors = (bound, result["discriminant"]["score_only_mu_error"], error)
+        z = f"{result['score_only']['expected_z']:.2f} → {result['expected_z']:.2f}"
+        in_events = (f"{truth.yields['s'] * each:.2f}" for each in errors)
+        print_row([name, *in_events, f"{error / bound - 1:+.1%}", z, *times])
+
+
+@dataclass(frozen=True)
+class Nature:
+    """A large sample, which exact weights take to any value of the nuisances."""
+
+    truth: Truth
+
+    @cached_property
+    def latent(self) -> dict[str, Floats]:
+        random, n = np.random.default_rng(99), FRESH_EVENTS // (len(self.truth.yields) - 1)
+        return {p: self.truth.draw(p, n // (1 + 5 * (p == "s")), random) for p in self.truth.yields}
+
+    @cached_property
+    def features(self) -> dict[str, Any]:
+        return {p: self.truth.observed(own).astype(np.float32) for p, own in self.latent.items()}
+
+    @cached_property
+    def pulls(self) -> Floats:
+        """None, then each shape up and down, and then some that nature might have."""
+        units = np.eye(k := len(self.truth.by_weight))
+        drawn = np.random.default_rng(7).normal(size=(PSEUDO_DATA // 2, k))
+        drawn = np.vstack([drawn, -drawn]) / np.sqrt(np.mean(drawn**2, axis=0))
+        return np.vstack([np.zeros(k), *(sign * u for u in units for sign in (1, -1)), drawn])
+
+    @cached_property
+    def weights(self) -> dict[str, Any]:
+        found = {}
+        for process, latent in self.latent.items():
+            logs = np.array([self.truth.log_density(process, latent, a) for a in self.pulls])
+            ratios = np.exp(logs - logs[0]).astype(np.float32)
+            found[process] = ratios * (
+                self.truth.yields[process] / ratios.sum(axis=1, keepdims=True, dtype="f8")
+            ).astype("f4")
+        return found
+
+    def yields(self, model: Model, edges: Floats) -> Floats:
+        """(pulls, processes, bins)"""
+        found = []
+        for process, x in self.features.items():
+            index = bin_index(model.score(x, np.arange(len(x)) % len(model.folds)), edges)
+            found.append([np.bincount(index, w, len(edges) - 1) for w in self.weights[process]])
+        return np.array(found).swapaxes(0, 1)
+
+
+class Judged(NamedTuple):
+    quoted: float
+    true: float
+    true_of_score: float
+    has_layer: float
+    mu: float
+    covered: float
+    above_2: float
+    above_3: float
+
+
+def true_model(fitted: BinnedFit, yields: Floats, truth: Truth, events: int) -> Likelihood:
+    """The same bins with exact templates, and the MC statistics that are expected in them."""
+    nominal, k = yields[0], len(truth.by_weight)
+    weight = np.array(list(truth.yields.values()))[:, None] / (events // (len(truth.yields) - 1))
+    shifts = (yields[1 : 1 + 2 * k] - nominal).reshape(k, 2, *nominal.shape)
+    shapes = [Nuisance(f"shape{at}", np.ones((2, len(nominal))), s) for at, s in enumerate(shifts)]
+    raw = fitted.whole.templates.raw_binned()
+    exact = replace(raw, nominal=nominal, variance=nominal * weight)
+    return regularised(replace(exact, nuisances=(*shapes, *raw.nuisances[k:]))).model
+
+
+def judged(nature: Nature, events: int, random: Random) -> Judged:
+    truth = nature.truth
+    with experiments_of(truth.toy(events, random, TREES)) as (collector, experiments):
+        assert experiments
+        base = collector.models["m"]
+    fits = BinnedFit(experiments.headline), BinnedFit(experiments.on_score)
+    models = (experiments.layer.model if experiments.layer else base, base)
+    yields = [nature.yields(m, f.regions[0].edges) for m, f in zip(models, fits, strict=True)]
+    true = [
+        asimov_significance(true_model(*each, truth, events))
+        for each in zip(fits, yields, strict=True)
+    ]
+    outcomes = []
+    for expected in yields[0][-PSEUDO_DATA:]:
+        pulls = random.normal(size=len(truth.norms))
+        norms = (1 + np.sign(pulls) * list(truth.norms.values())) ** np.abs(pulls)
+        background = norms @ expected[1:]
+        with_signal, without = (
+            random.poisson(mu * expected[0] + background).astype(float) for mu in (1, 0)
+        )
+        model = fits[0].model_for(with_signal)
+        best = thorough_fit(model, data := model.dataset(with_signal))
+        rise = fit(model, data, fixed={0: 1.0}, start=best.theta).deviance - best.deviance
+        z = discovery(model := fits[0].model_for(without), model.dataset(without)).z
+        outcomes.append((best.mu, rise < 1, z > 2, z > 3))
+    quoted = asimov_significance(fits[0].model)
+    return Judged(quoted, *true, bool(experiments.layer), *np.mean(outcomes, axis=0))
+
+
+def honesty(only: str, sizes: list[int], repetitions: int) -> None:
+    z = ["True Z, score", "True Z", "Quoted/true − 1"]
+    print_header("Toy", "Events", "With a layer", *z, "μ", "Coverage", "2σ", "3σ")
+    for name, truth in SMALL.items():
+        nature = Nature(truth)
+        for events in sizes if only in name else ():
+            seeds = (np.random.default_rng([seed, events]) for seed in range(repetitions))
+            rows = np.array([judged(nature, events, random) for random in seeds])
+            mean, error = Judged(*rows.mean(axis=0)), Judged(*rows.std(axis=0) / repetitions**0.5)
+            scatter = np.std(rows[:, 0] - rows[:, 1]) / repetitions**0.5 / mean.true
+            print_row(
+                [
+                    name,
+                    f"{events:,}",
+                    f"{mean.has_layer:.0%}",
+                    *(f"{each:.3f}" for each in (mean.true_of_score, mean.true)),
+                    f"{mean.quoted / mean.true - 1:+.1%} ± {scatter:.1%}",
+                    f"{mean.mu:.3f} ± {error.mu:.3f}",
+                    f"{mean.covered:.1%}",
+                    *(f"{each:.2%}" for each in (mean.above_2, mean.above_3)),
+                ]
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", default=["time", "honesty"])
+    parser.add_argument("--repetitions", type=int, default=100)
+    parser.add_argument("--events", type=int, nargs="+", default=[5000, 20_000])
+    parser.add_argument("--only", default="")
+    options = parser.parse_args()
+    if {"bound", "time"} & {*options.parts}:
+        against_the_bound(options.only, with_times="time" in options.parts)
+    if "honesty" in options.parts:
+        honesty(options.only, options.events, options.repetitions)
+
+
+if __name__ == "__main__":
+    main()

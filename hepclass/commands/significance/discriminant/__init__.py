@@ -1,0 +1,1 @@
+"""The discriminant: a layer on top of a model that knows the systematics."""

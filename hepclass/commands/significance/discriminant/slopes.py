@@ -1,0 +1,124 @@
+"""From each sample's sums to the moments of a case: how each nuisance parameter moves them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from hepclass.analysis.fit_plan import FitPlan
+from hepclass.analysis.requests import Request
+from hepclass.analysis.systematics import NuisanceParameter
+from hepclass.arrays import Bools, Floats, Floats32, ratio
+from hepclass.commands.significance.discriminant.moments import Design, SampleMoments
+from hepclass.stats.discriminant import Moments
+
+# A free normalisation is like one with this relative uncertainty.
+_FREE = 10.0
+
+
+@dataclass(eq=False)
+class RoleMoments:
+    """Of the background or of a signal, scaled to the whole simulation."""
+
+    covariance: Floats32
+    total: Floats
+    """(parts, functions)"""
+    norms: Floats32
+    """(parameters, parts, functions): the changes at +1σ."""
+    varied: Floats32
+    """(requests, parts, functions)"""
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes:
+    plan: FitPlan
+    requests: Sequence[Request]
+    independent: set[NuisanceParameter] = field(default_factory=set)
+    """Those whose varied files were found to hold other events than the nominal ones."""
+
+    @cached_property
+    def sets(self) -> list[Bools]:
+        """The sets of categories that parameters act in. The first has all."""
+        sets = [
+            np.ones(len(self.plan.binnings), bool),
+            *(p.categories for p in self.plan.parameters),
+        ]
+        return list({each.tobytes(): each for each in sets}.values())
+
+    @cached_property
+    def _numbers(self) -> dict[bytes, int]:
+        return {each.tobytes(): at for at, each in enumerate(self.sets)}
+
+    @property
+    def optimised(self) -> frozenset[str]:
+        """An estimate of an uncertainty could be cancelled while the real one stays."""
+        estimates = self.independent | {
+            each for each in self.plan.parameters if each.settings.weights
+        }
+        choices = ((each, each.settings.optimise) for each in self.plan.parameters)
+        return frozenset(
+            p.name for p, given in choices if (p not in estimates if given is None else given)
+        )
+
+    def set_of(self, request: int) -> int:
+        return self._numbers[self.requests[request].parameter.categories.tobytes()]
+
+    def empty(self, design: Design) -> RoleMoments:
+        shape = (design.n_parts, design.size)
+        norms, varied = (
+            np.zeros((len(each), *shape), "f4") for each in (self.plan.parameters, self.requests)
+        )
+        return RoleMoments(np.zeros((*shape, design.size), "f4"), np.zeros(shape), norms, varied)
+
+    def add(self, role: RoleMoments, sample: str, moments: SampleMoments, share: float) -> None:
+        role.covariance += moments.covariance / np.float32(share)
+        role.total += moments.nominal[0] / share
+        for own, each in zip(role.norms, self.plan.parameters, strict=True):
+            if sample in each.samples and (each.is_free or sample in each.factors):
+                size = _FREE if each.is_free else -np.diff(each.factors[sample])[0] / 2
+                own += size / share * moments.nominal[self._numbers[each.categories.tobytes()]]  # noqa: PLW2901
+        yields = slice(-len(self.plan.binnings), None)
+        for number, change in moments.varied.items():
+            role.varied[number] += change / share
+            if self.requests[number].parameter.settings.shape_only:
+                nominal = moments.nominal[self.set_of(number)]
+                gain = ratio(change[:, yields].sum(), (nominal + change)[:, yields].sum())
+                role.varied[number] -= gain / share * (nominal + change)
+
+    def moments(self, design: Design, background: RoleMoments, signal: RoleMoments) -> Moments:
+        variances = np.einsum("pii->i", background.covariance) + np.einsum(
+            "pii->i", signal.covariance
+        )
+        both = np.stack([background.varied, signal.varied], axis=1)
+        slopes, optimised, chosen = [], [], self.optimised
+        for at, parameter in enumerate(self.plan.parameters):
+            settings, norm = parameter.settings, np.array([background.norms[at], signal.norms[at]])
+            own = {
+                r.label: both[n] for n, r in enumerate(self.requests) if r.parameter is parameter
+            }
+            if settings.weights:
+                size = 1 if settings.combine == "hessian" else len(own) ** -0.5
+                found = [*(size * each for each in own.values()), *[norm] * bool(parameter.factors)]
+            else:
+                found = [norm + _slope(own, variances)]
+            slopes += found
+            optimised += [parameter.name in chosen] * len(found)
+        of_background, of_signal = np.array(slopes).transpose(1, 2, 0, 3)
+        order = np.repeat([0, 0, 1, 2, 2, -1], np.diff([0, *design.basis.ends, design.size]))
+        covariances = background.covariance, signal.covariance
+        return Moments(
+            *covariances, signal.total, of_background, of_signal, np.array(optimised), order
+        )
+
+
+def _slope(sides: dict[str, Floats32], variances: Floats) -> Floats32 | float:
+    """Half of up − down, or the larger side if both move the same way, as in the fit."""
+    if len(sides) < 2:
+        return sides.get("up", 0.0) - sides.get("down", 0.0)
+    up, down = sides["up"], sides["down"]
+    totals = np.array([up, down]).sum(axis=(1, 2)) * ratio(1, np.sqrt(variances))
+    products = totals @ totals.T
+    if products[0, 1] > 0.5 * np.sqrt(products[0, 0] * products[1, 1]):
+        return up if products[0, 0] >= products[1, 1] else -down
+    return (up - down) / 2

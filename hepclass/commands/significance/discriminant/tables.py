@@ -1,0 +1,60 @@
+"""What the discriminant gained, and what the fit now measures, since a referee will ask."""
+
+from collections.abc import Iterator
+
+from hepclass.commands.significance.summary import DiscriminantResult, Hypothesis
+from hepclass.render.table import Cell, Item, Note, Number, Table
+
+_LARGEST_GAINS = 8
+
+
+def discriminant_items(label: str, result: Hypothesis) -> Iterator[Item]:
+    if not (found := result.discriminant):
+        return
+    if found.systematics:
+        yield _gains(label, found, _LARGEST_GAINS)
+        if len(found.systematics) > _LARGEST_GAINS:
+            yield _gains(label, found, None)
+    if found.constrained:
+        errors = sorted(found.constrained.items(), key=lambda each: each[1])
+        listed = ", ".join(f"{name} (to {error:.2f}σ)" for name, error in errors[:_LARGEST_GAINS])
+        if more := errors[_LARGEST_GAINS:]:
+            listed += f" and {len(more)} more"
+        yield Note(
+            f"{label}: the fit constrains {listed}. Z then relies on those variations having "
+            "the right shape."
+        )
+
+
+def _gains(label: str, found: DiscriminantResult, most: int | None) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            name,
+            each.optimised,
+            *(Number(error, ".3f") for error in (each.score_only, each.error)),
+            *(Number(error, ".2f") for error in (each.score_only_constraint, each.constraint)),
+        ]
+        for name, each in list(found.systematics.items())[:most]
+    ]
+    totals = (Number(error, ".3f") for error in (found.score_only_mu_error, found.mu_error))
+    new = "Discriminant" if found.kind == "layer" else "Finer bins"
+    caption = "Each systematic's part of the error on μ, and its own error (σ) after the fit."
+    if found.reason:
+        caption += f" There is no layer on the score: {found.reason}."
+    if len(rows) < len(found.systematics):
+        caption += f" These are the {len(rows)} largest gains of {len(found.systematics)}."
+    return Table(
+        f"{label}: the gain over the score",
+        [
+            "Systematic",
+            "Optimised",
+            "Δμ, score",
+            f"Δμ, {new.lower()}",
+            "σ, score",
+            f"σ, {new.lower()}",
+        ],
+        [*rows, ["Total, with statistics", None, *totals, None, None]],
+        caption=caption,
+        name=f"{'gain' if most else 'all_gains'}_{label}",
+        detail=not most,
+    )

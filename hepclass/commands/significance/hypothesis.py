@@ -1,0 +1,160 @@
+"""Everything about one model and one signal: its fits, their details and their files."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hepclass.analysis.context import Analysis
+from hepclass.analysis.fit_plan import Case
+from hepclass.commands.significance import assumptions as caveats
+from hepclass.commands.significance.binned import BinnedFit, channels
+from hepclass.commands.significance.counting import counting_result
+from hepclass.commands.significance.experiments import Experiments
+from hepclass.commands.significance.gain import (
+    asimov_errors,
+    discriminant_result,
+    save_discriminant,
+)
+from hepclass.commands.significance.hypotest import Fitter, Tested
+from hepclass.commands.significance.injection import injection
+from hepclass.commands.significance.summary import Hypothesis, SignificanceResult
+from hepclass.engine.output import Staging
+from hepclass.files import to_json
+from hepclass.stats.breakdown import Breakdown
+from hepclass.stats.methods import deciding_count
+from hepclass.stats.signal_noise import noise_bias
+from hepclass.stats.tails import p_from_z
+from hepclass.stats.workspace import workspace
+
+# With more systematics, a line for each number would make the workspace huge.
+_READABLE = 20
+
+
+class Files(NamedTuple):
+    """In the output folder."""
+
+    workspace: str
+    discriminant: str
+
+    @classmethod
+    def named(cls, stem: str) -> Self:
+        return cls(f"significance/workspaces/{stem}.json", f"significance/models/{stem}.hepclass")
+
+
+def hypothesis(
+    analysis: Analysis,
+    case: Case,
+    experiments: Experiments,
+    fitter: Fitter,
+    staging: Staging,
+    files: Files,
+) -> Hypothesis:
+    validation = BinnedFit(experiments.validation)
+    fit = BinnedFit(experiments.headline, validation)
+    differs = experiments.on_score is not experiments.headline
+    # First, so that its memory is free again for the rest.
+    on_score = _score_only(BinnedFit(experiments.on_score), fitter) if differs else None
+    fitter.warnings.extend(caveats.binning_warnings(fit))
+    fitter.warnings.extend(fit.regularised.warnings())
+    tested = fitter.test("the binned fit", fit.model, fit.observed)
+    result = Hypothesis(
+        **dict(tested.quoted),
+        signal_samples=fit.experiment.signals,
+        regions=fit.region_results(),
+        validation_regions=validation.region_results() if validation.regions else None,
+        pruned=fit.pruned,
+        counting=counting_result(
+            experiments.on_score,
+            fitter,
+            fixed_cut=fit.experiment.plan.fixed_cut(case.model),
+            luminosity=analysis.config.data.luminosity,
+        ),
+    )
+    if tested.expected is None:
+        return result
+    result = result.model_copy(
+        update=_without_signal_noise(fit, result) | dict(_details(fit, tested, fitter))
+    )
+    staging.write_text(files.workspace, _workspace(fit, tested, result))
+    save_discriminant(analysis, case.model, experiments, staging.path(files.discriminant))
+    fitter.warnings.extend(caveats.result_warnings(result))
+    assumptions = [
+        *caveats.result_assumptions(result),
+        *caveats.noisy_variation_assumptions(fit, result),
+        *caveats.sparse_assumptions(fit),
+        *caveats.left_out(fit),
+    ]
+    errors = asimov_errors(fit)
+    seen = {name: None for name in SignificanceResult.model_fields if name.startswith("observed")}
+    quoted = {name: getattr(result, name) for name in SignificanceResult.model_fields} | seen
+    score_only, score_errors = on_score or (SignificanceResult(**quoted), None)
+    return result.model_copy(
+        update={
+            "workspace": files.workspace,
+            "assumptions": assumptions,
+            "score_only": score_only,
+            "discriminant": discriminant_result(
+                experiments, errors, score_errors, files.discriminant
+            ),
+        }
+    )
+
+
+def _score_only(fit: BinnedFit, fitter: Fitter) -> tuple[SignificanceResult, Breakdown | None]:
+    quoted = fitter.test("the score alone", fit.model, None).quoted
+    if quoted.failure:
+        return quoted, None
+    corrected = _without_signal_noise(fit, quoted)
+    corrected.pop("signal_noise_bias", None)
+    return quoted.model_copy(update=corrected), asimov_errors(fit)
+
+
+def _without_signal_noise(fit: BinnedFit, quoted: SignificanceResult) -> dict[str, object]:
+    model = fit.model
+    signal = (model.signal_yield, model.variance[model.signal].sum(axis=0))
+    background = (model.background, np.sqrt(model.background_variance))
+    automatic = any(each.edges is None for each in fit.experiment.plan.binnings)
+    if not (bias := noise_bias(*signal, *background, automatic=automatic)):
+        return {}
+    z = quoted.expected_z * (1 - bias)
+    return {"signal_noise_bias": bias, "expected_z": z, "expected_p": p_from_z(z)}
+
+
+def _details(fit: BinnedFit, tested: Tested, fitter: Fitter) -> Iterator[tuple[str, object]]:
+    """The fields of a `Hypothesis` that follow from a successful test, each on its own merits."""
+    _, expected, observed = tested
+    model, seen, attempt = fit.model, fit.observed, fitter.attempt
+    yield "deciding_count", deciding_count(model)
+    yield "variations", fit.variation_results()
+    yield "z_without", attempt("breakdown of Z", fit.z_without) or {}
+    missing = attempt("check of empty bins", lambda: caveats.missing_backgrounds(fit))
+    yield "missing_backgrounds", missing or {}
+    yield "expected_limit", fitter.limit(model, None)
+    yield "control_fit", attempt("fit of the control regions", fit.control_fit)
+    if expected:
+        yield "expected_fit", attempt("expected μ", lambda: fit.fit_result(expected.fits, None))
+    if observed and seen:
+        yield "observed_fit", attempt("observed μ", lambda: fit.fit_result(observed.fits, seen))
+        yield "observed_limit", fitter.limit(*seen)
+    settings, checked = fit.experiment.plan.settings, observed if seen else expected
+    if settings.toys and checked:
+        yield "toys", attempt("toy p", lambda: fit.toy_check(checked, settings.toys, fitter.toys))
+    if (mu := settings.inject) is not None:
+        yield "injection", attempt("injection test", lambda: injection(fit, mu, fitter))
+
+
+def _workspace(fit: BinnedFit, tested: Tested, result: Hypothesis) -> str:
+    """With the observed counts once unblinded, and else with Asimov data in every region."""
+    model, counts = fit.observed or (fit.model, fit.model.asimov(1.0).counts[0])
+    tests = (test for test in (tested.expected, tested.observed) if test)
+    fits = [f for test in tests for f in test.fits if len(f.theta) == len(model.parameters)]
+    limits = [each for each in (result.expected_limit, result.observed_limit) if each]
+    quoted = [mu for each in limits for mu in (each.limit, *each.bands)]
+    asymptotic = [mu for each in limits for mu in (each.asymptotic_limit, *each.asymptotic_bands)]
+    values = filter(math.isfinite, quoted + asymptotic)
+    spec = workspace(
+        model, channels(fit.regions), counts, fits=fits, largest_mu=max(values, default=1.0)
+    )
+    return to_json(spec, indent=None if len(model.nuisances) > _READABLE else 2) + "\n"

@@ -1,0 +1,180 @@
+"""The sum of given functions of an event that measures μ best, with all the systematics.
+
+For T = Σ f(x) over the data, and f = a·φ, the variance of μ̂ is (aᵀCa + Σₖ(dₖ·a)²)/(s·a)². C is the
+covariance of Σφ, s is Σφ over the signal, and dₖ is how nuisance k changes Σφ. It is least for
+a = (C + Σdₖdₖᵀ)⁻¹s. Simulation is finite, so parts that a was not solved on choose how far to
+trust it, and whether it beats the functions of the score alone.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from hepclass.arrays import Bools, Floats, Floats32, Ints
+
+INNER_PARTS = 3
+# Penalties on the terms of first and of higher order, relative to their variances.
+_RIDGES = ((1e-3, 3e-3), (1e-3, 0.3), (0.01, np.inf), (0.2, np.inf))
+# How far to believe that the signal differs from what the model's score says of it.
+_TRUST = np.array([0.0, 0.4, 1.0])
+# The least cost of the systematics, and the least gain, as shares of the error on μ.
+_LEAST_COST, _LEAST_GAIN = 0.01, 0.01
+_TINY = 1e-5
+
+
+class Moments(NamedTuple):
+    """The first axis is the part of the simulation: `INNER_PARTS` for each fold in turn."""
+
+    background: Floats32
+    """(parts, functions, functions): its share of C."""
+    signal: Floats32
+    total: Floats
+    """(parts, functions): s."""
+    slopes: Floats
+    """(parts, nuisances, functions): d, of the background."""
+    signal_slopes: Floats
+    optimised: Bools
+    """Which nuisances a is solved for. The others can only reject it."""
+    order: Ints
+    """Of each function in the features: 0 if it depends on the score alone, −1 for a category."""
+
+
+class Solution(NamedTuple):
+    coefficients: Floats | None
+    """None if the score is as good."""
+    systematics_matter: bool
+
+
+class _Sums(NamedTuple):
+    """The `Moments` of some parts together."""
+
+    background: Floats
+    signal: Floats
+    total: Floats
+    slopes: Floats
+    signal_slopes: Floats
+
+
+class _Problem(NamedTuple):
+    covariance: Floats
+    total: Floats
+    slopes: Floats
+    order: Ints
+
+
+def solve(moments: Moments, folds: Bools, scale: float) -> Solution:
+    """From these folds, whose sums times `scale` are those of the whole simulation."""
+    parts = np.flatnonzero(np.repeat(folds, INNER_PARTS)).reshape(-1, INNER_PARTS).T
+    inner = [
+        _Sums(*(each[own].sum(axis=0, dtype=np.float64) for each in moments[: len(_Sums._fields)]))
+        for own in parts
+    ]
+
+    def problem(sums: list[_Sums]) -> _Problem:
+        factor = scale * INNER_PARTS / len(sums)
+        covariance = sum(each.background + each.signal for each in sums)
+        slopes = sum((each.slopes + each.signal_slopes)[moments.optimised] for each in sums)
+        total = sum(each.total for each in sums)
+        scaled = [factor * np.asarray(each) for each in (covariance, total, slopes)]
+        return _Problem(scaled[0], scaled[1], scaled[2], moments.order)
+
+    rests = ([other for other in inner if other is not each] for each in inner)
+    trials = [np.column_stack(list(_candidates(problem(rest), _RIDGES))) for rest in rests]
+    tested = _Tested.of(inner, trials, moments.order < 0, scale)
+    everything = np.ones_like(moments.optimised)
+    errors, with_all = tested.errors(moments.optimised), tested.errors(everything)
+    # The first candidate is the score with the systematics, and the second the score without.
+    bare = (1 + _LEAST_COST) * tested.errors(~everything)[1]
+    best = 2 + int(np.argmin(errors[2:]))
+    measures = (errors, with_all, tested.errors(everything, discovery=True))
+    if errors[0] <= bare or not all(each[best] < (1 - _LEAST_GAIN) * each[0] for each in measures):
+        return Solution(None, systematics_matter=bool(with_all[0] > bare))
+    ridge, trust = divmod(best - 2, len(_TRUST))
+    *_, found = _candidates(problem(inner), _RIDGES[ridge : ridge + 1])
+    return Solution(found[moments.order >= 0, trust], systematics_matter=True)
+
+
+def _candidates(problem: _Problem, ridges: tuple[tuple[float, float], ...]) -> Iterator[Floats]:
+    """Columns of coefficients: the score's with and without systematics, then each ridge's."""
+    covariance, total, slopes, order = problem
+    variances = np.diag(covariance)
+    with_systematics = covariance + slopes.T @ slopes
+
+    def solved(matrix: Floats, ridge: tuple[float, float], targets: Floats) -> Floats:
+        penalty = np.array([_TINY, *ridge])[order.clip(0)]
+        used = np.flatnonzero(np.isfinite(penalty) & (variances > 0))
+        block, found = matrix[np.ix_(used, used)], np.zeros_like(targets)
+        block[np.diag_indices(len(used))] += penalty[used] * variances[used]
+        found[used] = linalg.lu_solve(linalg.lu_factor(block, overwrite_a=True), targets[used])
+        return found
+
+    yield solved(with_systematics, (np.inf, np.inf), total[:, None])
+    yield (plain := solved(covariance, (np.inf, np.inf), total[:, None]))
+    predicted = np.where(order[:, None] > 0, covariance @ plain, total[:, None])
+    for ridge in ridges:
+        yield solved(with_systematics, ridge, predicted + (total[:, None] - predicted) * _TRUST)
+
+
+class _Tested(NamedTuple):
+    """Each candidate, summed over the parts that it was not solved on, beside the categories.
+
+    The first axis is the candidate. Its functions are the categories, and then the candidate.
+    """
+
+    background: Floats
+    signal: Floats
+    total: Floats
+    slopes: Floats
+    signal_slopes: Floats
+
+    @classmethod
+    def of(
+        cls, inner: list[_Sums], trials: list[Floats], categories: Bools, scale: float
+    ) -> "_Tested":
+        n, sums = int(categories.sum()), []
+        pick = np.array([[*range(n), n + at] for at in range(trials[0].shape[1])])
+        for part, candidates in zip(inner, trials, strict=True):
+            functions = np.column_stack([np.eye(len(categories))[:, categories], candidates])
+            b, s = (
+                (functions.T @ each @ functions)[pick[:, :, None], pick[:, None]]
+                for each in part[:2]
+            )
+            slopes = ((each @ functions)[:, pick].transpose(1, 0, 2) for each in part[3:5])
+            sums.append((b, s, (part.total @ functions)[pick], *slopes))
+        return cls(*(scale * np.sum(each, axis=0) for each in zip(*sums, strict=True)))
+
+    def errors(self, nuisances: Bools, *, discovery: bool = False) -> Floats:
+        """The error on μ. For a `discovery` it is about 1/Z, with Z² = Σs²/(b + s/3)."""
+        slopes = (self.slopes + (not discovery) * self.signal_slopes)[:, nuisances]
+        covariance = self.background + self.signal / (3 if discovery else 1)
+        diagonal = np.einsum("cii->ci", covariance)
+        diagonal[:] = np.where(diagonal > 0, diagonal * (1 + 1e-7), 1.0)
+        covariance += slopes.transpose(0, 2, 1) @ slopes
+        best = np.linalg.solve(covariance, self.total[:, :, None])[:, :, 0]
+        return np.asarray(np.maximum((best * self.total).sum(axis=1), 1e-300) ** -0.5)
+
+
+def scale_for_bins(f: Floats, weight: Floats, signal: Bools) -> tuple[Floats, Floats]:
+    """Knots and levels of a map from f to (0, 1), on which equal bins lose little.
+
+    Half of the range shares out the signal. The other half goes as the cube root of the density of
+    events, which keeps most of the variance of f (Panter and Dite), and so resolves both tails.
+    """
+    order = np.argsort(f)
+    f, size, signal = f[order], np.abs(weight[order]), signal[order]
+    tail = np.geomspace(min(20 / len(f), 0.01), 0.5, 30)
+    of_signal = np.flatnonzero(signal)[np.linspace(0, signal.sum() - 1, 21)[1:-1].astype(np.intp)]
+    ranks = (np.concatenate([tail, 1 - tail]) * (len(f) - 1)).astype(np.intp)
+    knots = np.unique(f[np.concatenate([ranks, of_signal])])
+    if len(knots) < 2:
+        return knots[0] + np.array([-1.0, 1.0]), np.array([0.25, 0.75])
+    below = np.searchsorted(f, knots)
+    events, signals = (np.append(0, np.cumsum(each))[below] for each in (size, size * signal))
+    spread = np.append(0, np.cumsum(np.cbrt(np.diff(events) * np.diff(knots) ** 2)))
+    levels = (spread / max(spread[-1], 1e-300) + signals / (size @ signal)) / 2
+    # Far knots keep the order of the events beyond the last ones.
+    width = knots[-1] - knots[0]
+    knots = np.concatenate([[knots[0] - width], knots, [knots[-1] + width]])
+    return knots, np.concatenate([[1e-4], 1e-3 + 0.998 * levels, [1 - 1e-4]])
