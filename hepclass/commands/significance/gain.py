@@ -10,6 +10,7 @@ from hepclass.commands.significance.experiments import Experiments
 from hepclass.predictors.model_file import load_probes, save_model
 from hepclass.stats.breakdown import Breakdown, error_breakdown
 from hepclass.stats.fitting import Fit
+from hepclass.stats.smoothed_model import UNKNOWN
 
 # A nuisance is constrained if the fit takes its error below this.
 _CONSTRAINED = 0.8
@@ -21,7 +22,7 @@ def discriminant_result(
     """`on_score` is None if there is no other fit to compare with."""
     old = on_score or new
     names = sorted(
-        new.parts | old.parts,
+        (name for name in new.parts | old.parts if not name.startswith(UNKNOWN)),
         key=lambda name: new.parts.get(name, 0) ** 2 - old.parts.get(name, 0) ** 2,
     )
     gains = {
