@@ -47,7 +47,12 @@ class CandidateRows:
         neighbours = (each[by_place] for each in (rows.identity, rows.file, rows.entry))
         labels[by_place] = 2 * len(known) + adjacent_events(*neighbours)
         used = np.bincount(labels) > 0
-        return None if used.sum() == len(labels) else (np.cumsum(used) - 1)[labels]
+        one_row = np.empty(len(used), np.intp)
+        one_row[labels] = np.arange(len(labels))
+        # An entry that several samples select, as with `subtract`, is still one candidate.
+        if all((each == each[one_row[labels]]).all() for each in (rows.file, rows.entry)):
+            return None
+        return np.asarray((np.cumsum(used) - 1)[labels])
 
     def _pooled_ids(self, rows: Bools) -> Hashes:
         """Ids, made to differ for a `from_data` sample that has nothing to do with the others.

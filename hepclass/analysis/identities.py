@@ -7,6 +7,7 @@ from functools import cached_property
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.tables import SampleTables
+from hepclass.config.fakes import Subtraction
 from hepclass.config.systematics import Variation
 from hepclass.data.bookkeeping import EVENT, RUN, plain_name
 from hepclass.data.formats.base import Reader
@@ -68,7 +69,8 @@ class Identities:
         A signal's candidate in the window loses to one in the sidebands as often as in the data.
         """
         analysis, data = self.analysis, self.analysis.config.data
-        if not (data.samples[sample].simulated and data.samples[sample].selection):
+        settings = data.samples[sample]
+        if not (settings.simulated and settings.selection) or isinstance(settings, Subtraction):
             return
         unweighted = data.with_sample(sample, weight=None).model_copy(update={"weight": None})
         own = analysis.split.recipes[sample]

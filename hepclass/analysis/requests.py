@@ -59,8 +59,10 @@ def _competing(collector: Collector) -> set[str]:
     if collector.plan.settings.candidates == "all":
         return competing
     sample = collector.nominal.rows.sample
-    doubtful = sample < 0 if event is None else (sample < 0) | (np.bincount(event) > 1)[event]
-    owners = np.unique(np.maximum(sample[doubtful], -1 - sample[doubtful]))
+    doubtful = (
+        sample[:0] if event is None else sample[(sample < 0) | (np.bincount(event) > 1)[event]]
+    )
+    owners = np.unique(np.maximum(doubtful, -1 - doubtful))
     competing |= {name for name, each in samples.items() if each.from_data}
     return competing | {name for index, name in enumerate(samples) if index in owners}
 

@@ -1,7 +1,7 @@
 """From the declared systematics to nuisance parameters: their samples, categories and factors."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import product
 
@@ -10,6 +10,7 @@ import numpy as np
 from hepclass.analysis.variation_finder import VariationFinder, Variations
 from hepclass.arrays import Bools, Floats
 from hepclass.config.data import SampleSettings
+from hepclass.config.fakes import Subtraction
 from hepclass.config.significance import Category
 from hepclass.config.systematics import Asymmetric, Systematic
 from hepclass.errors import InputError, KeyPath, blaming, nearest
@@ -57,33 +58,48 @@ def nuisance_parameters(
     finder: VariationFinder,
 ) -> list[NuisanceParameter]:
     parameters: dict[str, NuisanceParameter] = {}
+    subtractions = {name: own for name, own in samples.items() if isinstance(own, Subtraction)}
+    samples = {name: own for name, own in samples.items() if name not in subtractions}
     for name, settings in systematics.items():
         with blaming("significance", "systematics", name):
             affected = _affected(name, settings, samples)
+            factors = _factors(name, settings, samples, affected)
+            process = {sample: samples[sample].group or sample for sample in affected}
+            for sample, own in subtractions.items():
+                if followed := _followed(own, settings, affected):
+                    process[sample] = process[followed[0]]
+                    if norms := [factors[each] for each in followed if each in factors]:
+                        factors[sample] = np.prod(norms, axis=0)
             whole = NuisanceParameter(
                 name,
                 name,
                 settings,
-                affected,
+                list(process),
                 _categories(name, settings, list(categories)),
-                _factors(name, settings, samples, affected),
-                {},
+                factors,
+                finder.variations(name, settings, list(process)),
             )
-            whole = replace(whole, variations=finder.variations(name, settings, affected))
-            for part in _parts(whole, samples, categories):
+            for part in _parts(whole, process, categories):
                 if part.name in parameters or (part.name != name and part.name in systematics):
                     raise InputError(f"two parameters would be called {part.name!r}. Rename one.")
                 parameters[part.name] = part
     return list(parameters.values())
 
 
+def _followed(subtraction: Subtraction, systematic: Systematic, affected: list[str]) -> list[str]:
+    """What is subtracted varies with its simulation, and with the factor on the fakes."""
+    other_data = any(each.reads_other_tables for each in systematic.sides.values())
+    parents = [subtraction.source] if other_data else [subtraction.source, subtraction.taken_from]
+    return [each for each in parents if each in affected]
+
+
 def _parts(
-    whole: NuisanceParameter, samples: Samples, categories: Mapping[str, Category]
+    whole: NuisanceParameter, process_of: Mapping[str, str], categories: Mapping[str, Category]
 ) -> Iterator[NuisanceParameter]:
     processes: dict[str, list[str]] = {}
     for sample in whole.samples:
         by_process = "process" in whole.settings.split
-        ending = f"_{samples[sample].group or sample}" if by_process else ""
+        ending = f"_{process_of[sample]}" if by_process else ""
         processes.setdefault(ending, []).append(sample)
     regions = {"": whole.categories}
     if "category" in whole.settings.split:

@@ -184,6 +184,10 @@ class SampleSettings(FileSettings):
     """The sample's class in multiclass training."""
     from_data: bool = False
     """Sideband or sWeighted data used as a class: the common weight is not applied."""
+    invert: OneOrMore[ExpressionText] = []
+    """For `from_data`: the cuts of the common `selection` that its events fail, as fakes do."""
+    subtract: OneOrMore[str] = []
+    """With `invert`: simulated samples or groups whose events in this region are taken off."""
     train: bool = True
     """Whether models train on this sample. It is scored either way."""
     deduplicate: bool = False

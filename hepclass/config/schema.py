@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hepclass.config.base import ExpressionText, OneOrMore, Settings, invalid_setting
 from hepclass.config.cluster import ClusterSettings
 from hepclass.config.data import DataSettings
 from hepclass.config.explain import ExplainSettings
+from hepclass.config.fakes import with_fakes
 from hepclass.config.models import AutoSettings, ColumnSettings, Models
 from hepclass.config.peak import PeakSettings, check_beside_peak, with_sideband_samples
 from hepclass.config.plots import PlotSettings
@@ -44,7 +45,7 @@ class Config(Settings):
     """The output folder, relative to the config file. Default: `results/<config name>`."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 1
     """Seeds training and toys. Folds depend on `split.seed` instead."""
-    data: DataSettings
+    data: Annotated[DataSettings, AfterValidator(with_fakes)]
     """The input files, their selection and their weights."""
     features: Annotated[OneOrMore[Variable], Field(min_length=1)]
     """The models' inputs: columns, globs, `Jet_pt[:4]`, or `name: expression`."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from hepclass.arrays import Bools, Columns, Floats, Ints
 from hepclass.config.data import DataSettings, SumOfWeightsSettings
+from hepclass.config.fakes import Subtraction
 from hepclass.config.systematics import Variation
 from hepclass.data.consistency import consistent, default_advice
 from hepclass.data.duplicates import deduplicated, exact_identity
@@ -48,7 +49,7 @@ def stream_sample(
     Folds are always the nominal ones. Varied files keep the nominal factor too, unless they
     record their own sum of generator weights.
     """
-    files = _varied_files(variation, sample)
+    files = _varied_files(data, sample, variation)
     if variation and variation.reads_other_tables and not recipe.event_id:
         raise InputError(
             f"varied files or trees need `data.event_id`: without it, the events of {sample!r} "
@@ -90,14 +91,16 @@ def selected_chunks(
 def varied_sources(data: DataSettings, sample: str, variation: Variation | None) -> list[Source]:
     if variation is None:
         return sample_sources(data, sample)
-    files = _varied_files(variation, sample)
+    files = _varied_files(data, sample, variation)
     return sample_sources(data, sample, files=files, tree=variation.tree, friends=variation.friends)
 
 
-def _varied_files(variation: Variation | None, sample: str) -> list[str] | None:
+def _varied_files(data: DataSettings, sample: str, variation: Variation | None) -> list[str] | None:
     files = variation.files if variation else None
     if not isinstance(files, dict):
         return files
+    if isinstance(own := data.samples[sample], Subtraction):
+        sample = own.source
     if sample not in files:
         raise InputError(f"the variation has no files for {sample!r}.{nearest(sample, files)}")
     return files[sample]

@@ -45,6 +45,7 @@ def general_assumptions(collector: Collector, separations: Sequence[Separation])
         yield "A control region holds only events that no model of the config puts elsewhere."
     if plan.settings.smoothing == "none":
         yield "Variations are not smoothed, so noise in them can make Z too high."
+    differing: dict[str, list[str]] = {}
     for variable, samples, _, _, sidebands in separations:
         names = ", ".join(samples)
         if sidebands:
@@ -53,7 +54,12 @@ def general_assumptions(collector: Collector, separations: Sequence[Separation])
                 "No feature is seen to follow it there, and their `scale` is taken as given."
             )
         else:
-            yield f"{names} is taken to have the background's scores, though {variable} differs."
+            differing.setdefault(names, []).append(variable)
+    for names, variables in differing.items():
+        yield (
+            f"The events of {names} are taken to have the background's scores, though they differ "
+            f"from it in {', '.join(variables)}."
+        )
     several = collector.candidates.event is not None
     if several and plan.settings.candidates != "all":
         which = "of highest score" if plan.settings.candidates == "best" else "picked by a hash"

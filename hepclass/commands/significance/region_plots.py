@@ -49,7 +49,7 @@ def region_figure(
             region,
             histograms[key],
             order,
-            title=f"{label}: {key}" if len(regions) > 1 else label,
+            title=f"{label}: {key}" if len(known) > 1 else label,
             kind=kind,
         )
         for key, region in regions.items()

@@ -156,6 +156,19 @@ class VariationFill:
             verdicts[model] = verdicts[model]._replace(category=category)
         return Collected(events.rows, events.observables, verdicts)
 
+    @cached_property
+    def _yields(self) -> dict[str, float]:
+        """Of each process, by its samples."""
+        audited, processes = (
+            self.collector.analysis.split.samples,
+            self.collector.plan.process_samples,
+        )
+        return {
+            sample: sum(audited[each].sum_weights for each in members)
+            for members in processes.values()
+            for sample in members
+        }
+
     def _in_one_pass(self, requests: Sequence[Request]) -> None:
         collector, plan = self.collector, self.collector.plan
         sets = {each.parameter.categories.tobytes(): each.parameter.categories for each in requests}
@@ -220,7 +233,10 @@ class VariationFill:
     ) -> None:
         layout, index = self.views[at].layout, list(self.collector.plan.samples).index(sample)
         if how := parameter.settings.combine:
-            effects = dict(zip(("up", "down"), combined(list(effects.values()), how), strict=True))
+            sides = combined(list(effects.values()), how)
+            # More of a subtracted process is a lower yield.
+            negative = self._yields[sample] < 0
+            effects = dict(zip(("up", "down"), sides[::-1] if negative else sides, strict=True))
         shifts = self._shifts.setdefault((parameter.name, at), {})
         for side, effect in effects.items():
             if side not in shifts:

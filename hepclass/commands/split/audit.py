@@ -12,6 +12,7 @@ from hepclass.analysis.samples import CutStep, SampleSummary
 from hepclass.commands.split.audit_warnings import about_lumi_mask, warnings_about
 from hepclass.commands.split.summary import SharedEvents, SplitSummary
 from hepclass.config.data import DataSettings, SampleSettings
+from hepclass.config.fakes import Subtraction
 from hepclass.data.definitions import mask_cuts
 from hepclass.data.duplicates import RepeatFinder, Repeats
 from hepclass.data.recipes import Recipes
@@ -110,9 +111,10 @@ class Audit:
         blind = [name for name, sample in whole.samples.items() if sample.role == "data"]
         samples = {name: each for name, each in whole.samples.items() if name not in blind}
         for name in filter(self._reads_blind_rows, list(samples)):
-            selected = samples[name].cut_flow[-1].model_copy(update={"cut": "selected"})
+            own = samples[name]  # Even the rounding of its cut flow depends on blind rows.
+            selected = CutStep(cut="selected", events=own.events, sum_weights=own.sum_weights)
             update = {"entries": selected.events, "cut_flow": [selected]}
-            samples[name] = samples[name].model_copy(update=update)
+            samples[name] = own.model_copy(update=update)
         shared = [each for each in whole.shared_events if not set(each.samples) & set(blind)]
         return whole.model_copy(
             update={"samples": samples, "blind_samples": blind, "shared_events": shared}
@@ -120,7 +122,8 @@ class Audit:
 
     def _warned(self, summary: SplitSummary, samples: list[str]) -> SplitSummary:
         swayed = {column for name in samples for column in self._swayed[name]}
-        warnings = warnings_about(summary, self._recipes.missing_keys, swayed)
+        subtracted = [n for n, own in self._data.samples.items() if isinstance(own, Subtraction)]
+        warnings = warnings_about(summary, self._recipes.missing_keys, swayed, subtracted)
         left_out = summary.peak.warnings() if summary.peak else []
         masked = about_lumi_mask({name: self._certified_share(name) for name in self.tallies})
         return summary.model_copy(update={"warnings": [*warnings, *masked, *left_out]})

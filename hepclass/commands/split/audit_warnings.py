@@ -16,7 +16,10 @@ _USUALLY_CERTIFIED = 0.75
 
 
 def warnings_about(
-    summary: SplitSummary, missing_keys: Mapping[str, str], swayed: Collection[str]
+    summary: SplitSummary,
+    missing_keys: Mapping[str, str],
+    swayed: Collection[str],
+    subtracted: Collection[str],
 ) -> Iterator[str]:
     """`missing_keys` and `swayed` are as in `Recipes` and `Selected`."""
     yield from _about_features(summary)
@@ -28,7 +31,8 @@ def warnings_about(
             "a cut on a missing value fails. To confirm or avoid that, list them by column."
         )
     for name, sample in summary.samples.items():
-        yield from _about_sample(name, sample, has_ids=bool(summary.recipe.event_id))
+        if name not in subtracted:
+            yield from _about_sample(name, sample, has_ids=bool(summary.recipe.event_id))
     what = "id and features" if summary.recipe.event_id else "features"
     for shared in summary.shared_events[:_MOST_NAMES]:
         one, other = shared.samples
