@@ -24,6 +24,7 @@ from hepclass.stats.peaks.unbinned import (
     covariance,
     fit_spectrum,
     gradients,
+    quietly,
 )
 
 # A floating width stays between these shares of the range.
@@ -187,7 +188,7 @@ class PeakSearch:
         error, events = math.sqrt(matrix[0, 0]), self.events
         if not TAILS[self.shape].keys() & free or not fit.minuit.valid:
             return error
-        with np.errstate(all="ignore"):
+        with quietly(fit.minuit):
             found = fit.minuit.minos(SIGNAL_YIELD).merrors[SIGNAL_YIELD]
         held = set(fit.values).difference(free)
         counted = covariance(replace(events, variance=events.weight), fit, held)

@@ -1,7 +1,8 @@
 """The extended unbinned likelihood of one spectrum, minimised by MINUIT."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -157,13 +158,24 @@ def fit_spectrum(
         minuit.errors[name] = step
         minuit.limits[name] = limits.get(name)
         minuit.fixed[name] = name in fixed
-    with np.errstate(all="ignore"):
+    with quietly(minuit):
         if not minuit.migrad(iterate=1).valid:
             minuit.strategy = 1
             minuit.migrad(ncall=1000, iterate=3)
     found = minuit.fmin
     converged = math.isfinite(found.fval) and found.edm < 0.01 and not found.has_reached_call_limit
     return SpectrumFit(model, minuit.values.to_dict(), found.fval, converged, minuit)
+
+
+@contextmanager
+def quietly(minuit: Minuit) -> Iterator[None]:
+    """MINUIT reports troubles that it overcomes on stdout, where they would spoil `--json`."""
+    level, minuit.print_level = minuit.print_level, -1
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        minuit.print_level = level  # It is common to all of MINUIT's users.
 
 
 def _steps(

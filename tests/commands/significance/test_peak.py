@@ -131,17 +131,19 @@ def test_a_peaking_background_is_no_signal(tmp_path):
     analysis.tables["misid"] = simulated
     analysis.samples["misid"] = {"role": "background", "yield": 150, "train": False}
     exact = result(analysis, tmp_path).models["m"]
-    analysis.significance["systematics"] = {"rate": {"samples": "misid", "norm": 0.3}}
+    analysis.significance["systematics"] = {"rate": {"norm": {"misid": 0.3, "s": 0.05}}}
     uncertain = result(analysis, tmp_path).models["m"]
     assert max(exact.observed_z, uncertain.observed_z) < 2
     assert uncertain.expected_z < 0.9 * exact.expected_z
 
 
-def test_a_variation_of_the_mass_moves_the_peak(tmp_path):
+@pytest.mark.parametrize(
+    "scale", [{"up": {"columns": {"mass": "mass_up"}}}, {"suffix": {"up": "_up"}}]
+)
+def test_a_variation_of_the_mass_moves_the_peak(tmp_path, scale):
     analysis = toy(injected=1, signal=600)
     simulated = analysis.tables["s"]
     simulated["mass_up"], simulated["mass"] = simulated["mass"], simulated["mass"] - 6
-    scale = {"up": {"columns": {"mass": "mass_up"}}}
     analysis.significance["systematics"] = {"scale": scale, "lumi": {"norm": 0.2}}
     fit = result(analysis, tmp_path, mean_error=0).models["m"].observed_fit
     assert fit.parameters["scale"].value == pytest.approx(1, abs=0.4)

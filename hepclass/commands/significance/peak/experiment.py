@@ -1,7 +1,7 @@
 """One model's peak fit, set up: its categories, its counts and its likelihood."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -197,46 +197,38 @@ class PeakExperiment:
         yield from map(self._systematic, self.plan.parameters)
 
     def _systematic(self, parameter: NuisanceParameter) -> PeakNuisance:
-        name, systematic, affected = parameter.name, parameter.settings, parameter.samples
-        factors = (
-            [2.0, 1.0] if parameter.is_free else parameter.factors.get(affected[0], np.ones(2))
-        )
-        up, down = (self._varied(affected, side) for side in (systematic.up, systematic.down))
-        if systematic.up and not systematic.down:
+        sides = parameter.variations
+        up, down = (self._varied(sides.get(side, {}), {}) for side in ("up", "down"))
+        if "down" not in sides:
             down = (1 / up[0], -up[1])
-        elif systematic.down and not systematic.up:
+        elif "up" not in sides:
             up = (1 / down[0], -down[1])
         shift, stretch = (up[1] - down[1]) / 2
-        scaled = (self._varied(affected, None, factor)[0] for factor in factors)
-        free = systematic.norm == "free"
-        return PeakNuisance(
-            name, up[0] * next(scaled), down[0] * next(scaled), shift, stretch, free
-        )
+        free, norms = parameter.is_free, parameter.factors
+        if free:
+            norms = dict.fromkeys(parameter.samples, np.array([2.0, 1.0]))
+        more, less = (self._varied({}, {s: own[k] for s, own in norms.items()})[0] for k in (0, 1))
+        return PeakNuisance(parameter.name, up[0] * more, down[0] * less, shift, stretch, free)
 
     def _varied(
-        self, affected: list[str], variation: Variation | None, factor: float = 1.0
+        self, variations: Mapping[str, Variation], norms: Mapping[str, float]
     ) -> tuple[Floats, Floats]:
         """The factors on the yields, and the changes of the peak's mean and of ln(width)."""
 
-        def categories(sample: str, varied: bool) -> list[PeakRows]:
-            if not (varied and sample in affected):
-                return self.by_category(self._simulated(sample))
-            rows = self._simulated(sample, variation)
-            return self.by_category(rows._replace(weight=factor * rows.weight))
+        def varied(sample: str) -> PeakRows:
+            rows = self._simulated(sample, variations.get(sample))
+            return rows._replace(weight=norms.get(sample, 1.0) * rows.weight)
 
-        def yields(samples: list[str], varied: bool) -> Floats:
-            sums = [[each.weight.sum() for each in categories(name, varied)] for name in samples]
-            return np.asarray(np.sum(sums, axis=0))
+        def yields(samples: list[str], read: Callable[[str], PeakRows]) -> list[float]:
+            return [each.weight.sum() for each in self.by_category(joined([*map(read, samples)]))]
 
         signals = self.reader.samples("signal")
         processes = [signals, *([name] for name in self.reader.samples("background"))]
-        factors = [ratio(yields(each, True), yields(each, False), 1.0) for each in processes]
+        factors = [ratio(yields(p, varied), yields(p, self._simulated), 1.0) for p in processes]
         moves = np.zeros(2)
-        if variation and set(signals) & set(affected):
-            rows = joined([part for name in signals for part in categories(name, True)])
-            before, after = (
-                self.peak.shape,
-                refit_simulation(rows.mass, rows.weight, self.peak).shape,
-            )
+        if variations.keys() & signals:
+            rows = joined(self.by_category(joined([*map(varied, signals)])))
+            before = self.peak.shape
+            after = refit_simulation(rows.mass, rows.weight, self.peak).shape
             moves = np.array([after.mean - before.mean, math.log(after.width / before.width)])
         return np.maximum(factors, 0.01), moves

@@ -27,10 +27,10 @@ def check_systematics(plan: FitPlan) -> None:
         raise InputError("`--inject` is not available with `peak`.")
     for parameter in plan.parameters:
         at, samples, systematic = parameter.key, parameter.samples, parameter.settings
-        if isinstance(systematic.norm, dict):
-            raise InputError("with `peak`, write one `norm` for all its samples.", at=at)
-        if unused := systematic.model_fields_set - {"samples", "norm", "up", "down"}:
-            message = f"with `peak`, write `norm`, or `up` and `down`, in place of `{min(unused)}`."
+        if unused := systematic.model_fields_set - {"samples", "norm", "up", "down", "suffix"}:
+            message = (
+                f"`peak` does not take `{min(unused)}`. Use `norm`, `up` and `down`, or `suffix`."
+            )
             raise InputError(message, at=at)
         if any(plan.samples[each].from_data for each in samples):
             message = "the fit determines the sidebands' background, so it takes no systematic."
