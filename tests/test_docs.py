@@ -19,7 +19,7 @@ PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 ENVIRONMENT = os.environ | {"PATH": f"{SCRIPT.parent}{os.pathsep}{os.environ['PATH']}"}
 QUICK_PAGES = {"README.md", "tutorial.md"}
 COMMANDS = """demo init inspect run split train validate cv roc explain significance report apply
-    export ftest"""
+    export fit ftest"""
 
 
 def blocks(page, language):
