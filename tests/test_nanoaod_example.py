@@ -20,7 +20,9 @@ def test_the_search_finds_the_signal_that_its_data_hold(tmp_path):
     options = [CONFIG, "-o", tmp_path / "out", "--set", f"data.dir={tmp_path}"]
     options += ["--set", "significance.method=asymptotic"]
     invoke("train", *options)
-    result = invoke_json("significance", *options, "--unblind", "--no-plots")["models"]["bdt"]
+    summary = invoke_json("significance", *options, "--unblind", "--no-plots")
+    assert not summary["warnings"]
+    result = summary["models"]["bdt"]
     fit = result["observed_fit"]
     assert result["expected_z"] > 3
     assert abs(fit["mu"] - 1) < 2.5 * fit["mu_error"]["total"]

@@ -24,7 +24,9 @@ from hepclass.recipe import CompiledRecipe
 # By `up` and `down`, or by the text of each of `weights`; and then by sample.
 Variations = dict[str, dict[str, Variation]]
 
-_ITEMS = re.compile(r"\s*([\w.]+|`.+`)\s*\[([\d\s,:]*[,:][\d\s,:]*)\]\s*")
+_ITEMS = re.compile(r"([\w.]+|`[^`]+`)\s*\[([\d\s,:]*[,:][\d\s,:]*)\]")
+# Endings of nominal columns, in place of which a twin has its own.
+_NOMINAL = re.compile(r"_(nom|nominal|nosys)$", re.IGNORECASE)
 _FIRST_ENTRIES = 1000
 _LEAVE_OUT = "If this systematic is not for it, name the others under `samples`."
 
@@ -82,6 +84,17 @@ class VariationFinder:
             factor.columns - factor.defaulted | Replacements(variation.columns, compiled).columns
         )
         if reader := reader or self._tables.first(sample):
+            recipe = compiled.recipe
+            for name in variation.columns.keys() & {
+                *recipe.define,
+                *recipe.features,
+                *recipe.spectators,
+            }:
+                if not _has(reader, name):
+                    raise InputError(
+                        f"{name!r} is computed by the config, and only columns of the files can be "
+                        "replaced. Vary the columns that it is computed from."
+                    )
             try:
                 reader.require(look_up(reader, needed).stored)
             except InputError as error:
@@ -100,36 +113,47 @@ class VariationFinder:
         """By side and sample. A twin that one file or one side has, all must have."""
         suffixes = {side: ending for side, ending in systematic.suffix or () if ending}
         readers = {s: reader for s in samples if suffixes and (reader := self._tables.first(s))}
-        varied = set[str]()
-        for ending in suffixes.values():
-            own = {c for s, r in readers.items() for c in self._used(s) if _has(r, c + ending)}
-            if readers and not own:
+        twins: dict[str, dict[str, str]] = {}
+        for side, ending in suffixes.items():
+            twins[side] = {
+                column: twin
+                for sample, reader in readers.items()
+                for column in self._used(sample)
+                for twin in _twin_names(column, ending)
+                if _has(reader, twin)
+            }
+            if readers and not twins[side]:
                 raise InputError(
                     f"no column that the analysis uses has a twin that ends in {ending!r}."
                     + nearest(ending, self._endings(readers))
                 )
-            varied |= own
+        varied = set[str]().union(*twins.values())
+        found = {
+            side: {
+                sample: {
+                    column: twins[side].get(column) or _twin_names(column, ending)[0]
+                    for column in sorted(varied & self._used(sample))
+                }
+                for sample in samples
+            }
+            for side, ending in suffixes.items()
+        }
         for sample, reader in readers.items():
             if varied.isdisjoint(self._used(sample)):
                 raise InputError(f"the sample {sample!r} uses no varied column. {_LEAVE_OUT}")
-            for name in (
-                c + e for c in sorted(varied & self._used(sample)) for e in suffixes.values()
-            ):
+            for name in (name for each in found.values() for name in each[sample].values()):
                 if not _has(reader, name):
                     raise InputError(
                         f"the sample {sample!r} has no column {name!r}, though that variable is "
                         f"varied elsewhere.{nearest(name, reader.names)} {_LEAVE_OUT}"
                     )
-        return {
-            side: {s: {c: c + ending for c in sorted(varied & self._used(s))} for s in samples}
-            for side, ending in suffixes.items()
-        }
+        return found
 
     def _endings(self, readers: dict[str, Reader]) -> Iterator[str]:
         for sample, reader in readers.items():
-            for column in sorted(self._used(sample)):
-                longer = (name for name in reader.names if name.startswith(column))
-                yield from filter(None, (name.removeprefix(column) for name in longer))
+            for stem in (_NOMINAL.sub("", column) for column in sorted(self._used(sample))):
+                longer = (name for name in reader.names if name.startswith(stem))
+                yield from filter(None, (name.removeprefix(stem) for name in longer))
 
     def _members(self, texts: Iterable[str], samples: Sequence[str]) -> list[str]:
         members = [each for text in texts for each in self._items(text, samples)]
@@ -139,10 +163,11 @@ class VariationFinder:
         return members
 
     def _items(self, text: str, samples: Sequence[str]) -> list[str]:
-        """`w[0,2:4]` is w[0], w[2] and w[3]. A list without an index stands for all its items."""
-        column, places = (
-            found.groups() if (found := _ITEMS.fullmatch(text)) else (text.strip(), ":")
-        )
+        """`w[0,2:4]` is w[0], w[2] and w[3], also within an expression. `w` is all its items."""
+        text = text.strip()
+        column, places = found.groups() if (found := _ITEMS.search(text)) else (text, ":")
+        if found and _ITEMS.search(text, found.end()):
+            raise InputError(f"{text!r} has two lists of indices. Give each list its own item.")
         first = next(filter(None, map(self._tables.first, samples)), None)
         if not (found or (first and first.kind(column.strip("`")) == "list")):
             return [text]
@@ -165,7 +190,8 @@ class VariationFinder:
                     f"the sample {sample!r} lacks these weights: its {column} has {length} "
                     f"item(s), and item {max(indices)} is asked for. {_LEAVE_OUT}"
                 )
-        return [f"{column}[{index}]" for index in indices]
+        before, after = (text[: found.start()], text[found.end() :]) if found else ("", "")
+        return [f"{before}{column}[{index}]{after}" for index in indices]
 
     def _list_length(self, sample: str, column: str) -> int | None:
         """The longest among the first entries. None if the sample has no entry."""
@@ -179,6 +205,15 @@ class VariationFinder:
                 f"{nearest(column, reader.names)} {_LEAVE_OUT}"
             )
         return int(ak.max(ak.num(reader.read([column], 0, _FIRST_ENTRIES)[column])))
+
+
+def _twin_names(column: str, ending: str) -> list[str]:
+    """If a file has both, the last one counts.
+
+    >>> _twin_names("Jet_pt_nom", "_jesUp")
+    ['Jet_pt_jesUp', 'Jet_pt_nom_jesUp']
+    """
+    return [_NOMINAL.sub("", column) + ending, column + ending]
 
 
 def _has(reader: Reader, name: str) -> bool:

@@ -18,17 +18,21 @@ class Subtraction(SampleSettings):
     taken_from: str
 
 
+class DataWithFakes(DataSettings):
+    inverted: list[str]
+    """The cuts that were taken out of `selection`. `apply` still counts them in."""
+
+
 def with_fakes(data: DataSettings) -> DataSettings:
     """Each inverted cut moves from the common selection to the samples' own."""
     for name, own in data.samples.items():
         _check(data, name, own)
-    inverted = {cut for own in data.samples.values() for cut in own.invert}
+    inverted = [c for c in data.selection if any(c in own.invert for own in data.samples.values())]
     if not inverted:
         return data
 
     def cuts_of(own: SampleSettings) -> list[str]:
-        moved = (cut for cut in data.selection if cut in inverted)
-        return [f"!({cut})" if cut in own.invert else cut for cut in moved] + own.selection
+        return [f"!({cut})" if cut in own.invert else cut for cut in inverted] + own.selection
 
     samples = {
         name: own.model_copy(update={"selection": cuts_of(own), "invert": [], "subtract": []})
@@ -41,7 +45,8 @@ def with_fakes(data: DataSettings) -> DataSettings:
                 raise invalid_setting(message, "samples", name, "subtract")
             samples[new] = _subtraction(data, source, name, cuts_of(own))
     common = [cut for cut in data.selection if cut not in inverted]
-    return data.model_copy(update={"selection": common, "samples": samples})
+    changes: dict[str, Any] = {"selection": common, "samples": samples}
+    return DataWithFakes.model_construct(**dict(data) | changes, inverted=inverted)
 
 
 def _check(data: DataSettings, name: str, own: SampleSettings) -> None:

@@ -103,10 +103,11 @@ class Systematic(Settings):
     down: Variation | None = None
     """The variation at −1 standard deviation."""
     suffix: Suffixes | None = None
-    """The endings of varied columns."""
+    """The endings of varied columns. They follow a column's name, or replace its `_nom`,
+    `_nominal` or `_NOSYS`."""
     weights: Annotated[OneOrMore[ExpressionText], Field(min_length=1)] | None = None
     """Factors on the nominal weight, to `combine`: expressions, or a list column such as
-    `LHEScaleWeight[0,1,3,5,7,8]`, `LHEPdfWeight[1:101]` or `LHEPdfWeight[:]`."""
+    `LHEScaleWeight[0,1,3,5,7,8]`, `LHEPdfWeight[:]` or `LHEPdfWeight[1:101] / LHEPdfWeight[0]`."""
     combine: Combination | None = None
     """How `weights` make one uncertainty in each bin: their largest and smallest yields, or the
     root of the mean (`rms`) or the sum (`hessian`) of their squared changes."""

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
+from hepclass.config.fakes import DataWithFakes
 from hepclass.config.schema import Config, Variable
 from hepclass.config.slices import unsliced
 from hepclass.data.bookkeeping import SIMULATED, bookkeeping, by_name
@@ -60,7 +61,7 @@ def make_recipes(
         spectators=spectators,
         define=definitions.of(None),
         missing=data.missing,
-        selection=data.selection,
+        selection=data.selection + (data.inverted if isinstance(data, DataWithFakes) else []),
         event_id=event_id,
         rule=FoldRule.of(config.split),
     )

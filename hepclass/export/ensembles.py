@@ -12,6 +12,7 @@ from hepclass.export.exported_model import ExportedModel, UnsupportedError
 from hepclass.export.splits import plain_tree, raw_splits, with_sentinels
 from hepclass.predictors.base import Predictor, Step
 from hepclass.predictors.composite import Blend, LogOdds, Mixture, Pipeline
+from hepclass.predictors.discriminant import Discriminant
 from hepclass.predictors.scorer import FoldScorer
 from hepclass.predictors.trees import Tree, Trees
 
@@ -60,6 +61,8 @@ class Ensemble:
 def ensemble(exported: ExportedModel, scorer: FoldScorer, *, nan: bool) -> Ensemble:
     if scorer.decorrelation is not None:
         raise UnsupportedError("it cannot hold the decorrelation. Use --format cpp or onnx.")
+    if isinstance(scorer.predictor, Discriminant):
+        raise UnsupportedError("it cannot hold a discriminant's layer. Use --format cpp.")
     if exported.model.per_bin:
         raise UnsupportedError("it cannot hold a model for each bin. Use --format cpp or onnx.")
     mixture = scorer.predictor if isinstance(scorer.predictor, Mixture) else None

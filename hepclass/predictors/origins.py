@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from hepclass.arrays import Ints
-from hepclass.predictors.base import Step
+from hepclass.predictors.base import Predictor, Step
+from hepclass.predictors.composite import Blend, LogOdds, Mixture, Pipeline
 from hepclass.predictors.steps import Gaussianise, Impute, OneHot, Select, Standardise
 
 # Each output of these steps depends on one input.
@@ -28,3 +29,15 @@ def origins(steps: Iterable[Step], width: int) -> Ints:
             case OneHot():
                 origin = origin[np.concatenate([step.passed, step.columns])]
     return origin
+
+
+def inputs_read(predictor: Predictor) -> Ints:
+    """Without the inputs that `keep_features`, or every member of a blend, leaves out."""
+    match predictor:
+        case Pipeline(steps=(Select() as first, *_)):
+            return np.unique(first.columns)
+        case Mixture() | LogOdds():
+            return inputs_read(predictor.predictor)
+        case Blend():
+            return np.unique(np.concatenate([inputs_read(each) for each in predictor.members]))
+    return np.arange(predictor.n_inputs)

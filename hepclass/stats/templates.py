@@ -19,7 +19,7 @@ from hepclass.stats.smoothed_model import Noise, SmoothedModel, smoothed_model
 from hepclass.stats.sparse import Counts, Tails, hidden_variance, tails_of
 
 # A bin that has just enough events is not merged for a trifle of hidden variance.
-_LEEWAY = 0.8
+LEEWAY = 0.8
 
 
 def make_templates(
@@ -74,7 +74,7 @@ def _safe_edges(
         counts = (each[:, bins].sum(axis=1, keepdims=True) for each in templates.tails_in_bins)
         hidden = hidden_variance(tails.components.weight, *counts).sum()
         total = (b[:, bins].sum(), variance[:, bins].sum() + hidden)
-        return bool(well_populated(*total, _LEEWAY * rule.min_effective_events))
+        return bool(well_populated(*total, LEEWAY * rule.min_effective_events))
 
     kept = [len(region.edges) - 1]
     for low in range(kept[0] - 1, 0, -1):

@@ -44,7 +44,8 @@ class Regularised(NamedTuple):
 def regularised(model: Likelihood) -> Regularised:
     """Mirror one-sided variations of one shape, and stop every varied template at zero."""
     # A nominal yield below zero comes from negative weights, and is kept with its variations.
-    floor = np.where(model.nominal < 0, -np.inf, -model.nominal)
+    subtracted = model.nominal.sum(axis=1, keepdims=True) < 0
+    floor = np.where((model.nominal < 0) | subtracted, -np.inf, -model.nominal)
     # A sparse bin may go below zero by chance, which says nothing about the systematic.
     beyond_chance = floor * (1 + 1e-9) - np.sqrt(model.variance)
     nuisances, mirrored, one_sided, negative = [], list[str](), list[str](), []

@@ -16,6 +16,7 @@ from hepclass.stats.binning import well_populated
 from hepclass.stats.fitting import FitError
 from hepclass.stats.inference import asimov_significance
 from hepclass.stats.merit import asimov_z
+from hepclass.stats.templates import LEEWAY
 
 # A bin is sensitive when it holds this share of Z².
 _SENSITIVE = 0.05
@@ -99,25 +100,42 @@ def general_warnings(collector: Collector) -> Iterator[str]:
 
 def binning_warnings(fit: BinnedFit) -> Iterator[str]:
     templates, model = fit.experiment.templates, fit.model
-    least = fit.experiment.plan.settings.min_effective_events
-    enough = well_populated(model.background, model.background_variance, least)
-    places = channels(fit.regions)
+    plan, places = fit.experiment.plan, channels(fit.regions)
+    least = plan.settings.min_effective_events
     for region in templates.layout.regions:
         if region.name not in places:
             yield f"{region.name} has no positive background, and is left out of the fit."
             continue
         if region.merged:
             yield f"In {region.name}, {region.merged} bin(s) with no background were merged."
+        leeway = LEEWAY if plan.binnings[region.category].edges is None else 1
+        enough = well_populated(model.background, model.background_variance, leeway * least)
         if thin := int((~enough[places[region.name]]).sum()):
             yield (
                 f"In {region.name}, {thin} bin(s) rest on fewer than {least:g} effective "
                 "background events, so Z is not reliable."
             )
-    for name, _, factors, shifts in fit.whole.templates.systematics:
-        if (factors == 1).all() and not any(
-            part.any() for side in shifts or () for part in side.sums
-        ):
+    for region in fit.validation.whole.templates.layout.regions if fit.validation else ():
+        if len(region.edges) < 2:
+            yield f"{region.name} has no positive background, and is not shown."
+
+
+def idle_systematic_warnings(fit: BinnedFit) -> Iterator[str]:
+    plan, templates = fit.whole.plan, fit.whole.templates
+    fitted = np.array([not each.validation for each in plan.binnings])
+    only_shown = {each.name for each in plan.parameters if not each.categories[fitted].any()}
+    for name, _, factors, shifts in templates.systematics:
+        moves = any(part.any() for side in shifts or () for part in side.sums)
+        if (factors == 1).all() and not moves and name not in only_shown:
             yield f"The systematic {name} changes nothing."
+    free, processes = {each.name for each in templates.free}, templates.layout.processes
+    for each in plan.parameters:
+        if (
+            each.is_free
+            and each.name not in free
+            and processes.holding(plan.among(each.samples)).any()
+        ):
+            yield f"The free factor {each.name} scales nothing that is fitted, and stays at 1."
 
 
 def noisy_variation_assumptions(fit: BinnedFit, result: Hypothesis) -> Iterator[str]:

@@ -137,17 +137,18 @@ def _completed(
     """With the systematics that act on its processes."""
     plan, processes = experiment.plan, experiment.templates.layout.processes
     unscaled, free, systematics = np.ones((2, len(processes.names))), [], []
+    fitted = experiment.templates.total.binned[:, experiment.templates.layout.fitted]
     for name, samples, weight in trends:
         hit = processes.holding(plan.among(samples))
         systematics.append(Varied(name, hit, unscaled, fill.reweighted(at, samples, weight)))
     for each in plan.parameters:
         if not (hit := processes.holding(plan.among(each.samples), each.categories)).any():
             continue
-        if each.is_free:
-            free.append(FreeNorm(each.name, hit))
-        else:
+        if not each.is_free:
             sides = shifts[each.name][at] if each.variations else None
             systematics.append(Varied(each.name, hit, _factors(experiment, each), sides))
+        elif fitted[hit].any():  # Else nothing would hold it, and rounding errors would move it.
+            free.append(FreeNorm(each.name, hit))
     templates = replace(experiment.templates, free=tuple(free), systematics=tuple(systematics))
     return replace(experiment, templates=templates)
 

@@ -57,6 +57,7 @@ def hypothesis(
     # First, so that its memory is free again for the rest.
     on_score = _score_only(BinnedFit(experiments.on_score), fitter) if differs else None
     fitter.warnings.extend(caveats.binning_warnings(fit))
+    fitter.warnings.extend(caveats.idle_systematic_warnings(fit))
     fitter.warnings.extend(fit.regularised.warnings())
     tested = fitter.test("the binned fit", fit.model, fit.observed)
     result = Hypothesis(

@@ -15,11 +15,11 @@ def _depends_on(analysis: Analysis) -> object:
 
 
 def _for_report(analysis: Analysis) -> SignificanceSummary:
-    """A stored result is kept if it differs only by toys that the config does not ask for."""
+    """A stored result is kept if it differs only by checks that the config does not ask for."""
     config, earlier = analysis.config, analysis.stored_settings("significance")
-    toys = earlier and earlier["significance"]["toys"]
-    if toys and "toys" not in config.significance.model_fields_set:
-        settings = config.significance.model_copy(update={"toys": toys})
+    unset = {"toys", "inject"} - config.significance.model_fields_set
+    asked = {k: v for k, v in earlier["significance"].items() if k in unset} if earlier else {}
+    if (settings := config.significance.model_copy(update=asked)) != config.significance:
         then = replace(analysis, config=config.model_copy(update={"significance": settings}))
         if stored := then.stored(STAGE):
             return stored
@@ -28,7 +28,7 @@ def _for_report(analysis: Analysis) -> SignificanceSummary:
 
 STAGE: Stage[SignificanceSummary] = Stage(
     name="significance",
-    revision=3,
+    revision=4,
     summary=SignificanceSummary,
     depends_on=_depends_on,
     input_files="all",

@@ -396,6 +396,8 @@ class Conclusion(Summary):
 
 class SignificanceSummary(Conclusion):
     models: dict[str, ModelSignificance]
+    varied_columns: dict[str, list[str]] = {}
+    """For each systematic with a `suffix`, the columns that have a twin."""
 
     def hypotheses(self) -> Iterator[tuple[str, Hypothesis]]:
         """The results to show, with their labels: per signal where there are several."""

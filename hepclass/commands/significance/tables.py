@@ -12,6 +12,7 @@ from hepclass.commands.significance.summary import (
     SignificanceSummary,
 )
 from hepclass.render import cells
+from hepclass.render.lists import listed
 from hepclass.render.table import Cell, Interval, Item, Measured, Note, Number, Table, Verdict
 
 Labelled = list[tuple[str, Hypothesis]]
@@ -38,7 +39,23 @@ def view(summary: SignificanceSummary) -> list[Item]:
     items += [_limits(results), *_errors(results), *_injections(results), _reach(results)]
     if any(result.toys for _, result in results):
         items.append(_toys(results))
+    if summary.varied_columns:
+        items.append(_varied_columns(summary.varied_columns))
     return items + [table for label, result in results for table in details(label, result)]
+
+
+def _varied_columns(columns: dict[str, list[str]]) -> Table:
+    """Systematics that vary the same columns share a row, so that the odd one stands out."""
+    names: dict[str, list[str]] = {}
+    for name, own in columns.items():
+        names.setdefault(", ".join(own), []).append(name)
+    return Table(
+        "What each suffix varies",
+        ["Systematics", "Columns"],
+        [[listed(each, _MOST_NAMES), own] for own, each in names.items()],
+        caption="Other columns stay nominal, even if the files computed them from these.",
+        name="varied_columns",
+    )
 
 
 def _z_cells(quoted: SignificanceResult) -> list[Cell]:

@@ -130,6 +130,7 @@ def _summary(collector: Collector, staging: Staging) -> SignificanceSummary:
         unblinded=analysis.unblind and collector.sees_data,
         assumptions=list(caveats.general_assumptions(collector, sidebands.separations)),
         models={model: models[model] for model in analysis.model_names},
+        varied_columns=_varied_columns(plan),
         refusals=refusals,
         failed_fits=[
             ", ".join(filter(None, (model, signal)))
@@ -142,6 +143,14 @@ def _summary(collector: Collector, staging: Staging) -> SignificanceSummary:
             *(f"{', '.join(cases)}: {warning}" for warning, cases in warned.items()),
         ],
     )
+
+
+def _varied_columns(plan: FitPlan) -> dict[str, list[str]]:
+    found: dict[str, set[str]] = defaultdict(set)
+    for each in (each for each in plan.parameters if each.settings.suffix):
+        for by_sample in each.variations.values():
+            found[each.declared].update(*(own.columns for own in by_sample.values()))
+    return {name: sorted(columns) for name, columns in found.items()}
 
 
 def _refused(plan: FitPlan, reason: str) -> ModelSignificance:

@@ -54,6 +54,21 @@ def test_it_comes_near_the_bound_and_says_why(analysed):
     assert found.constrained.keys() >= {"b_norm"}
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        MODEL | {"keep_features": 2},
+        {"type": "blend", "members": [MODEL | {"features": each} for each in ("x0", "x1")]},
+    ],
+    ids=["keep_features", "blend"],
+)
+def test_it_reads_no_feature_that_the_model_leaves_out(tmp_path, model):
+    assert result_of(inferno(6000, model=model), tmp_path).discriminant.kind == "layer"
+    values = applied(tmp_path, "b")
+    assert np.array_equal(applied(tmp_path, "b", x2="x1"), values)
+    assert not np.array_equal(applied(tmp_path, "b", x0="x1"), values)
+
+
 def test_the_model_file_gives_the_templates_and_the_data(analysed):
     folder, _, result = analysed
     region = result.regions["signal_region"]
@@ -86,7 +101,8 @@ def test_apply_and_the_exports(analysed, tmp_path):
     case = summary, events[[*FEATURES, "event", "fold"]].assign(score=0)
     np.testing.assert_allclose(runtimes.in_cpp(tmp_path, [case], "-O2")[0], events.m, atol=1e-6)
     for form in ("onnx", "xgboost", "tmva"):
-        assert "cpp" in invoke("export", model, "--format", form, "-o", tmp_path, expect=2).stderr
+        refusal = invoke("export", model, "--format", form, "-o", tmp_path, expect=2)
+        assert refusal.stderr.endswith("Use --format cpp.\n")
     refusal = invoke("apply", model, folder / "data.parquet", "-o", out, "--log-ratio", expect=2)
     assert "discriminant" in refusal.stderr
 

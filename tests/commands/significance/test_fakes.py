@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from scipy.stats import norm
@@ -135,6 +136,23 @@ def test_the_subtraction_follows_its_simulation_and_the_fake_factor(search):
         assert modifier(search.workspace, "top_in_fakes", systematic)["hi"] == pytest.approx(of_top)
         assert (modifier(search.workspace, "fakes", systematic) or {}).get("hi") == of_data
     assert modifier(search.workspace, "fakes", "jes") is None
+
+
+def test_a_subtraction_may_vary_into_a_bin_that_it_had_left_empty(search):
+    last = search.tables["top"]["x"][search.tables["top"]["iso"] > 0.15].max()
+    config = search.config({"shift": {"samples": "top", "up": {"columns": {"x": "x + 0.5"}}}})
+    result = after_training(
+        "significance", config, f"significance.bins=[-9, {last + 1e-3}, 9]"
+    ).models["m"]
+    workspace = json.loads((search.folder / "out" / result.workspace).read_text())
+    assert modifier(workspace, "top_in_fakes", "shift")["hi_data"][1] < 0
+
+
+def test_apply_selects_with_the_cut_that_is_inverted(search):
+    invoke("train", search.config())
+    model, scores = search.folder / "out/models/m.hepclass", search.folder / "scores.parquet"
+    invoke("apply", model, search.folder / "data.parquet", "-o", scores)
+    assert np.array_equal(pd.read_parquet(scores)["selected"], search.tables["data"]["iso"] < 0.15)
 
 
 def test_no_blind_output_depends_on_the_data_that_pass(tmp_path):

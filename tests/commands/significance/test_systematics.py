@@ -10,10 +10,11 @@ import uproot
 import yaml
 
 from benchmarks.fitting import pyhf_z
+from hepclass.commands.significance.stage import STAGE
 from hepclass.errors import InputError
 from tests.data.tables import write_tree
-from tests.significance_toys import modifier
-from tests.support import after_training, gaussian_columns, invoke, invoke_json
+from tests.significance_toys import COLUMN, modifier, simple, summary_of
+from tests.support import after_training, gaussian_columns, invoke, invoke_json, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver:DeprecationWarning")
 
@@ -138,6 +139,30 @@ def test_suffixes_expressions_trees_and_friends(search):
         assert search.templates(process, "weighted")[0] == pytest.approx(nominal * [1, 1, 0.5, 0.5])
 
 
+def test_a_twin_may_replace_the_ending_of_a_nominal_column(tmp_path):
+    toy = simple(scale=0.1)
+    for name, table in toy.tables.items():
+        x = table["x"]
+        toy.tables[name] = {"x_NOSYS": x, "x_JES__1up": x + 0.1, "y": x, "y_JES__1up": x}
+    toy.features, toy.model = ("x_NOSYS", "y"), COLUMN | {"score": "x_NOSYS"}
+    jes = {"suffix": {"up": "_JES__1up"}}
+    summary = summary_of(toy, tmp_path, bins=EDGES, systematics={"jes": jes})
+    up, nominal = (np.histogram(toy.tables["b"][c], EDGES)[0] for c in ("x_JES__1up", "x_NOSYS"))
+    assert summary.models["m"].variations["jes"].up.raw == pytest.approx(0.1 * (up - nominal))
+    assert summary.varied_columns == {"jes": ["x_NOSYS", "y"]}
+    assert "x_NOSYS, y" in (tmp_path / "out/significance/tables/varied_columns.csv").read_text()
+
+
+def test_a_list_of_weights_may_stand_in_an_expression(search):
+    search.result(systematics={"pdf": {"weights": "Scale[1:3] / Scale[0]", "combine": "hessian"}})
+    nominal = search.filled("dy")
+    one, other = (
+        search.filled("dy", lambda t, k=k: t["Scale"][:, k] / t["Scale"][:, 0]) for k in (1, 2)
+    )
+    expected = nominal + np.hypot(one - nominal, other - nominal)
+    assert search.templates("dy", "pdf")[0] == pytest.approx(expected)
+
+
 def test_a_scaled_column_keeps_its_missing_values(search):
     categories = {"none": {"selection": "tau == -999"}, "some": {"selection": "tau > 20"}}
     tes = {"up": {"columns": {"tau": "tau * 1.2"}}}
@@ -247,6 +272,25 @@ def test_a_validation_region_is_predicted_but_not_fitted(search):
     assert (np.array(predicted.error) > 0).all()
 
 
+def test_what_acts_only_in_a_validation_region_changes_no_result(search):
+    categories = CATEGORIES | {
+        "many": CATEGORIES["many"] | {"validation": True},
+        "nobody": {"selection": "x0 > 99", "validation": True},
+    }
+    jes = {"jes": {"suffix": {"up": "_jesUp"}, "split": "category"}}
+    free = {"k": {"samples": "dy", "norm": "free", "categories": "many"}}
+    settings = {"categories": categories, "smoothing": "auto"}
+    without = search.result(systematics=jes, **settings)
+    summary = after_training("significance", search.config(systematics=jes | free, **settings))
+    result = summary.models["m"]
+    assert result.expected_z == pytest.approx(without.expected_z)
+    assert result.counting.expected_z == pytest.approx(without.counting.expected_z)
+    assert summary.warnings == [
+        "m: nobody has no positive background, and is not shown.",
+        "m: The free factor k scales nothing that is fitted, and stays at 1.",
+    ]
+
+
 def test_pruning_is_reported_and_changes_next_to_nothing(search):
     sizes = np.geomspace(1e-6, 3e-2, 14)
     systematics = {
@@ -299,6 +343,7 @@ def test_an_injected_signal_comes_back_and_the_data_stay_blind(search):
     assert not summary["unblinded"]
     assert "observed_z" not in result
     assert "Injected signal" in invoke("significance", config, "--inject", 3, "--no-plots").stdout
+    assert run(STAGE.for_report, config).models["m"].injection.mu == 3
 
 
 def test_only_a_changed_systematic_is_filled_again(search):
@@ -325,6 +370,7 @@ def test_only_a_changed_systematic_is_filled_again(search):
         ({"weights": "Scales[0,1]", "combine": "rms"}, "'sig' lacks these weights.*'Scale'"),
         ({"weights": "Scale[0,8]", "combine": "rms"}, "its Scale has 6 item"),
         ({"weights": "Scale[0,0]", "combine": "rms"}, "listed twice"),
+        ({"weights": "Scale[:2] * Scale[2:]", "combine": "rms"}, "two lists of indices"),
         ({"weights": "Scale[0,1]"}, "need each other"),
         ({"up": {"columns": {"x0": "x00 * 2"}}}, "no column 'x00'. Did you mean 'x0'"),
         ({"up": {"columns": {"x0": "Jet_pt * 2"}}}, "one value per event, but"),
@@ -340,3 +386,9 @@ def test_only_a_changed_systematic_is_filled_again(search):
 def test_mistakes_are_named(search, systematic, message):
     with pytest.raises(InputError, match=f"(?s){message}"):
         search.result(systematics={"x": systematic})
+
+
+def test_an_alias_cannot_be_replaced(search):
+    config = search.config(systematics={"x": {"up": {"columns": {"ht": "1.1 * ht"}}}})
+    with pytest.raises(InputError, match="'ht' is computed by the config"):
+        after_training("significance", config, "data.define.ht=Sum$(Jet_pt)")

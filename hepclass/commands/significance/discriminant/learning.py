@@ -14,13 +14,16 @@ from hepclass.analysis.fit_plan import Case
 from hepclass.analysis.requests import Request, requests_of, sample_pass, sample_tasks
 from hepclass.analysis.subsets import Subset, uniform
 from hepclass.arrays import Floats, Floats32, Ints, ratio
-from hepclass.commands.significance.discriminant.basis import make_basis
+from hepclass.commands.significance.discriminant.basis import Basis, make_basis
 from hepclass.commands.significance.discriminant.moments import Design, MomentTask, SampleMoments
 from hepclass.commands.significance.discriminant.slopes import RoleMoments, Slopes
 from hepclass.commands.significance.discriminant.varied_files import varied_sums
+from hepclass.config.models import AutoSettings
 from hepclass.files import digest
 from hepclass.predictors.discriminant import Discriminant, impurity
+from hepclass.predictors.origins import inputs_read
 from hepclass.predictors.scorer import FoldScorer
+from hepclass.predictors.steps import Select
 from hepclass.stats.discriminant import Moments, scale_for_bins, solve
 from hepclass.stats.regions import DISCRIMINANT
 
@@ -68,12 +71,22 @@ def _added(
     return total
 
 
+def _shared_inputs(collector: Collector, name: str) -> Ints:
+    """The features that the model of every fold reads."""
+    model, settings = collector.models[name], collector.analysis.config.models[name]
+    if isinstance(settings, AutoSettings) and not settings.keep_features:
+        return np.arange(len(model.recipe.features))  # What it skips for speed is not ruled out.
+    return reduce(np.intersect1d, (inputs_read(each.predictor) for each in model.folds))
+
+
 def _obstacle(collector: Collector, name: str) -> str:
     model = collector.models[name]
     if not model.folds:
         return "a `column` model has no features"
     if model.per_bin:
         return "the model is `per_bin`"
+    if not len(_shared_inputs(collector, name)):
+        return "no feature is kept by every fold"
     optimised = (each.settings for each in collector.plan.parameters)
     if not any(not each.weights if each.optimise is None else each.optimise for each in optimised):
         return "no systematic is to be optimised against"
@@ -125,6 +138,13 @@ class _FewEvents:
     def _margin(self) -> Floats:
         return margin_of(self.collector.nominal.verdicts[self.name].score[self._chosen[0]])
 
+    def _basis(self, prior: float) -> Basis | None:
+        x, used = self._features, _shared_inputs(self.collector, self.name)
+        basis = make_basis(x[:, used], self._margin, prior, len(self._in_regions))
+        if basis is None or len(used) == x.shape[1]:
+            return basis
+        return replace(basis, steps=(Select(x.shape[1], used), *basis.steps))
+
     @cached_property
     def design(self) -> Design | None:
         collector, plan, (chosen, weight) = self.collector, self.collector.plan, self._chosen
@@ -134,7 +154,7 @@ class _FewEvents:
             return None
         # Rounded, so that no single event has a say in it.
         prior = round(2 * float(np.log(s / b / (len(plan.signals()) - 1 or 1)))) / 2
-        if not (basis := make_basis(self._features, self._margin, prior, len(self._in_regions))):
+        if not (basis := self._basis(prior)):
             return None
         category, n = collector.nominal.verdicts[self.name].category[chosen], len(plan.binnings)
         p = 1 - impurity(self._margin, prior)
