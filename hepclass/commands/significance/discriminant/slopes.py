@@ -15,6 +15,8 @@ from hepclass.stats.discriminant import Moments
 
 # A free normalisation is like one with this relative uncertainty.
 _FREE = 10.0
+# A fit that is blind to a slope cannot measure that nuisance, so its second order counts too.
+_BEND = 0.1
 
 
 @dataclass(eq=False)
@@ -101,7 +103,8 @@ class Slopes:
                 size = 1 if settings.combine == "hessian" else len(own) ** -0.5
                 found = [*(size * each for each in own.values()), *[norm] * bool(parameter.factors)]
             else:
-                found = [norm + _slope(own, variances)]
+                slope, bend = _slope_and_bend(own, variances)
+                found = [norm + slope, *bend]
             slopes += found
             optimised += [parameter.name in chosen] * len(found)
         of_background, of_signal = np.array(slopes).transpose(1, 2, 0, 3)
@@ -112,13 +115,15 @@ class Slopes:
         )
 
 
-def _slope(sides: dict[str, Floats32], variances: Floats) -> Floats32 | float:
-    """Half of up − down, or the larger side if both move the same way, as in the fit."""
+def _slope_and_bend(
+    sides: dict[str, Floats32], variances: Floats
+) -> tuple[Floats32 | float, list[Floats32]]:
+    """Half of up − down, and what both sides share. If they move one way, each counts in full."""
     if len(sides) < 2:
-        return sides.get("up", 0.0) - sides.get("down", 0.0)
+        return sides.get("up", 0.0) - sides.get("down", 0.0), []
     up, down = sides["up"], sides["down"]
     totals = np.array([up, down]).sum(axis=(1, 2)) * ratio(1, np.sqrt(variances))
     products = totals @ totals.T
     if products[0, 1] > 0.5 * np.sqrt(products[0, 0] * products[1, 1]):
-        return up if products[0, 0] >= products[1, 1] else -down
-    return (up - down) / 2
+        return (up, [down]) if products[0, 0] >= products[1, 1] else (-down, [up])
+    return (up - down) / 2, [(up + down) * np.float32(_BEND / 2)]
