@@ -12,6 +12,7 @@ import sys
 import tempfile
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,21 +25,21 @@ from hepclass.arrays import Floats
 from hepclass.commands.significance.binned import BinnedFit
 from hepclass.predictors.model import Model
 from hepclass.stats.binning import bin_index
-from hepclass.stats.fitting import fit, thorough_fit
-from hepclass.stats.inference import asimov_significance, discovery
+from hepclass.stats.fitting import thorough_fit
+from hepclass.stats.inference import asimov_significance, discovery, fixed_poi_fit
 from hepclass.stats.likelihood import Likelihood, Nuisance
+from hepclass.stats.toys import toy_q0
 from hepclass.stats.variations import regularised
 
-EVENTS, FRESH_EVENTS, PSEUDO_DATA = 200_000, 400_000, 30
+EVENTS, FRESH_EVENTS, PSEUDO_DATA, NULL_DATA = 200_000, 400_000, 30, 100
 TREES = {"type": "xgboost", "max_depth": 4, "n_estimators": 60, "learning_rate": 0.2}
-SMALL: dict[str, Truth] = {
-    "INFERNO, columns": Inferno(),
-    "INFERNO, weights": Inferno(by_weight=True),
-    "10 features": Bent(10, 2, [False, True], seed=1, size=0.3, expected=(50, 1000)),
-    "small systematics": Bent(10, 2, [False, True], seed=4, size=0.06, expected=(50, 1000)),
-    "pure signal": Bent(
-        10, 2, [False, True], seed=5, size=0.3, separation=3.5, expected=(12, 1000)
-    ),
+EXACT = {"type": "logistic", "degree": 2, "scaling": "standard"}
+SMALL: dict[str, tuple[Truth, dict[str, Any]]] = {
+    "INFERNO, columns": (Inferno(), TREES),
+    "INFERNO, weights": (Inferno(by_weight=True), TREES),
+    "10 features": (Bent(10, 2, [False, True], 1, 0.2, expected=(30, 1000)), TREES),
+    "little to gain": (Inferno(size=0.1), EXACT),
+    "pure signal": (Bent(10, 2, [False, True], 5, 0.2, 3.5, expected=(12, 1000)), TREES),
 }
 
 
@@ -71,10 +72,14 @@ class Nature:
     """A large sample, which exact weights take to any value of the nuisances."""
 
     truth: Truth
+    seed: int = 0
 
     @cached_property
     def latent(self) -> dict[str, Floats]:
-        random, n = np.random.default_rng(99), FRESH_EVENTS // (len(self.truth.yields) - 1)
+        random, n = (
+            np.random.default_rng([99, self.seed]),
+            FRESH_EVENTS // (len(self.truth.yields) - 1),
+        )
         return {p: self.truth.draw(p, n // (1 + 5 * (p == "s")), random) for p in self.truth.yields}
 
     @cached_property
@@ -85,7 +90,7 @@ class Nature:
     def pulls(self) -> Floats:
         """None, then each shape up and down, and then some that nature might have."""
         units = np.eye(k := len(self.truth.by_weight))
-        drawn = np.random.default_rng(7).normal(size=(PSEUDO_DATA // 2, k))
+        drawn = np.random.default_rng([7, self.seed]).normal(size=(PSEUDO_DATA // 2, k))
         drawn = np.vstack([drawn, -drawn]) / np.sqrt(np.mean(drawn**2, axis=0))
         return np.vstack([np.zeros(k), *(sign * u for u in units for sign in (1, -1)), drawn])
 
@@ -118,6 +123,8 @@ class Judged(NamedTuple):
     covered: float
     above_2: float
     above_3: float
+    shifted_above_2: float
+    shifted_above_3: float
 
 
 def true_model(fitted: BinnedFit, yields: Floats, truth: Truth, events: int) -> Likelihood:
@@ -131,9 +138,9 @@ def true_model(fitted: BinnedFit, yields: Floats, truth: Truth, events: int) -> 
     return regularised(replace(exact, nuisances=(*shapes, *raw.nuisances[k:]))).model
 
 
-def judged(nature: Nature, events: int, random: Random) -> Judged:
+def judged(nature: Nature, model: dict[str, Any], events: int, random: Random) -> Judged:
     truth = nature.truth
-    with experiments_of(truth.toy(events, random, TREES)) as (collector, experiments):
+    with experiments_of(truth.toy(events, random, model)) as (collector, experiments):
         assert experiments
         base = collector.models["m"]
     fits = BinnedFit(experiments.headline), BinnedFit(experiments.on_score)
@@ -143,31 +150,56 @@ def judged(nature: Nature, events: int, random: Random) -> Judged:
         asimov_significance(true_model(*each, truth, events))
         for each in zip(fits, yields, strict=True)
     ]
-    outcomes = []
-    for expected in yields[0][-PSEUDO_DATA:]:
-        pulls = random.normal(size=len(truth.norms))
-        norms = (1 + np.sign(pulls) * list(truth.norms.values())) ** np.abs(pulls)
-        background = norms @ expected[1:]
-        with_signal, without = (
-            random.poisson(mu * expected[0] + background).astype(float) for mu in (1, 0)
-        )
-        model = fits[0].model_for(with_signal)
-        best = thorough_fit(model, data := model.dataset(with_signal))
-        rise = fit(model, data, fixed={0: 1.0}, start=best.theta).deviance - best.deviance
-        z = discovery(model := fits[0].model_for(without), model.dataset(without)).z
-        outcomes.append((best.mu, rise < 1, z > 2, z > 3))
+    shifted = yields[0][-PSEUDO_DATA:]
+    found = [
+        with_signal(fits[0], truth, shifted[at], random) for at in random.choice(PSEUDO_DATA, 6)
+    ]
+    nominal = false_rates(fits[0], np.tile(yields[0][0, 1:].sum(axis=0), (NULL_DATA, 1)), random)
+    drawn = [background(truth, shifted[at], random) for at in random.choice(PSEUDO_DATA, NULL_DATA)]
+    rates = (*nominal, *false_rates(fits[0], np.array(drawn), random))
     quoted = asimov_significance(fits[0].model)
-    return Judged(quoted, *true, bool(experiments.layer), *np.mean(outcomes, axis=0))
+    return Judged(quoted, *true, bool(experiments.layer), *np.mean(found, axis=0), *rates)
+
+
+def background(truth: Truth, yields: Floats, random: Random) -> Floats:
+    """With the norms drawn from their uncertainties."""
+    pulls = random.normal(size=len(truth.norms))
+    return (1 + np.sign(pulls) * list(truth.norms.values())) ** np.abs(pulls) @ yields[1:]
+
+
+def with_signal(
+    fitted: BinnedFit, truth: Truth, yields: Floats, random: Random
+) -> tuple[float, bool]:
+    """μ, and whether its interval covers 1."""
+    counts = random.poisson(yields[0] + background(truth, yields, random)).astype(float)
+    model = fitted.model_for(counts)
+    best = thorough_fit(model, data := model.dataset(counts))
+    return best.mu, fixed_poi_fit(model, data, best, 1.0).deviance - best.deviance < 1
+
+
+def false_rates(fitted: BinnedFit, expected: Floats, random: Random) -> tuple[float, float]:
+    """Above 2σ and 3σ. A quick fit of all the counts finds those that get the real test."""
+    counts, model = random.poisson(expected).astype(float), fitted.model
+    data = model.dataset(counts[0]).take(np.zeros(len(counts), int))._replace(counts=counts)
+    start = model.nominal_parameters(0.0)
+    z = np.zeros(len(counts))
+    for at in np.flatnonzero(~(toy_q0(model, data, start, start) < 1.7**2)):
+        z[at] = discovery(own := fitted.model_for(counts[at]), own.dataset(counts[at])).z
+    return np.mean(z > 2), np.mean(z > 3)
 
 
 def honesty(only: str, sizes: list[int], repetitions: int) -> None:
     z = ["True Z, score", "True Z", "Quoted/true − 1"]
-    print_header("Toy", "Events", "With a layer", *z, "μ", "Coverage", "2σ", "3σ")
-    for name, truth in SMALL.items():
-        nature = Nature(truth)
+    print_header(
+        "Toy", "Events", "With a layer", *z, "μ", "Coverage", "2σ", "3σ", "Shifted: 2σ", "3σ"
+    )
+    for name, (truth, model) in SMALL.items():
+        natures = [Nature(truth, seed) for seed in range(4)]
         for events in sizes if only in name else ():
             seeds = (np.random.default_rng([seed, events]) for seed in range(repetitions))
-            rows = np.array([judged(nature, events, random) for random in seeds])
+            rows = np.array(
+                [judged(each, model, events, random) for each, random in zip(cycle(natures), seeds)]
+            )
             mean, error = Judged(*rows.mean(axis=0)), Judged(*rows.std(axis=0) / repetitions**0.5)
             scatter = np.std(rows[:, 0] - rows[:, 1]) / repetitions**0.5 / mean.true
             print_row(
@@ -179,7 +211,7 @@ def honesty(only: str, sizes: list[int], repetitions: int) -> None:
                     f"{mean.quoted / mean.true - 1:+.1%} ± {scatter:.1%}",
                     f"{mean.mu:.3f} ± {error.mu:.3f}",
                     f"{mean.covered:.1%}",
-                    *(f"{each:.2%}" for each in (mean.above_2, mean.above_3)),
+                    *(f"{each:.2%}" for each in mean[-4:]),
                 ]
             )
 

@@ -102,9 +102,10 @@ class Truth(ABC):
 class Inferno(Truth):
     """Benchmark 4 of de Castro and Dorigo, arXiv:1806.04743."""
 
-    def __init__(self, *, by_weight: bool = False) -> None:
+    def __init__(self, *, by_weight: bool = False, size: float = 1.0) -> None:
+        """`size` scales the uncertainties of the shape."""
         self.yields, self.norms = {"s": 50.0, "b": 1000.0}, {"b": 0.1}
-        self.by_weight = [by_weight] * 2
+        self.by_weight, self._size = [by_weight] * 2, size
 
     def draw(self, process: str, n: int, random: Random) -> Floats:
         mean, widths, rate = self._shape(process, np.zeros(2))
@@ -115,18 +116,18 @@ class Inferno(Truth):
     def moved(self, process: str, latent: Floats, alpha: Floats) -> Floats:
         if process == "s":
             return latent
-        return np.asarray(latent * [1, 1, 3 / (3 + alpha[1])] + [0.4 * alpha[0], 0, 0])
+        (mean, _), _, rate = self._shape(process, alpha)
+        return np.asarray(latent * [1, 1, 3 / rate] + [mean - 2, 0, 0])
 
     def log_density(self, process: str, latent: Floats, alpha: Floats) -> Floats:
         mean, widths, rate = self._shape(process, alpha)
         normal = stats.norm.logpdf(latent[:, :2], mean, widths).sum(axis=1)
         return np.asarray(normal + np.log(rate) - rate * latent[:, 2])
 
-    @staticmethod
-    def _shape(process: str, alpha: Floats) -> tuple[list[float], list[float], float]:
+    def _shape(self, process: str, alpha: Floats) -> tuple[list[float], list[float], float]:
         if process == "s":
             return [0, 0], [1, 1], 2
-        return [2 + 0.4 * alpha[0], 0], [5**0.5, 3], 3 + alpha[1]
+        return [2 + 0.4 * self._size * alpha[0], 0], [5**0.5, 3], 3 + self._size * alpha[1]
 
 
 @dataclass

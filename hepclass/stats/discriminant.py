@@ -21,6 +21,9 @@ _RIDGES = ((1e-3, 3e-3), (1e-3, 0.3), (0.01, np.inf), (0.2, np.inf))
 _TRUST = np.array([0.0, 0.4, 1.0])
 # The least cost of the systematics, and the least gain, as shares of the error on μ.
 _LEAST_COST, _LEAST_GAIN = 0.01, 0.01
+# What chance alone can gain, times the root of the number of events.
+_CHANCE_GAIN = 1.0
+_OF_SCORE = 3
 _TINY = 1e-5
 
 
@@ -38,7 +41,8 @@ class Moments(NamedTuple):
     optimised: Bools
     """Which nuisances a is solved for. The others can only reject it."""
     order: Ints
-    """Of each function in the features: 0 if it depends on the score alone, −1 for a category."""
+    """Of each function in the features: 0 if it depends on the score alone, −1 for a category.
+    The first function is the purity that the score predicts."""
 
 
 class Solution(NamedTuple):
@@ -64,8 +68,11 @@ class _Problem(NamedTuple):
     order: Ints
 
 
-def solve(moments: Moments, folds: Bools, scale: float) -> Solution:
-    """From these folds, whose sums times `scale` are those of the whole simulation."""
+def solve(moments: Moments, folds: Bools, scale: float, events: float) -> Solution:
+    """From these folds, whose sums times `scale` are those of the whole simulation.
+
+    They have so many effective `events` of signal or of background, whichever are fewer.
+    """
     parts = np.flatnonzero(np.repeat(folds, INNER_PARTS)).reshape(-1, INNER_PARTS).T
     inner = [
         _Sums(*(each[own].sum(axis=0, dtype=np.float64) for each in moments[: len(_Sums._fields)]))
@@ -85,19 +92,25 @@ def solve(moments: Moments, folds: Bools, scale: float) -> Solution:
     tested = _Tested.of(inner, trials, moments.order < 0, scale)
     everything = np.ones_like(moments.optimised)
     errors, with_all = tested.errors(moments.optimised), tested.errors(everything)
-    # The first candidate is the score with the systematics, and the second the score without.
-    bare = (1 + _LEAST_COST) * tested.errors(~everything)[1]
-    best = 2 + int(np.argmin(errors[2:]))
+    # The first three candidates are functions of the score alone: see `_candidates`.
+    least = (1 + _LEAST_COST) * tested.errors(~everything)[:_OF_SCORE].min()
+    best = _OF_SCORE + int(np.argmin(errors[_OF_SCORE:]))
+    needed = 1 - _LEAST_GAIN - _CHANCE_GAIN / np.sqrt(events)
     measures = (errors, with_all, tested.errors(everything, discovery=True))
-    if errors[0] <= bare or not all(each[best] < (1 - _LEAST_GAIN) * each[0] for each in measures):
-        return Solution(None, systematics_matter=bool(with_all[0] > bare))
-    ridge, trust = divmod(best - 2, len(_TRUST))
+    gains = all(each[best] < needed * each[:_OF_SCORE].min() for each in measures)
+    if not gains or errors[:_OF_SCORE].min() <= least:
+        return Solution(None, systematics_matter=bool(with_all[:_OF_SCORE].min() > least))
+    ridge, trust = divmod(best - _OF_SCORE, len(_TRUST))
     *_, found = _candidates(problem(inner), _RIDGES[ridge : ridge + 1])
     return Solution(found[moments.order >= 0, trust], systematics_matter=True)
 
 
 def _candidates(problem: _Problem, ridges: tuple[tuple[float, float], ...]) -> Iterator[Floats]:
-    """Columns of coefficients: the score's with and without systematics, then each ridge's."""
+    """Columns of coefficients.
+
+    The purity itself, the best functions of the score with and without systematics, and then those
+    of all functions for each ridge.
+    """
     covariance, total, slopes, order = problem
     variances = np.diag(covariance)
     with_systematics = covariance + slopes.T @ slopes
@@ -110,6 +123,7 @@ def _candidates(problem: _Problem, ridges: tuple[tuple[float, float], ...]) -> I
         found[used] = linalg.lu_solve(linalg.lu_factor(block, overwrite_a=True), targets[used])
         return found
 
+    yield np.eye(len(total), 1)
     yield solved(with_systematics, (np.inf, np.inf), total[:, None])
     yield (plain := solved(covariance, (np.inf, np.inf), total[:, None]))
     predicted = np.where(order[:, None] > 0, covariance @ plain, total[:, None])

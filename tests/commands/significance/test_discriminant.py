@@ -222,7 +222,7 @@ def test_the_mark_of_inferno(tmp_path, name):
 @pytest.mark.slow
 def test_the_quoted_z_is_that_of_what_is_delivered():
     nature = benchmark.Nature(Inferno())
-    rows = [benchmark.judged(nature, 5000, seeded(seed)) for seed in range(40)]
+    rows = [benchmark.judged(nature, benchmark.TREES, 5000, seeded(seed)) for seed in range(40)]
     mean = benchmark.Judged(*np.mean(rows, axis=0))
     assert mean.quoted == pytest.approx(mean.true, rel=0.03)
     assert mean.true > 1.5 * mean.true_of_score

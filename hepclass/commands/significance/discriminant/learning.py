@@ -13,13 +13,14 @@ from hepclass.analysis.evaluator import TopLayer, margin_of
 from hepclass.analysis.fit_plan import Case
 from hepclass.analysis.requests import Request, requests_of, sample_pass, sample_tasks
 from hepclass.analysis.subsets import Subset, uniform
-from hepclass.arrays import Floats, Floats32, Ints, ratio
+from hepclass.arrays import Bools, Floats, Floats32, Ints, ratio
 from hepclass.commands.significance.discriminant.basis import Basis, make_basis
 from hepclass.commands.significance.discriminant.moments import Design, MomentTask, SampleMoments
 from hepclass.commands.significance.discriminant.slopes import RoleMoments, Slopes
 from hepclass.commands.significance.discriminant.varied_files import varied_sums
 from hepclass.config.models import AutoSettings
 from hepclass.files import digest
+from hepclass.metrics.histograms import binned_sums
 from hepclass.predictors.discriminant import Discriminant, impurity
 from hepclass.predictors.origins import inputs_read
 from hepclass.predictors.scorer import FoldScorer
@@ -174,11 +175,28 @@ class _FewEvents:
         shares = ratio(net, size, 1.0).clip(0.1, 1).round(1).reshape(2, -1)
         return Design(basis, plan.folding.n_folds, purity, fitted, shares)
 
+    @cached_property
+    def _sums(self) -> Floats:
+        """(Σw and Σw², samples, folds) in the signal regions."""
+        plan, rows, inside = self.collector.plan, self.collector.nominal.rows, self._in_regions
+        shape = (len(plan.samples), plan.folding.n_folds)
+        slot = np.ravel_multi_index((rows.sample[inside], rows.fold[inside]), shape)
+        return np.reshape(binned_sums(slot, rows.weight[inside], shape[0] * shape[1]), (2, *shape))
+
+    def _effective_events(self, signals: Sequence[str], folds: Bools) -> float:
+        plan = self.collector.plan
+        roles = np.array([plan.among(signals), ~plan.among(plan.signals()[None])])
+        total, variance = self._sums @ folds @ roles.T
+        return max(float(ratio(total**2, variance).min()), 1)
+
     def layer(self, moments: Moments, signals: Sequence[str]) -> Learning:
         plan, model = self.collector.plan, self.collector.models[self.name]
         assert self.design is not None
         basis, folding, rows = self.design.basis, plan.folding, self.collector.nominal.rows
-        solutions = [solve(moments, folds, folding.yield_scale) for folds in folding.choosing]
+        solutions = [
+            solve(moments, folds, folding.yield_scale, self._effective_events(signals, folds))
+            for folds in folding.choosing
+        ]
         if all(each.coefficients is None for each in solutions):
             if any(each.systematics_matter for each in solutions):
                 return Learning(reason="a layer gains nothing on events that it was not learnt on")
