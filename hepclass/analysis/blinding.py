@@ -87,7 +87,7 @@ class BlindRowFinder:
         }
         with blaming("significance", "categories"):
             self._categories = {
-                name: Categories(config.significance.categories, recipes[name])
+                name: Categories.of(config, recipes[name])
                 for name in self._rows
                 if self._samples[name].role == "data"
             }

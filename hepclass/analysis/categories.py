@@ -1,11 +1,14 @@
 """Which category an event is in. Blinding rests on this one rule."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
+from hepclass.analysis.models.class_scores import key_of, used_class_scores
 from hepclass.arrays import Bools, Columns, Floats, Ints
+from hepclass.config.schema import Config
 from hepclass.config.significance import Category
 from hepclass.errors import InputError
 from hepclass.expressions.expression import Expression, defaulted_columns, parse
@@ -17,6 +20,7 @@ SCORE = "score"
 # The signal region of an analysis that declares none: every event outside the control regions.
 REST = "signal_region"
 _PROBE_SCORES = [-1e300, *np.linspace(0, 1, 11), 1e300]
+_CLASS_PROBES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +39,11 @@ class Categories:
     region shows a signal region's event.
     """
 
-    def __init__(self, settings: Mapping[str, Category], recipe: Recipe) -> None:
-        self.settings = dict(settings)
+    def __init__(
+        self, settings: Mapping[str, Category], recipe: Recipe, class_scores: Sequence[str] = ()
+    ) -> None:
+        self.settings, self.class_scores = dict(settings), tuple(class_scores)
+        self._from_model = frozenset([SCORE, *class_scores])
         self._has_rest = all(category.control for category in settings.values())
         _refuse_ambiguous_names(settings, recipe)
         define = _aliases(recipe)
@@ -49,10 +56,14 @@ class Categories:
         self.names = tuple(self.settings)
         self.control: Bools = np.array([each.control for each in self.settings.values()])
 
+    @classmethod
+    def of(cls, config: Config, recipe: Recipe) -> "Categories":
+        return cls(config.significance.categories, recipe, used_class_scores(config, recipe))
+
     @property
     def columns(self) -> frozenset[str]:
         """The raw columns that the selections read."""
-        return columns_read(cut for cuts in self._cuts for cut in cuts) - {SCORE}
+        return columns_read(cut for cuts in self._cuts for cut in cuts) - self._from_model
 
     @property
     def defaulted(self) -> frozenset[str]:
@@ -60,22 +71,34 @@ class Categories:
         return defaulted_columns(cut for cuts in self._cuts for cut in cuts)
 
     def uses_score(self, index: int) -> bool:
-        return index < len(self._cuts) and SCORE in columns_read(self._cuts[index])
+        return index < len(self._cuts) and bool(self._from_model & columns_read(self._cuts[index]))
 
     @property
     def follow_score(self) -> bool:
         return any(map(self.uses_score, range(len(self._cuts))))
 
     def by_model(
-        self, columns: Columns, scores: Mapping[str, Floats], *, agreed: bool
+        self,
+        columns: Columns,
+        scores: Mapping[str, Floats],
+        by_key: Mapping[str, Floats],
+        *,
+        agreed: bool,
     ) -> dict[str, Assigned]:
         """If `agreed`, an event is in no category unless it is control for all models or none.
 
         One model's control region would otherwise show another model's signal region.
+        `by_key` holds the models' class scores.
         """
         if not self.follow_score:
             return dict.fromkeys(scores, self.assign(columns, next(iter(scores.values()))))
-        assigned = {model: self.assign(columns, score) for model, score in scores.items()}
+        assigned = {
+            model: self.assign(
+                {**columns, **{name: by_key[key_of(model, name)] for name in self.class_scores}},
+                score,
+            )
+            for model, score in scores.items()
+        }
         if not agreed:
             return assigned
         control = {model: self.in_control(each.index) for model, each in assigned.items()}
@@ -86,7 +109,7 @@ class Categories:
         }
 
     def assign(self, columns: Columns, score: Floats) -> Assigned:
-        """The categories of selected events, given their raw columns and one model's score."""
+        """The categories of selected events, given their columns and one model's scores."""
         n, columns = len(score), {**columns, SCORE: score}
         index, (taken, overlapping) = np.full(n, -1, dtype=np.int16), np.zeros((2, n), dtype=bool)
         ranks = [each.control + each.validation for each in self.settings.values()]
@@ -105,9 +128,25 @@ class Categories:
 
     def control_at_any_score(self, columns: Columns, n: int) -> Bools:
         """Whether events are in a control category whatever a model makes of them."""
-        scores = _PROBE_SCORES if self.follow_score else [0.0]
-        control = (self.in_control(self.assign(columns, np.full(n, s)).index) for s in scores)
-        return np.asarray(np.logical_and.reduce(list(control)))
+        return self.inside_at_any_score(np.flatnonzero(self.control), columns, n)
+
+    def inside_at_any_score(self, places: Ints, columns: Columns, n: int) -> Bools:
+        """The same for any of the categories at these places."""
+        inside = np.ones(n, dtype=bool)
+        for score, by_class in self._probes():
+            own = {
+                name: np.full(n, value)
+                for name, value in zip(self.class_scores, by_class, strict=False)
+            }
+            inside &= np.isin(self.assign({**columns, **own}, np.full(n, score)).index, places)
+        return inside
+
+    def _probes(self) -> Iterator[tuple[float, Floats]]:
+        """Scores and class scores from all over their ranges. One more class takes the rest."""
+        size, random = len(self.class_scores) + 1, np.random.default_rng(0)
+        yield from product(_PROBE_SCORES if self.follow_score else [0.0], np.eye(size))
+        for _ in range(_CLASS_PROBES if self.class_scores and self.follow_score else 0):
+            yield random.random(), random.dirichlet(np.ones(size))
 
 
 def _refuse_ambiguous_names(settings: Mapping[str, Category], recipe: Recipe) -> None:

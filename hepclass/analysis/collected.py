@@ -42,7 +42,7 @@ class Collected:
 
     rows: PerRow
     observables: dict[str, Floats]
-    """Spectators by name, and discriminants by their keys."""
+    """Spectators by name, and discriminants and class scores by their keys."""
     verdicts: Mapping[str, Verdicts]
     overlapping: bool = False
     """Whether any row passes the selections of two categories."""

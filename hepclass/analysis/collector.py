@@ -16,6 +16,7 @@ from hepclass.analysis.context import Analysis
 from hepclass.analysis.evaluator import TopLayer
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.identities import Identities
+from hepclass.analysis.models.class_scores import key_of
 from hepclass.analysis.models.status import blinding_models
 from hepclass.analysis.scored import (
     ScoredChunk,
@@ -56,11 +57,13 @@ def fitted_values(
     binnings: Sequence[Binning],
     verdicts: Verdicts,
     observables: Mapping[str, Floats],
+    model: str,
     layer: str | None,
 ) -> tuple[Floats, Floats]:
     """Each row's score, and what its category is binned in. A `layer` serves the signal regions."""
     value = score = missing_lowest(verdicts.score)
     names = [layer if layer and not each.control else each.observable for each in binnings]
+    names = [key if (key := key_of(model, name)) in observables else name for name in names]
     if len(set(names)) == 1 and names[0] != SCORE:
         return score, observables[names[0]]
     for name in set(names) - {SCORE}:
@@ -116,7 +119,7 @@ class Collector:
     def counted(self, events: Collected, model: str, layer: str | None = None) -> Counted:
         category = events.verdicts[model].category
         score, value = fitted_values(
-            self.plan.binnings, events.verdicts[model], events.observables, layer
+            self.plan.binnings, events.verdicts[model], events.observables, model, layer
         )
         sample, weight, fold, _, _, _ = events.rows
         candidates = self.candidates if events is self.nominal else self._candidate_rows(events)
@@ -210,13 +213,19 @@ class Collector:
         )
         return map(Subset(self.stored.folds(sample)).of, chunks)
 
+    @property
+    def _class_keys(self) -> list[str]:
+        names = self.plan.categories.class_scores
+        return [key_of(model, name) for model in self.models for name in names]
+
     def _joined(self, parts: Sequence[Collected]) -> Collected:
-        return joined(parts, [*self.plan.observables, *self.layers], self.models)
+        return joined(parts, [*self.plan.observables, *self.layers, *self._class_keys], self.models)
 
     def _stored(self) -> Collected:
         """Only the columns of the categories, and ids that the config lacks, need the inputs."""
         stored, ids, analysis = self.stored, self.identities, self.analysis
         events, scores = stored.events, stored.scores(self.models)
+        by_key = stored.class_scores(self.models)
         file, identity = np.full(len(events), -1, np.int32), events.identity
         verdicts = {
             name: Verdicts(own, np.zeros(len(own), np.int16)) for name, own in scores.items()
@@ -234,7 +243,13 @@ class Collector:
                     for stretch, rows in stored.stretches(sample, needs, categories.defaulted):
                         own = {name: score[rows] for name, score in scores.items()}
                         entry = stored.entry[rows]
-                        yield _Sorting(stretch, entry, own, categories, bool(agreed), columns), rows
+                        by_class = {key: values[rows] for key, values in by_key.items()}
+                        yield (
+                            _Sorting(
+                                stretch, entry, own, by_class, categories, bool(agreed), columns
+                            ),
+                            rows,
+                        )
 
         work, places = tee(tasks())
         overlapping = False
@@ -249,7 +264,7 @@ class Collector:
         if stored.three_way:
             weight = weight * stored.part_scales[events.fold, events.sample]
         per_row = PerRow(events.sample, weight, events.fold, identity, file, stored.entry)
-        return Collected(per_row, dict(events.spectators), verdicts, overlapping)
+        return Collected(per_row, {**events.spectators, **by_key}, verdicts, overlapping)
 
     def _read(self, sample: str, variation: Variation | None = None) -> Iterator[Collected]:
         analysis, ids = self.analysis, self.identities.columns(sample)
@@ -271,11 +286,12 @@ class Collector:
         for rivals in self.identities.rivals(sample, variation):
             files = self._files.of(varied_sources(self.analysis.config.data, sample, variation))
             scores = chunk_scores(self.analysis, self.models, rivals)
-            yield self._reduced(ScoredChunk(rivals, scores, {}), sample, files)
+            unknown = dict.fromkeys(self._class_keys, np.full(len(rivals), np.nan))
+            yield self._reduced(ScoredChunk(rivals, scores, {}, unknown), sample, files)
 
     def _reduced(self, scored: ScoredChunk, sample: str, files: Ints) -> Collected:
         """What is kept of a chunk, without its features. Rivals come without categories."""
-        events, scores, assigned = scored
+        events, scores, assigned, by_key = scored
         n, index, ids = len(events), list(self.samples).index(sample), self.identities
         undeclared = [events.columns[name] for name in ids.columns(sample)]
         nowhere = np.full(n, -1, dtype=np.int16)
@@ -292,7 +308,7 @@ class Collector:
             np.full(n, files[events.source] if ids.known(sample) else -1, dtype=np.int32),
             events.entry,
         )
-        observables = {name: events.spectators[name] for name in self.plan.observables}
+        observables = {name: events.spectators[name] for name in self.plan.observables} | by_key
         known = list(self.analysis.split.recipe.features)
         for key, layer in self.layers.items():
             x = model_inputs(events.features, known, {}, list(layer.model.recipe.features))
@@ -307,6 +323,7 @@ class _Sorting(NamedTuple):
     stretch: Stretch
     entry: Ints
     scores: dict[str, Floats]
+    class_scores: dict[str, Floats]
     categories: Categories
     agreed: bool
     id_columns: list[str]
@@ -317,7 +334,9 @@ class _Sorting(NamedTuple):
             next(self.stretch.in_turn([names])), names, self.entry - self.stretch.start
         )
         try:
-            assigned = self.categories.by_model(columns, self.scores, agreed=self.agreed)
+            assigned = self.categories.by_model(
+                columns, self.scores, self.class_scores, agreed=self.agreed
+            )
         except InputError as error:
             raise InputError(f"{self.stretch.label}: {error}", at=error.at) from error
         ids = [columns[name] for name in self.id_columns]

@@ -9,6 +9,7 @@ from scipy.special import logit
 
 from hepclass.analysis.categories import Categories
 from hepclass.analysis.collected import Verdicts
+from hepclass.analysis.models.class_scores import class_scores_of, key_of
 from hepclass.arrays import Bools, Columns, Floats, Floats32, Ints, Matrix, blocks
 from hepclass.data.events import model_inputs
 from hepclass.data.selection import require_finite, rows_of
@@ -50,7 +51,7 @@ def margin_of(score: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Evaluated:
-    """Some rows. `observables` has the spectators, and each discriminant by its key."""
+    """Some rows. `observables` has the spectators, and discriminants and class scores by key."""
 
     fold: Ints
     features: Floats32
@@ -93,8 +94,9 @@ class Evaluator:
         events, n = self.unscored(columns, rows, fold), len(rows)
         features = dict(zip(self.compiled.features, events.features.T, strict=True))
         require_finite(features, events.observables, start + rows, self.compiled.recipe)
+        keys = (key_of(m, name) for m in self.models for name in self.categories.class_scores)
         blank = Verdicts(np.empty(n), np.empty(n, np.int16))
-        observables = events.observables | dict.fromkeys(self.layers, blank.score)
+        observables = events.observables | dict.fromkeys([*self.layers, *keys], blank.score)
         events = replace(
             events, observables=observables, verdicts=dict.fromkeys(self.models, blank)
         )
@@ -157,6 +159,10 @@ class Evaluator:
             verdicts[name] = verdicts[name]._replace(
                 score=_patched(verdicts[name].score, rows, score)
             )
+            for key, values in class_scores_of(
+                model, self.categories.class_scores, x, fold
+            ).items():
+                observables[key] = _patched(observables[key], rows, values)
             for key, layer in self.layers.items():
                 if layer.base == name:
                     observables[key] = _patched(
@@ -167,7 +173,7 @@ class Evaluator:
     def _categorised(self, events: Evaluated, columns: Columns, rows: Ints | slice) -> Evaluated:
         scores = {name: each.score for name, each in events.verdicts.items()}
         own = rows_of(columns, self.categories.columns, rows)
-        assigned = self.categories.by_model(own, scores, agreed=self.agreed)
+        assigned = self.categories.by_model(own, scores, events.observables, agreed=self.agreed)
         verdicts = {name: Verdicts(scores[name], each.index) for name, each in assigned.items()}
         return replace(events, verdicts=verdicts)
 

@@ -11,7 +11,8 @@ import numpy as np
 from hepclass.analysis.categories import SCORE, Categories
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.identities import Identities
-from hepclass.analysis.scored import categories_of
+from hepclass.analysis.models.class_scores import class_score_names
+from hepclass.analysis.scored import categories_of, require_class_scores
 from hepclass.analysis.systematics import NuisanceParameter, nuisance_parameters
 from hepclass.analysis.variation_finder import VariationFinder
 from hepclass.arrays import Bools
@@ -49,7 +50,10 @@ class FitPlan:
     @property
     def observables(self) -> list[str]:
         """The spectators that are fitted."""
-        return sorted({binning.observable for binning in self.binnings} - {SCORE})
+        return sorted(
+            {binning.observable for binning in self.binnings}
+            - {SCORE, *self.categories.class_scores}
+        )
 
     def group(self, sample: str) -> str:
         return self.samples[sample].group or sample
@@ -121,6 +125,7 @@ def make_plan(analysis: Analysis) -> FitPlan:
         if name not in config.models:
             message = f"{name!r} is not among the models.{nearest(name, config.models)}"
             raise InputError(message, at=("significance", "cut", name))
+    require_class_scores(analysis)
     identities = Identities(analysis)
     asked = "candidates" in settings.model_fields_set and settings.candidates != "all"
     if asked and not (config.data.event_id or identities.undeclared):
@@ -135,6 +140,7 @@ def make_plan(analysis: Analysis) -> FitPlan:
         if name not in (known := [each for each, sample in samples.items() if sample.from_data]):
             message = f"{name!r} is not among the `from_data` samples.{nearest(name, known)}"
             raise InputError(message, at=("significance", "checked_transfers"))
+    recipe = analysis.split.recipe
     finder = VariationFinder(analysis, identities.tables)
     plan = FitPlan(
         settings=settings,
@@ -142,7 +148,9 @@ def make_plan(analysis: Analysis) -> FitPlan:
         parameters=nuisance_parameters(settings.systematics, samples, categories.settings, finder),
         identities=identities,
         categories=categories,
-        binnings=_binnings(settings, categories, list(analysis.split.recipe.spectators)),
+        binnings=_binnings(
+            settings, categories, [*recipe.spectators, *class_score_names(config, recipe)]
+        ),
         folding=three_parts(*rule.fractions[1:]) if rule.fractions else k_folds(rule.n_folds),
     )
     _refuse_bins_of_sweights(analysis, plan)
@@ -159,16 +167,17 @@ def _refuse_bins_of_sweights(analysis: Analysis, plan: FitPlan) -> None:
 
 
 def _binnings(
-    settings: SignificanceSettings, categories: Categories, spectators: list[str]
+    settings: SignificanceSettings, categories: Categories, known: list[str]
 ) -> list[Binning]:
     binnings = []
     for index, (name, category) in enumerate(categories.settings.items()):
         common = None if category.control else settings.observable
         observable = category.observable or common or SCORE
-        if observable != SCORE and observable not in spectators:
+        if observable != SCORE and observable not in known:
             place = ("categories", name) if category.observable else ()
             raise InputError(
-                f"{observable!r} is not among the spectators.{nearest(observable, spectators)}",
+                f"{observable!r} is not among the spectators or class scores."
+                + nearest(observable, known),
                 at=("significance", *place, "observable"),
             )
         if category.control:
@@ -177,7 +186,9 @@ def _binnings(
             continue
         # The common edges are for the common observable.
         edges = category.bins or (settings.bins if observable == (common or SCORE) else None)
-        sliced = observable != SCORE and not categories.uses_score(index)
+        sliced = observable not in (SCORE, *categories.class_scores) and not categories.uses_score(
+            index
+        )
         binnings.append(
             Binning(name, False, observable, edges, settings.score_categories if sliced else 1)
         )

@@ -40,6 +40,7 @@ class SamplePass:
     part_scales: Floats
     """By fold, a further factor on the product of `weights`."""
     categories: Mapping[str, Category]
+    class_scores: Sequence[str]
     observables: Sequence[str]
     models: Mapping[str, Model]
     layers: Mapping[str, TopLayer]
@@ -58,7 +59,7 @@ class SamplePass:
         features = dict.fromkeys(name for model in models for name in model.recipe.features)
         spectators = {*self.observables, *(name for model in models for name in model.spectators)}
         compiled = self.recipe.restricted(list(features), sorted(spectators)).compile()
-        categories = Categories(self.categories, self.recipe)
+        categories = Categories(self.categories, self.recipe, self.class_scores)
         return Evaluator(compiled, categories, self.models, self.layers, self.agreed)
 
     @cached_property

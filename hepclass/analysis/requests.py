@@ -83,6 +83,7 @@ def sample_pass(
         scale=analysis.split.scale(sample),
         part_scales=collector.stored.part_scales[:, list(plan.samples).index(sample)],
         categories=plan.settings.categories,
+        class_scores=plan.categories.class_scores,
         observables=plan.observables,
         models=collector.models,
         layers=collector.layers,

@@ -1,17 +1,20 @@
 """Events read afresh from the inputs, scored by each model and put into categories."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hepclass.analysis.categories import Assigned, Categories
 from hepclass.analysis.context import Analysis
+from hepclass.analysis.models.class_scores import class_scores_of, used_class_scores
 from hepclass.analysis.models.scores import score_rows
 from hepclass.analysis.models.status import blinding_models
 from hepclass.analysis.models.trained import load_model
 from hepclass.analysis.subsets import Subset
 from hepclass.arrays import Columns, Floats, Ints
+from hepclass.config.models import ColumnSettings
 from hepclass.config.schema import COLUMN_SCORE_PREFIX
 from hepclass.config.systematics import Variation
+from hepclass.data.events import Events, model_inputs
 from hepclass.data.selected import Selected
 from hepclass.data.selection import stream_sample
 from hepclass.errors import InputError, blaming, nearest
@@ -24,6 +27,8 @@ class ScoredChunk(NamedTuple):
     events: Selected
     score: dict[str, Floats]
     category: dict[str, Assigned]
+    class_scores: dict[str, Floats]
+    """Those that the categories or the fit use, by key."""
 
     def take(self, rows: Ints) -> "ScoredChunk":
         return ScoredChunk(
@@ -33,20 +38,41 @@ class ScoredChunk(NamedTuple):
                 model: Assigned(each.index[rows], each.overlapping[rows])
                 for model, each in self.category.items()
             },
+            {key: values[rows] for key, values in self.class_scores.items()},
         )
 
 
 def scoring_models(analysis: Analysis) -> dict[str, Model]:
     """The chosen models, and any others that have a say in which rows are blind."""
     names = dict.fromkeys([*analysis.model_names, *blinding_models(analysis)])
+    require_class_scores(analysis)
     return {name: load_model(analysis, name) for name in names}
 
 
+def require_class_scores(analysis: Analysis) -> None:
+    if not (used := used_class_scores(analysis.config, analysis.split.recipe)):
+        return
+    from hepclass.learners.registry import is_multiclass  # Slow to import.
+
+    for name in [*analysis.model_names, *blinding_models(analysis)]:
+        settings = analysis.config.models[name]
+        if isinstance(settings, ColumnSettings) or not is_multiclass(settings):
+            raise InputError(
+                f"the `significance` section uses {used[0]!r}, but this {settings.type} model has "
+                "no class scores. Give it a multiclass type, such as auto, or remove it.",
+                at=("models", name),
+            )
+
+
 def assigned_by_model(
-    analysis: Analysis, categories: Categories, columns: Columns, scores: Mapping[str, Floats]
+    analysis: Analysis,
+    categories: Categories,
+    columns: Columns,
+    scores: Mapping[str, Floats],
+    by_key: Mapping[str, Floats],
 ) -> dict[str, Assigned]:
     """`scores` are those of `scoring_models`."""
-    return categories.by_model(columns, scores, agreed=bool(blinding_models(analysis)))
+    return categories.by_model(columns, scores, by_key, agreed=bool(blinding_models(analysis)))
 
 
 def categories_of(analysis: Analysis, sample: str | None = None) -> Categories:
@@ -54,7 +80,7 @@ def categories_of(analysis: Analysis, sample: str | None = None) -> Categories:
     split = analysis.split
     recipe = split.recipe if sample is None else split.recipes[sample]
     with blaming("significance", "categories"):
-        return Categories(analysis.config.significance.categories, recipe)
+        return Categories.of(analysis.config, recipe)
 
 
 def scored_chunks(
@@ -90,9 +116,21 @@ def scored_chunks(
         events = subset.of(chunk) if subset else chunk
         if len(events):
             scores = chunk_scores(analysis, models, events)
-            yield ScoredChunk(
-                events, scores, assigned_by_model(analysis, categories, events.columns, scores)
-            )
+            by_key = class_scores_by_key(analysis, models, categories.class_scores, events)
+            assigned = assigned_by_model(analysis, categories, events.columns, scores, by_key)
+            yield ScoredChunk(events, scores, assigned, by_key)
+
+
+def class_scores_by_key(
+    analysis: Analysis, models: Mapping[str, Model], names: Sequence[str], events: Selected | Events
+) -> dict[str, Floats]:
+    """For events with all the analysis's features and spectators."""
+    known, threads = list(analysis.split.recipe.features), analysis.executor.threads
+    by_key: dict[str, Floats] = {}
+    for model in models.values() if names else ():
+        x = model_inputs(events.features, known, events.spectators, list(model.recipe.features))
+        by_key |= class_scores_of(model, names, x, events.fold, threads)
+    return by_key
 
 
 def chunk_scores(

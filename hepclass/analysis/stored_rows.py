@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import FitPlan
+from hepclass.analysis.models.class_scores import key_of
 from hepclass.analysis.models.scores import score_rows
 from hepclass.analysis.models.trained import load_scores
+from hepclass.analysis.scored import class_scores_by_key
 from hepclass.analysis.simulated import part_scales, simulated_count, simulated_events
 from hepclass.arrays import Floats, Ints, Matrix
 from hepclass.data.arrow import from_arrow
@@ -85,6 +87,14 @@ class StoredRows:
             found[name][~tested] = score_rows(self.analysis, model, *variables)
             found[name][tested] = load_scores(self.analysis, name)
         return found
+
+    def class_scores(self, models: Mapping[str, Model]) -> dict[str, Floats]:
+        """Those that the categories or the fit use, by key."""
+        analysis, names = self.analysis, self.plan.categories.class_scores
+        if names and self.three_way:
+            events = simulated_events(analysis, None, None).get().take(np.asarray(self._kept))
+            return class_scores_by_key(analysis, models, names, events)
+        return {key_of(m, name): load_scores(analysis, m, name) for m in models for name in names}
 
     @cached_property
     def _origin(self) -> tuple[Ints, dict[str, list[slice]]]:

@@ -27,13 +27,13 @@ class Category(Settings):
     """A region of the fit. An event counts in one only: signal regions first, in their order."""
 
     selection: OneOrMore[ExpressionText] = Field(min_length=1)
-    """One expression, or several that must all hold, of columns, features, spectators, `score`."""
+    """Expressions that must all hold, of columns, variables, `score` and `score_CLASS`."""
     control: bool = False
     """Collision data here are not blind. It is one bin unless it sets `observable` or `bins`."""
     validation: bool = False
     """Like `control`, but the region is only shown, before and after the fit, and not fitted."""
     observable: str | None = None
-    """The spectator to fit here, or `score`, in place of the common `observable`."""
+    """The spectator, `score` or `score_CLASS` to fit here, in place of the common `observable`."""
     bins: Edges | None = None
     """Bin edges here, in place of the common ones."""
 
@@ -74,7 +74,7 @@ class SignificanceSettings(Settings):
     bins: Edges | None = None
     """Edges for the signal regions, in place of automatic ones. Events outside are left out."""
     observable: str | None = None
-    """A spectator to fit in place of the score, within categories of the score."""
+    """A spectator to fit, within categories of the score; or `score_CLASS`."""
     score_categories: Annotated[int, Field(ge=1, le=20)] | Boundaries = 3
     """With `observable`, the slices of score for each signal region whose selection does not use
     the score: at most this many of equal signal, or the scores that separate them."""

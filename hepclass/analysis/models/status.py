@@ -1,10 +1,10 @@
 """Whether the models are trained and up to date."""
 
-import re
 import shlex
 from collections.abc import Iterable
 
 from hepclass.analysis.context import Analysis
+from hepclass.analysis.models.class_scores import category_texts, class_score_names, mentions
 from hepclass.analysis.models.keys import model_key, model_unit
 from hepclass.analysis.models.owner import claim
 from hepclass.errors import InputError
@@ -28,12 +28,11 @@ def blinding_models(analysis: Analysis) -> list[str]:
     """All models of the config, if their scores decide which collision rows are blind."""
     config = analysis.config
     categories, samples = config.significance.categories.values(), config.data.samples.values()
-    texts = [text for each in categories for text in each.selection]
-    texts += [text for each in samples for text in (config.data.define | each.define).values()]
+    texts, names = category_texts(config), class_score_names(config, analysis.split.recipe)
     matters = (
         any(each.control for each in categories)
         and any(each.role == "data" for each in samples)
-        and any(re.search(r"(?<![\w.])score\b", text) for text in texts)
+        and any(mentions(texts, name) for name in ["score", *names])
     )
     return list(config.models) if matters else []
 

@@ -24,8 +24,8 @@ def model_summary(analysis: Analysis, name: str) -> ModelSummary:
     return ModelSummary.model_validate_json(analysis.output.path(summary_file(name)).read_bytes())
 
 
-def load_scores(analysis: Analysis, name: str) -> Floats:
-    """The out-of-fold score of each of `tested_events`."""
+def load_scores(analysis: Analysis, name: str, column: str = "score") -> Floats:
+    """The out-of-fold score, or `score_CLASS`, of each of `tested_events`."""
     require_trained(analysis, name)
     with pq.ParquetFile(analysis.output.path(scores_file(name))) as file:
-        return np.array(from_arrow(file.read(["score"], use_threads=False)["score"]), np.float64)
+        return np.array(from_arrow(file.read([column], use_threads=False)[column]), np.float64)

@@ -141,8 +141,8 @@ class _Region:
         self._categories = None
         if analysis.categories and sample in main:
             with blaming("significance", "categories"):
-                self._categories = Categories(analysis.config.significance.categories, main[sample])
-            self._wanted = list(map(self._categories.names.index, analysis.categories))
+                self._categories = Categories.of(analysis.config, main[sample])
+            self._wanted = np.flatnonzero(np.isin(self._categories.names, analysis.categories))
             self.columns |= self._categories.columns
             self.defaulted = self._categories.defaulted
 
@@ -152,10 +152,7 @@ class _Region:
         passes = [np.ones(n, bool), *(cut.mask(columns, n) for cut in self._cuts)]
         if categories := self._categories:
             # No model has a say: it may be trained with these weights.
-            passes.append(categories.control_at_any_score(columns, n))
-            for score in (0.0, 1.0):
-                index = categories.assign(columns, np.full(n, score)).index
-                passes.append(np.isin(index, self._wanted))
+            passes.append(categories.inside_at_any_score(self._wanted, columns, n))
         return np.asarray(np.logical_and.reduce(passes))
 
 

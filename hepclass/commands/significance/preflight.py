@@ -4,7 +4,7 @@ from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.scored import categories_of
 from hepclass.data.lookup import look_up
-from hepclass.errors import blaming
+from hepclass.errors import InputError, blaming
 
 
 def require_category_columns(analysis: Analysis, plan: FitPlan) -> None:
@@ -13,3 +13,9 @@ def require_category_columns(analysis: Analysis, plan: FitPlan) -> None:
         categories = categories_of(analysis, sample)
         with blaming("significance", "categories"):
             reader.require(look_up(reader, categories.columns - categories.defaulted).stored)
+            for name in filter(reader.column, categories.class_scores):
+                raise InputError(
+                    f"{name!r} could mean the class score, or the column of that name in "
+                    f"{sample!r}. For the column, list it under `spectators`. For the class score, "
+                    "give the class another name."
+                )

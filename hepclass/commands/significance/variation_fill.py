@@ -83,7 +83,7 @@ class _Fill:
     def _places(self, at: int, rows: Weighted, inside: int) -> Ints:
         (model, layer, layout), events = self.views[at], rows.events
         verdicts = events.verdicts[model]
-        score, value = fitted_values(self.binnings, verdicts, events.observables, layer)
+        score, value = fitted_values(self.binnings, verdicts, events.observables, model, layer)
         category = _within(verdicts.category, self.categories[inside])
         return layout.places(Rows(category, rows.weight, score, value, category, events.fold))
 

@@ -7,7 +7,12 @@ import numpy as np
 
 from hepclass.analysis.blinding import visible_data
 from hepclass.analysis.models.scores import score_rows
-from hepclass.analysis.scored import assigned_by_model, categories_of, scoring_models
+from hepclass.analysis.scored import (
+    assigned_by_model,
+    categories_of,
+    class_scores_by_key,
+    scoring_models,
+)
 from hepclass.arrays import Floats, Floats32, Ints
 from hepclass.commands.validate.study import Simulation
 from hepclass.data.selection import stream_sample
@@ -69,6 +74,7 @@ def _simulated_categories(simulation: Simulation, models: Mapping[str, Model]) -
         name: studies[name].score if name in studies else score_rows(analysis, model, *variables)
         for name, model in models.items()
     }
+    by_key = class_scores_by_key(analysis, models, categories_of(analysis).class_scores, events)
     index: dict[str, Ints] = {model: np.full(len(events), -1, np.int16) for model in scores}
     for place, info in enumerate(events.samples):
         rows, recipe = np.flatnonzero(events.sample == place), analysis.split.recipes[info.name]
@@ -86,8 +92,9 @@ def _simulated_categories(simulation: Simulation, models: Mapping[str, Model]) -
             if not np.array_equal(events.identity[own], chunk.identity):
                 raise HepclassError(f"the files of {info.name!r} changed while they were read.")
             known = {model: score[own] for model, score in scores.items()}
+            by_class = {key: values[own] for key, values in by_key.items()}
             for model, each in assigned_by_model(
-                analysis, categories, chunk.columns, known
+                analysis, categories, chunk.columns, known, by_class
             ).items():
                 index[model][own] = each.index
     return index

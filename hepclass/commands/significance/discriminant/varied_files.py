@@ -35,7 +35,7 @@ def varied_sums(
     ids, scores = [np.empty(0, np.uint64)], [np.empty(0)]
     variation = parameter.variations[label][sample]
     try:
-        for events, score, assigned in scored_chunks(
+        for events, score, assigned, _ in scored_chunks(
             analysis, sample, collector.models, variation=variation, subset=subset
         ):
             weights = [(events.weight * scales[events.fold], parameter.categories)]

@@ -141,7 +141,7 @@ class PeakReader:
             )
         else:
             chunks = scored_chunks(analysis, sample, self._models, variation=variation, extra=ids)
-        for events, scores, _ in chunks:
+        for events, scores, _, _ in chunks:
             mass, n = events.spectators[self.regions.observable], len(events)
             rows = PerRow(
                 np.full(n, index, np.int16),
