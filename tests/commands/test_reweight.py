@@ -190,6 +190,21 @@ def test_a_control_sample_cannot_bring_in_blind_rows(tmp_path, copy):
     assert reweight(config, *files, "--set", "reweight.target.selection=mass > 125")
 
 
+def test_the_window_of_a_peak_stays_blind(tmp_path):
+    samples = {
+        "sig": {"role": "signal", "files": "sig.parquet", "yield": 20},
+        "obs": {"role": "data", "files": "obs.parquet"},
+    }
+    peak = {"observable": "mass", "range": [100, 150], "window": [120, 130]}
+    config = control_channel(tmp_path, n=1000, data={"samples": samples}, peak=peak)
+    assert reweight(config)["target"] == ["control_data"]
+    files = ["--set", "reweight.target.files=obs.parquet"]
+    assert "holds rows that are blind" in refusal(config, *files)
+    assert reweight(config, *files, "--set", "reweight.target.selection=abs(mass - 125) > 5")
+    assert "no sample or group" in refusal(config, "--set", "reweight.target=obs_sidebands")
+    assert "are blind" in refusal(config, "--set", "reweight.target=obs")
+
+
 def test_collision_data_need_not_have_the_variables(tmp_path):
     settings = OWN_FILES | {"variables": "x1"}
     config = control_channel(tmp_path, n=1000, features=["x0"], reweight=settings)

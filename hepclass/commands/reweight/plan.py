@@ -11,6 +11,7 @@ from typing import Any
 from hepclass.analysis.context import Analysis
 from hepclass.config.data import DataSettings, FriendSettings, Role, SampleSettings
 from hepclass.config.reweight import ControlSample, ReweightSettings
+from hepclass.config.schema import Config
 from hepclass.errors import InputError, nearest
 
 FOLDER = "reweight"
@@ -47,10 +48,15 @@ class Reweighting(Analysis):
 
 def planned(analysis: Analysis) -> Reweighting:
     config, settings = analysis.config, analysis.config.reweight
-    data = _without_own_weights(analysis)
+    data = _beside_peak(config, _without_own_weights(analysis))
     controls = [name for name, each in config.significance.categories.items() if each.control]
     target = _side(data, settings, "target") or _default_target(data, controls)
     roles = {data.samples[name].role for name in target if name in data.samples}
+    if config.peak and "data" in roles:
+        raise InputError(
+            "with `peak`, the collision data are blind. Give a control channel's own `files`.",
+            at=("reweight", "target"),
+        )
     simulation = _side(data, settings, "simulation") or _default_simulation(data, target, roles)
     if settings.subtract is None:
         backgrounds = (name for name, own in data.samples.items() if own.role == "background")
@@ -71,6 +77,24 @@ def planned(analysis: Analysis) -> Reweighting:
         applied=applied,
         categories=_categories(settings, controls, needed="data" in roles),
     )
+
+
+def _beside_peak(config: Config, data: DataSettings) -> DataSettings:
+    """No sidebands, which have no cut before `split`. The data select only what is blind."""
+    if (peak := config.peak) is None:
+        return data
+    named = (each for each in config.spectators if isinstance(each, dict))
+    mass = next((own[peak.observable] for own in named if peak.observable in own), peak.observable)
+    low, high = peak.window or peak.range
+    blind = f"({mass}) >= {low!r} && ({mass}) <= {high!r}"
+    samples = {
+        name: own
+        if own.simulated
+        else own.model_copy(update={"selection": [*own.selection, blind]})
+        for name, own in data.samples.items()
+        if not own.from_data
+    }
+    return data.model_copy(update={"samples": samples})
 
 
 def _named(data: DataSettings, patterns: Iterable[str], key: str) -> list[str]:

@@ -107,7 +107,7 @@ def _recipe(
 
 def _read_all(analysis: Reweighting, inputs: Inputs, main: Mapping[str, Recipe]) -> dict[str, Rows]:
     samples, rows = analysis.config.data.samples, {}
-    finder = BlindRowFinder(analysis.config, main)
+    finder = BlindRowFinder(analysis.config.model_copy(update={"peak": None}), main)
     compared = analysis.compared
     for name in dict.fromkeys([*compared, *analysis.applied]):
         region = _Region(analysis, name, inputs.recipes[name], main) if name in compared else None
@@ -122,8 +122,8 @@ def _read_all(analysis: Reweighting, inputs: Inputs, main: Mapping[str, Recipe])
         for name in finder.holders():
             raise InputError(
                 f"{name!r} holds rows that are blind: a `role: data` sample selects them outside "
-                "the control categories. Cut them in its `selection`. If you may look at them, "
-                "add --unblind.",
+                "the control categories, or in the window of `peak`. Cut them in its `selection`. "
+                "If you may look at them, add --unblind.",
                 at=("reweight",),
             )
     return rows
