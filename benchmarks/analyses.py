@@ -22,8 +22,8 @@ from hepclass.analysis.fit_plan import Case, make_plan
 from hepclass.commands.significance.binned import BinnedFit
 from hepclass.commands.significance.experiments import Experiments
 from hepclass.commands.significance.hypotest import Fitter, Observation
+from hepclass.commands.significance.models import prepare
 from hepclass.commands.significance.sidebands import Sidebands
-from hepclass.commands.significance.work import prepare
 from hepclass.commands.stages import open_analysis
 from hepclass.commands.train.work import train as train_models
 from hepclass.engine.progress import Progress

@@ -17,6 +17,7 @@ from hepclass.analysis.models.scoring import (
     require_effect,
 )
 from hepclass.arrays import Bools, Columns, Floats, Ints, blocks
+from hepclass.config.points import Values
 from hepclass.data.formats.base import Chunk, take
 from hepclass.data.frames import InMemoryTable
 from hepclass.engine.executor import serial_blas, thread_map
@@ -46,6 +47,7 @@ class Classifier:
     model: Model
     sample: str | None = None
     threads: int | None = None
+    default_parameters: Values | None = None
 
     def __repr__(self) -> str:
         return f"<Classifier {self.name!r} ({self.model.type}) of {len(self.features)} features>"
@@ -61,32 +63,52 @@ class Classifier:
         return dict(self.model.recipe.features)
 
     @property
+    def parameters(self) -> dict[str, tuple[float, float]]:
+        """The trained range of each parameter. It is empty unless the model is parametrised."""
+        values = {
+            name: [each[name] for each in self.model.points] for name in self.model.parameters
+        }
+        return {name: (min(own), max(own)) for name, own in values.items()}
+
+    @property
     def columns(self) -> list[str]:
         """The raw columns that `predict` needs."""
         return sorted(Scoring(self.model, self._without_selection, {}).columns)
 
     def predict(
-        self, events: Any, *, rename: Mapping[str, str] | None = None, extra: Columns | None = None
+        self,
+        events: Any,
+        *,
+        parameters: Values | None = None,
+        rename: Mapping[str, str] | None = None,
+        extra: Columns | None = None,
     ) -> Floats:
         """Each event's score in [0, 1], from the fold model that was not trained on it.
 
         Args:
             events: The raw columns as a DataFrame, table or dict, or the features as a 2-D array.
+            parameters: For a parametrised model: the signal to score for, as in {"mX": 600}.
             rename: Nominal column: the varied column to read in its place.
             extra: Beside a 2-D array: the other columns, such as the event id.
 
         Example:
             up = model.predict(events, rename={"Jet_pt": "Jet_pt_up"})
         """
-        return self._evaluate(self._table(events, extra), rename).score
+        return self._evaluate(self._table(events, extra), rename, parameters).score
 
     def log_ratio(
-        self, events: Any, *, rename: Mapping[str, str] | None = None, extra: Columns | None = None
+        self,
+        events: Any,
+        *,
+        parameters: Values | None = None,
+        rename: Mapping[str, str] | None = None,
+        extra: Columns | None = None,
     ) -> Floats:
         """The estimate of log p(x|S) / p(x|B). Decorrelated and `column` models have none.
 
         Args:
             events: The raw columns as a DataFrame, table or dict, or the features as a 2-D array.
+            parameters: For a parametrised model: the signal to score for, as in {"mX": 600}.
             rename: Nominal column: the varied column to read in its place.
             extra: Beside a 2-D array: the other columns, such as the event id.
 
@@ -94,15 +116,21 @@ class Classifier:
             weight = numpy.exp(model.log_ratio(events))
         """
         require_calibrated(self.model)
-        return self._evaluate(self._table(events, extra), rename).log_ratio
+        return self._evaluate(self._table(events, extra), rename, parameters).log_ratio
 
     def class_scores(
-        self, events: Any, *, rename: Mapping[str, str] | None = None, extra: Columns | None = None
+        self,
+        events: Any,
+        *,
+        parameters: Values | None = None,
+        rename: Mapping[str, str] | None = None,
+        extra: Columns | None = None,
     ) -> dict[str, Floats]:
         """For a multiclass model: the probability of each class by name, for equal priors.
 
         Args:
             events: The raw columns as a DataFrame, table or dict, or the features as a 2-D array.
+            parameters: For a parametrised model: the signal to score for, as in {"mX": 600}.
             rename: Nominal column: the varied column to read in its place.
             extra: Beside a 2-D array: the other columns, such as the event id.
 
@@ -111,7 +139,8 @@ class Classifier:
         """
         if not self.model.classes:
             raise InputError(f"the model {self.name!r} was not trained on several classes.")
-        scores = self._evaluate(self._table(events, extra), rename, classes=True).class_scores
+        table = self._table(events, extra)
+        scores = self._evaluate(table, rename, parameters, classes=True).class_scores
         return dict(zip(self.model.classes, scores.T, strict=True))
 
     def folds(self, events: Any, *, extra: Columns | None = None) -> Ints:
@@ -141,7 +170,8 @@ class Classifier:
         Example:
             scores = model.predict(events)[model.selected(events)]
         """
-        return self._evaluate(self._table(events, extra), rename, selection=True).selected
+        anywhere = next(iter(self.model.points), None)
+        return self._evaluate(self._table(events, extra), rename, anywhere, selection=True).selected
 
     @cached_property
     def _without_selection(self) -> CompiledRecipe:
@@ -167,12 +197,15 @@ class Classifier:
         self,
         frame: InMemoryTable,
         rename: Mapping[str, str] | None,
+        parameters: Values | None,
         *,
         classes: bool = False,
         selection: bool = False,
     ) -> ModelOutputs:
         recipe = self._with_selection if selection else self._without_selection
-        scoring = Scoring(self.model, recipe, rename or {})
+        scoring = Scoring(
+            self.model.at(parameters or self.default_parameters or {}), recipe, rename or {}
+        )
         # The selection's columns are optional. With them, a bad event that fails it gets NaN.
         selecting = replace(scoring, recipe=self._as_stored)
         require_effect(scoring.rename, [scoring, selecting])
@@ -219,13 +252,18 @@ def _named_columns(matrix: np.ndarray, extra: Columns, recipe: CompiledRecipe) -
 
 
 def load(
-    path: str | PathLike[str], *, sample: str | None = None, threads: int | None = None
+    path: str | PathLike[str],
+    *,
+    sample: str | None = None,
+    parameters: Values | None = None,
+    threads: int | None = None,
 ) -> Classifier:
     """Read a trained model. Raises `InputError` if the file is absent or damaged.
 
     Args:
         path: A `.hepclass` file, from `models/` in an output folder.
         sample: Use this sample's own aliases and selection. Default: the common ones.
+        parameters: For a parametrised model: the values for calls that give none.
         threads: Threads for scoring. Default: what the machine or the batch job allows.
 
     Example:
@@ -236,7 +274,9 @@ def load(
     model = load_model(Path(path).expanduser())
     if sample is not None:
         recipe_for(model, sample)
-    return Classifier(model, sample, threads)
+    if parameters:
+        model.at(parameters)
+    return Classifier(model, sample, threads, parameters)
 
 
 def run(

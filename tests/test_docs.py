@@ -64,7 +64,9 @@ def test_configs_are_valid(schema, tmp_path, page):
         "  samples: {s: {role: signal, files: s}, b: {role: background, files: b}}"
     )
     for block in blocks(page, "yaml"):
-        (tmp_path / "shown.yaml").write_text(f"extends: base.yaml\n{block}")
+        # The base's signal has no parameters, so a scan stands alone.
+        start = "" if "parameters: {" in block else "extends: base.yaml\n"
+        (tmp_path / "shown.yaml").write_text(start + block)
         assert load_config(tmp_path / "shown.yaml").config.features
         schema.validate(yaml.safe_load(block))
 

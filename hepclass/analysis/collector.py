@@ -18,6 +18,7 @@ from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.identities import Identities
 from hepclass.analysis.models.class_scores import key_of
 from hepclass.analysis.models.status import blinding_models
+from hepclass.analysis.scan import read_sample
 from hepclass.analysis.scored import (
     ScoredChunk,
     categories_of,
@@ -33,7 +34,7 @@ from hepclass.config.systematics import Variation
 from hepclass.data.duplicates import exact_identity
 from hepclass.data.events import model_inputs
 from hepclass.data.selected import Selected
-from hepclass.data.selection import rows_of, stream_sample, varied_sources
+from hepclass.data.selection import rows_of, varied_sources
 from hepclass.data.stretches import Stretch
 from hepclass.errors import InputError, blaming
 from hepclass.folds import mix
@@ -203,11 +204,11 @@ class Collector:
     ) -> Iterator[Selected]:
         """A signal or background sample, row for row as in `nominal`, without scores."""
         analysis, recipe = self.analysis, self.analysis.split.recipes[sample]
-        chunks = stream_sample(
+        chunks = read_sample(
+            analysis,
             analysis.config.data,
             sample,
             recipe if variables else recipe.restricted((), ()),
-            analysis.executor,
             scale=analysis.split.scale(sample),
             extra=extra,
         )

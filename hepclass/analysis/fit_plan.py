@@ -1,7 +1,7 @@
 """The `significance` settings, checked against the samples and spectators that they name."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -117,7 +117,8 @@ class FitPlan:
         return [by_row[row] for row in range(len(processes.names))]
 
 
-def make_plan(analysis: Analysis) -> FitPlan:
+def make_plan(analysis: Analysis, of_scan: Sequence[NuisanceParameter] | None = None) -> FitPlan:
+    """A point takes its nuisance parameters from those of the whole scan."""
     config = analysis.config
     settings = config.significance
     samples = {name: each for name, each in config.data.samples.items() if each.role != "data"}
@@ -141,11 +142,16 @@ def make_plan(analysis: Analysis) -> FitPlan:
             message = f"{name!r} is not among the `from_data` samples.{nearest(name, known)}"
             raise InputError(message, at=("significance", "checked_transfers"))
     recipe = analysis.split.recipe
-    finder = VariationFinder(analysis, identities.tables)
+    if of_scan is None:
+        finder = VariationFinder(analysis, identities.tables)
+        parameters = nuisance_parameters(settings.systematics, samples, categories.settings, finder)
+    else:
+        hit = ((each, [name for name in each.samples if name in samples]) for each in of_scan)
+        parameters = [each.part(each.name, own, each.categories) for each, own in hit if own]
     plan = FitPlan(
         settings=settings,
         samples=samples,
-        parameters=nuisance_parameters(settings.systematics, samples, categories.settings, finder),
+        parameters=parameters,
         identities=identities,
         categories=categories,
         binnings=_binnings(

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hepclass.analysis.context import Analysis
+from hepclass.analysis.scan import read_sample
 from hepclass.analysis.tables import SampleTables
 from hepclass.config.fakes import Subtraction
 from hepclass.config.systematics import Variation
 from hepclass.data.bookkeeping import EVENT, RUN, plain_name
 from hepclass.data.formats.base import Reader
 from hepclass.data.selected import Selected
-from hepclass.data.selection import stream_sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +83,11 @@ class Identities:
             if self.known(sample) and self.has(sample, recipe.compile().selection_columns):
                 yield from filter(
                     len,
-                    stream_sample(
+                    read_sample(
+                        analysis,
                         unweighted,
                         sample,
                         recipe,
-                        analysis.executor,
                         scale=1.0,
                         variation=variation and variation.model_copy(update={"weight": None}),
                         extra=self.columns(sample),

@@ -10,6 +10,7 @@ from hepclass.config.tree_models import XGBoostSettings
 from hepclass.errors import InputError
 from hepclass.learners.fit import FitOptions
 from hepclass.learners.memory import working_bytes
+from hepclass.learners.parameters import count_pairs
 
 _BYTES_PER_EVENT = 24  # Weight, identity, fold and flags
 # Folds run side by side only while the peak stays below this multiple of the feature matrix,
@@ -28,6 +29,8 @@ class MemoryPlan(NamedTuple):
 def plan_fits(analysis: Analysis, names: Sequence[str], n_features: int) -> MemoryPlan:
     """How to fit these models with `n_features` loaded. Refuses one that cannot fit in memory."""
     n = simulated_count(analysis)
+    background = sum(s.events for s in analysis.split.samples.values() if s.role == "background")
+    rows = n + background * (count_pairs(background, len(analysis.config.data.points)) - 1)
     matrix = 4 * n * n_features
     loaded = matrix + _BYTES_PER_EVENT * n
     allowed = analysis.executor.task_memory() or analysis.memory
@@ -35,7 +38,7 @@ def plan_fits(analysis: Analysis, names: Sequence[str], n_features: int) -> Memo
     plan = MemoryPlan(analysis.executor.threads, on_disk=False)
     for name in names:
         settings = analysis.config.models[name]
-        working = max(1, working_bytes(settings, n, len(model_features(analysis, name))))
+        working = max(1, working_bytes(settings, rows, len(model_features(analysis, name))))
         if loaded + working <= available:
             ceiling = min(available, _MATRIX_MULTIPLE * matrix + _NEGLIGIBLE_BYTES)
             plan = plan._replace(width=max(1, min(plan.width, int((ceiling - loaded) / working))))

@@ -1,6 +1,8 @@
 """Events read afresh from the inputs, scored by each model and put into categories."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from hepclass.analysis.categories import Assigned, Categories
@@ -9,6 +11,7 @@ from hepclass.analysis.models.class_scores import class_scores_of, used_class_sc
 from hepclass.analysis.models.scores import score_rows
 from hepclass.analysis.models.status import blinding_models
 from hepclass.analysis.models.trained import load_model
+from hepclass.analysis.scan import PointAnalysis, read_sample
 from hepclass.analysis.subsets import Subset
 from hepclass.arrays import Columns, Floats, Ints
 from hepclass.config.models import ColumnSettings
@@ -16,7 +19,6 @@ from hepclass.config.schema import COLUMN_SCORE_PREFIX
 from hepclass.config.systematics import Variation
 from hepclass.data.events import Events, model_inputs
 from hepclass.data.selected import Selected
-from hepclass.data.selection import stream_sample
 from hepclass.errors import InputError, blaming, nearest
 from hepclass.predictors.model import Model
 
@@ -46,7 +48,13 @@ def scoring_models(analysis: Analysis) -> dict[str, Model]:
     """The chosen models, and any others that have a say in which rows are blind."""
     names = dict.fromkeys([*analysis.model_names, *blinding_models(analysis)])
     require_class_scores(analysis)
-    return {name: load_model(analysis, name) for name in names}
+    models = {name: load_model(analysis, name) for name in names}
+    if isinstance(analysis, PointAnalysis):  # A row is blind if it is so at any point.
+        for name, point in product(blinding_models(analysis), analysis.scan):
+            if point != analysis.point:
+                key = f"{name} at {point.label}"
+                models[key] = replace(load_model(analysis, name, point), name=key)
+    return models
 
 
 def require_class_scores(analysis: Analysis) -> None:
@@ -102,11 +110,11 @@ def scored_chunks(
     data = analysis.config.data
     if not deduplicate:
         data = data.with_sample(sample, deduplicate=False)
-    chunks = stream_sample(
+    chunks = read_sample(
+        analysis,
         data,
         sample,
         recipe,
-        analysis.executor,
         scale=analysis.split.scale(sample),
         variation=variation,
         extra=sorted(categories.columns.union(extra)),

@@ -40,13 +40,16 @@ def simulated_events(
     borrowed = [name for name in features or () if name not in analysis.split.recipe.features]
     spectators = None if spectators is None else [*spectators, *borrowed]
     load = partial(_load, analysis.output, analysis.store, analysis.split_fingerprint)
-    return Lazy(partial(load, features, borrowed, spectators, on_disk))
+    return Lazy(
+        partial(load, list(analysis.split.samples), features, borrowed, spectators, on_disk)
+    )
 
 
 def _load(
     output: OutputFolder,
     store: Path,
     fingerprint: str,
+    samples: Sequence[str],
     features: Sequence[str] | None,
     borrowed: Sequence[str],
     spectators: Sequence[str] | None,
@@ -54,7 +57,9 @@ def _load(
 ) -> Events:
     folder = output.path(STATE) if on_disk else None
     stored = features and [name for name in features if name not in borrowed]
-    events = load_events(store, features=stored, spectators=spectators, on_disk=folder)
+    events = load_events(
+        store, features=stored, spectators=spectators, on_disk=folder, samples=samples
+    )
     output.require_unchanged("split", fingerprint)
     return events.with_features(features) if features else events
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -13,12 +13,14 @@ from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.models.class_scores import key_of
 from hepclass.analysis.models.scores import score_rows
 from hepclass.analysis.models.trained import load_scores
+from hepclass.analysis.scan import spool_folder
 from hepclass.analysis.scored import class_scores_by_key
 from hepclass.analysis.simulated import part_scales, simulated_count, simulated_events
 from hepclass.arrays import Floats, Ints, Matrix
 from hepclass.data.arrow import from_arrow
 from hepclass.data.events import Events, MatrixView
 from hepclass.data.sources import table_names
+from hepclass.data.spool import spooled_stretches
 from hepclass.data.store import origin
 from hepclass.data.stretches import Stretch, stretches
 from hepclass.predictors.model import Model
@@ -76,29 +78,33 @@ class StoredRows:
         return matrix if isinstance(self._kept, slice) else MatrixView(matrix, rows=self._kept)
 
     def scores(self, models: Mapping[str, Model]) -> dict[str, Floats]:
-        if not self.three_way:
-            return {name: load_scores(self.analysis, name) for name in models}
-        tested, found = self.events.fold == TEST, {}
-        everything = simulated_events(self.analysis, None, None).get()
-        rest = everything.take(np.asarray(self._kept)[~tested])
+        """Those that `train` did not store, as at the other points of a scan, are computed."""
+        analysis, found = self.analysis, {}
+        everything = simulated_events(analysis, None, None)
+        tested = analysis.split.recipe.rule.tested(self.events.fold)
         for name, model in models.items():
-            variables = (rest.features, rest.feature_names, rest.fold, rest.spectators)
-            found[name] = np.empty(len(tested))
-            found[name][~tested] = score_rows(self.analysis, model, *variables)
-            found[name][tested] = load_scores(self.analysis, name)
+            found[name], lacking = np.empty(len(tested)), np.ones(len(tested), dtype=bool)
+            if name in analysis.config.models:
+                found[name][tested], lacking = load_scores(analysis, name), ~tested
+            if lacking.any():
+                rest = everything.get().take(np.arange(len(self._whole))[self._kept][lacking])
+                variables = (rest.features, rest.feature_names, rest.fold, rest.spectators)
+                found[name][lacking] = score_rows(analysis, model, *variables)
         return found
 
     def class_scores(self, models: Mapping[str, Model]) -> dict[str, Floats]:
         """Those that the categories or the fit use, by key."""
         analysis, names = self.analysis, self.plan.categories.class_scores
-        if names and self.three_way:
-            events = simulated_events(analysis, None, None).get().take(np.asarray(self._kept))
+        if names and (self.three_way or models.keys() - analysis.config.models.keys()):
+            events = simulated_events(analysis, None, None).get()
+            events = events.take(np.arange(len(events))[self._kept])
             return class_scores_by_key(analysis, models, names, events)
         return {key_of(m, name): load_scores(analysis, m, name) for m in models for name in names}
 
     @cached_property
     def _origin(self) -> tuple[Ints, dict[str, list[slice]]]:
-        table, sources = origin(self.analysis.store), self.plan.identities.tables.sources
+        table = origin(self.analysis.store, self.plan.samples)
+        sources = self.plan.identities.tables.sources
         indices = {
             name: {n: i for i, n in enumerate(table_names(sources[name]))} for name in sources
         }
@@ -130,6 +136,16 @@ class StoredRows:
         self, sample: str, needs: Sequence[frozenset[str]], optional: frozenset[str]
     ) -> Iterator[tuple[Stretch, slice]]:
         """The stretches of the sample's tables, each with its rows."""
+        read, tables = partial(self._read, sample, needs, optional), self.rows_by_table(sample)
+        folder = spool_folder(self.analysis, sample, [*map(sorted, needs)], sorted(optional))
+        for stretch in spooled_stretches(folder, read, needs) if folder else read():
+            rows = tables[stretch.index]
+            ends = rows.start + np.searchsorted(self.entry[rows], [stretch.start, stretch.stop])
+            yield stretch, slice(*ends.tolist())
+
+    def _read(
+        self, sample: str, needs: Sequence[frozenset[str]], optional: frozenset[str]
+    ) -> Iterator[Stretch]:
         readers, remote = self.plan.identities.tables.readers(sample), self.analysis.executor.remote
         for index, (reader, rows) in enumerate(
             zip(readers, self.rows_by_table(sample), strict=True)
@@ -137,6 +153,4 @@ class StoredRows:
             entry = self.entry[rows]
             if len(entry) and reader.format != "text" and entry[-1] >= reader.entries:
                 self.analysis.input_state.require_unchanged()
-            for stretch in stretches(index, reader, needs, optional, remote=remote):
-                ends = rows.start + np.searchsorted(entry, [stretch.start, stretch.stop])
-                yield stretch, slice(*ends.tolist())
+            yield from stretches(index, reader, needs, optional, remote=remote)

@@ -12,6 +12,7 @@ import typer
 
 from hepclass.engine.progress import Progress
 from hepclass.engine.resources import default_threads, parse_memory, start_pools_with
+from hepclass.errors import InputError
 from hepclass.files import naming_a_full_disk, to_json
 
 if TYPE_CHECKING:
@@ -31,6 +32,24 @@ NoPlotsOption = Annotated[bool, typer.Option("--no-plots", help="Draw no plots."
 ToysOption = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Check p with this many pseudo-experiments.")
 ]
+ParameterOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="For a parametrised model: the signal to score for."),
+]
+
+
+def parameter_values(pairs: Sequence[str] | None) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for pair in (each for listed in pairs or () for each in listed.split(",")):
+        name, _, text = (part.strip() for part in pair.partition("="))
+        try:
+            value = float(text)
+        except ValueError:
+            raise InputError(f"--parameter {pair!r} is not of the form NAME=NUMBER.") from None
+        if name in values:
+            raise InputError(f"--parameter sets {name!r} twice. Give one point at a time.")
+        values[name] = value
+    return values
 
 
 def output_option(metavar: str, text: str) -> Any:

@@ -21,6 +21,7 @@ from hepclass.config.base import (
     invalid_setting,
     text_stands_for,
 )
+from hepclass.config.points import Point, label_of, outside
 
 Role = Literal["signal", "background", "data"]
 _Sentinels = OneOrMore[Annotated[float, Field(allow_inf_nan=True)]]
@@ -151,6 +152,12 @@ class FileSettings(Settings):
         return None if value is None else delimiter_of(value)
 
 
+def _parameter_name(name: str) -> str:
+    if not (name.isascii() and name.isidentifier()):
+        raise ValueError(f"{name!r}: start with a letter, and use only letters, digits and _")
+    return name
+
+
 class SampleSettings(FileSettings):
     """One simulated process, or collision data."""
 
@@ -182,6 +189,10 @@ class SampleSettings(FileSettings):
     """The process that this sample is shown as, in tables, plots and systematics."""
     class_name: str | None = Field(default=None, alias="class")
     """The sample's class in multiclass training."""
+    parameters: Annotated[
+        dict[Annotated[str, AfterValidator(_parameter_name)], float], Field(max_length=2)
+    ] = {}
+    """A signal's place in a scan, such as `{mX: 600}`. The models then take these as inputs."""
     from_data: bool = False
     """Sideband or sWeighted data used as a class: the common weight is not applied."""
     invert: OneOrMore[ExpressionText] = []
@@ -261,6 +272,23 @@ class DataSettings(FileSettings):
         samples = self.samples.values()
         return any(s.from_data for s in samples) and any(s.role == "data" for s in samples)
 
+    @property
+    def points(self) -> list[Point]:
+        """The hypotheses of a scan, in the order of their parameters; none if it is no scan."""
+        signals = {name: own for name, own in self.samples.items() if own.parameters}
+        order = list(next(iter(signals.values())).parameters) if signals else []
+        members: dict[str, list[str]] = {}
+        for name, own in signals.items():
+            members.setdefault(label_of({k: own.parameters[k] for k in order}), []).append(name)
+        points = []
+        for label, names in members.items():
+            group = signals[names[0]].group or names[0]
+            alone = names == [name for name, own in signals.items() if (own.group or name) == group]
+            title = group if alone else names[0] if len(names) == 1 else label
+            values = {key: signals[names[0]].parameters[key] for key in order}
+            points.append(Point(title, values, names, any(signals[n].train for n in names)))
+        return sorted(points, key=lambda point: list(point.values.values()))
+
     def with_sample(self, name: str, **changes: object) -> Self:
         """The same settings, with some of one sample's replaced."""
         changed = self.samples[name].model_copy(update=changes)
@@ -312,4 +340,28 @@ class DataSettings(FileSettings):
         for role in ("signal", "background"):
             if not any(s.role == role and s.train for s in self.samples.values()):
                 raise invalid_setting(f"no sample to train on has the role {role!r}.", "samples")
+        return self
+
+    @model_validator(mode="after")
+    def _parameters_agree(self) -> Self:
+        first = next((name for name, own in self.samples.items() if own.parameters), None)
+        if first is None:
+            return self
+        names = self.samples[first].parameters.keys()
+        for name, own in self.samples.items():
+            if own.role != "signal" and own.parameters:
+                message = "only a signal has `parameters`. The others are scored at every point."
+                raise invalid_setting(message, "samples", name, "parameters")
+            if own.role == "signal" and own.parameters.keys() != names:
+                message = (
+                    f"all signals of a scan need the same `parameters`: {first!r} has "
+                    f"{', '.join(names)}, but {name!r} has {', '.join(own.parameters) or 'none'}."
+                )
+                raise invalid_setting(message, "samples", name)
+        points = self.points
+        trained = [point.values for point in points if point.trained]
+        for point in points:
+            if not point.trained and (problem := outside(point.values, trained)):
+                message = f"{problem}. A model can only interpolate: train on this sample too."
+                raise invalid_setting(message, "samples", point.samples[0], "train")
         return self

@@ -97,6 +97,25 @@ class Config(Settings):
         return self
 
     @model_validator(mode="after")
+    def _check_scan(self) -> Self:
+        if not self.data.points:
+            return self
+        if self.peak:
+            raise invalid_setting("`peak` cannot scan `parameters`: fit each mass alone.", "peak")
+        if "signals" in self.significance.model_fields_set and self.significance.signals == "sum":
+            message = "signals with `parameters` are tested one point at a time: remove `signals`."
+            raise invalid_setting(message, "significance", "signals")
+        for name, model in self.models.items():
+            for key in ("decorrelate", "per_bin"):
+                if getattr(model, key):
+                    message = (
+                        f"a parametrised model cannot have `{key}`. Remove it, or remove the "
+                        "samples' `parameters` and write `signals: each` under `significance`."
+                    )
+                    raise invalid_setting(message, "models", name, key)
+        return self
+
+    @model_validator(mode="after")
     def _check_models(self) -> Self:
         seen: dict[str, str] = {}
         for name, model in self.models.items():

@@ -54,7 +54,7 @@ class SignificanceSettings(Settings):
     """The counting experiment and the binned likelihood fit."""
 
     signals: Literal["sum", "each"] = "sum"
-    """`each` adds a result for every signal sample or group on its own, as in a mass scan."""
+    """`each` adds a result for every signal sample or group on its own. See also `parameters`."""
     discriminant: Literal["auto", "score"] = "auto"
     """What the signal regions are binned in. `auto` learns a layer on top of the score, and bins,
     that give the smallest error with the declared systematics."""

@@ -1,7 +1,7 @@
 """The event store: one Parquet file that pandas opens, and that loads one row group at a time."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -168,11 +168,14 @@ def _joined(parts: Sequence[RowGroup]) -> RowGroup:
 class _Part:
     """The simulated or the collision events of an open store."""
 
-    def __init__(self, file: pq.ParquetFile, *, collision: bool) -> None:
+    def __init__(
+        self, file: pq.ParquetFile, *, collision: bool, only: Collection[str] | None
+    ) -> None:
         self.file = file
         self.contents = _Contents.model_validate_json(file.metadata.metadata[_KEY.encode()])
         everyone = self.contents.samples
-        self.samples = tuple(info for info in everyone if (info.role == "data") == collision)
+        kind = (info for info in everyone if (info.role == "data") == collision)
+        self.samples = tuple(info for info in kind if only is None or info.name in only)
         self.groups = {
             group: self.samples.index(everyone[sample])
             for group, sample in enumerate(self.contents.row_groups)
@@ -217,14 +220,15 @@ def load_events(
     features: Sequence[str] | None = None,
     spectators: Sequence[str] | None = None,
     on_disk: Path | None = None,
+    samples: Collection[str] | None = None,
 ) -> Events:
     """The simulated events, or the collision events; `samples` lists only those of that kind.
 
-    `features` and `spectators` default to all. With the folder `on_disk`, the features go to a
-    temporary file there.
+    `features`, `spectators` and `samples` default to all. With the folder `on_disk`, the features
+    go to a temporary file there.
     """
     with pq.ParquetFile(path, pre_buffer=False) as file:
-        part = _Part(file, collision=collision)
+        part = _Part(file, collision=collision, only=samples)
         stored = part.contents.spectators
         wanted = {name: stored[name] for name in (stored if spectators is None else spectators)}
         names = tuple(part.contents.features if features is None else features)
@@ -242,7 +246,8 @@ def load_events(
     return events
 
 
-def origin(path: Path) -> pa.Table:
+def origin(path: Path, samples: Collection[str] | None = None) -> pa.Table:
     """`sample`, `file` and `entry` of the simulated events, in the order of `load_events`."""
     with pq.ParquetFile(path, pre_buffer=False) as file:
-        return pa.concat_tables(table for _, table in _Part(file, collision=False).tables(_ORIGIN))
+        part = _Part(file, collision=False, only=samples)
+        return pa.concat_tables(table for _, table in part.tables(_ORIGIN))

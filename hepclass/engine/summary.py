@@ -3,7 +3,13 @@
 import math
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
 # A float that may be NaN in memory, and is null in JSON.
 NullableFloat = Annotated[
@@ -15,6 +21,14 @@ class Result(BaseModel):
     """An immutable part of a summary."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Sparse(Result):
+    """A result without keys for what was not looked at, so a blind one names no observation."""
+
+    @model_serializer(mode="wrap")
+    def _without_absent(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialize(self).items() if vars(self)[key] is not None}
 
 
 class Provenance(Result):

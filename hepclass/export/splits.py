@@ -3,7 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from math import inf
+from functools import lru_cache
+from math import inf, isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,20 @@ class Split(NamedTuple):
         return self._replace(cuts=tuple(sorted(set(self.cuts) ^ {value, above})))
 
 
+@lru_cache(maxsize=2**14)
+def _unscaled(cut: float, mean: float, scale: float) -> float:
+    """The least x for which (x − mean) / scale ≥ cut, with every step rounded to float32."""
+    if (mean, scale) == (0, 1) or not isfinite(cut):
+        return cut
+    guess, margin = cut * scale + mean, 1e-5 * (abs(cut * scale) + abs(mean)) + TINY
+    low, high = (np.float32(np.clip(guess + each, LOWEST, -LOWEST)) for each in (-margin, margin))
+    with np.errstate(over="ignore"):
+        while low < (middle := low / 2 + high / 2) < high:
+            passes = (middle - np.float32(mean)) / np.float32(scale) >= np.float32(cut)
+            low, high = (low, middle) if passes else (middle, high)
+    return float(high)
+
+
 def _before(step: Step, split: Split) -> Split:
     """The split on a step's input that is equivalent to `split` on its output."""
     at = split.feature
@@ -49,6 +64,13 @@ def _before(step: Step, split: Split) -> Split:
         case steps.Impute():
             flagged = int(step.flagged[at - step.n_inputs])
             return Split(flagged, (), split.goes_left(0), split.goes_left(1))
+        case steps.Standardise():
+            scaling = float(step.mean[at]), float(step.scale[at])
+            return split._replace(cuts=tuple(_unscaled(cut, *scaling) for cut in split.cuts))
+        case steps.Polynomial() if step.terms.shape[1] == 1:
+            if (column := int(step.terms[at, 0])) >= 0:
+                return split._replace(feature=column)
+            return Split(0, (), split.goes_left(1), split.goes_left(1))
         case steps.OneHot():
             indicator = at - (step.n_outputs - len(step.columns))
             if indicator < 0:

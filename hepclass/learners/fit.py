@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hepclass.arrays import Ints
-from hepclass.config.model_base import DecorrelateSettings
+from hepclass.config.model_base import DecorrelateSettings, matching
 from hepclass.config.models import ColumnSettings, ModelSettings, TrainedSettings
 from hepclass.data.events import Events
 from hepclass.errors import InputError
 from hepclass.learners.calibration import Affine, calibrate, expected_map
 from hepclass.learners.decorrelation import decorrelated
+from hepclass.learners.parameters import count_parameters, paired
 from hepclass.learners.per_bin import binned, fit_per_bin
 from hepclass.learners.planing import planed
 from hepclass.learners.record import FitRecord
@@ -98,9 +99,15 @@ def _fit(
     classes = classes_of(events.samples, multiclass=is_multiclass(settings))
     if plane_in and len(classes.names) == 2:  # Class scores must stay probabilities.
         events = planed(events, plane_in, train_rows, validation_rows)
+    scan, balance = None, options.balance
+    if count_parameters(events):
+        known = events.feature_names
+        labels = [known.index(name) for name in matching(settings.categorical, known)]
+        scan, balance = paired(events, train_rows, validation_rows, labels), "classes"
+        events, train_rows, validation_rows = scan.events, scan.train, scan.validation
     task = Task(
-        train=training_part(events, train_rows, classes, options.balance),
-        validation=validation_part(events, validation_rows, classes, options.balance),
+        train=training_part(events, train_rows, classes, balance),
+        validation=validation_part(events, validation_rows, classes, balance),
         names=events.feature_names,
         signal_classes=classes.signal,
         identity=events.identity,
@@ -119,7 +126,9 @@ def _fit(
     else:
         learnt = learn(settings, task)
     _require_varying(learnt.predictor, task, settings.type)
-    scorer = _calibrated(learnt, task, events)
+    scorer, held_out = _calibrated(learnt, task, events)
+    if scan:
+        scorer = scan.scorer(scorer, held_out)
     notes = []
     if not len(task.validation) and not learnt.record.refitted:
         notes.append(
@@ -152,7 +161,8 @@ def _physics_part(part: Part, task: Task, events: Events) -> Part:
     return replace(part, label=signal, weight=(weight / scale).astype(np.float32))
 
 
-def _calibrated(learnt: Learnt, task: Task, events: Events) -> FoldScorer:
+def _calibrated(learnt: Learnt, task: Task, events: Events) -> tuple[FoldScorer, HeldOut]:
+    """With the events that it was calibrated on, and the predictor's margins for them."""
     enough = task.validation.thinned(_MOST_CALIBRATION_EVENTS, task.random("calibration"))
     held_out = learnt.held_out_on(replace(task, validation=enough))
     predictor, expected = learnt.predictor, expected_map(learnt, task)
@@ -161,8 +171,9 @@ def _calibrated(learnt: Learnt, task: Task, events: Events) -> FoldScorer:
         predictor = _mixture(predictor, by_class, task, events)
         held_out = HeldOut(held_out.part, predictor.mixed(held_out.margins))
         expected = Affine(1.0, np.zeros(1))
-    fitted = calibrate(held_out.margins, _physics_part(held_out.part, task, events), expected)
-    return FoldScorer(predictor, fitted.slope, float(fitted.intercepts[0]))
+    held_out = held_out._replace(part=_physics_part(held_out.part, task, events))
+    fitted = calibrate(held_out.margins, held_out.part, expected)
+    return FoldScorer(predictor, fitted.slope, float(fitted.intercepts[0])), held_out
 
 
 def _mixture(predictor: Predictor, fitted: Affine, task: Task, events: Events) -> Mixture:

@@ -24,6 +24,7 @@ from hepclass.predictors.discriminant import Correction, Discriminant
 from hepclass.predictors.kernel_machine import KernelMachine
 from hepclass.predictors.neighbours import Neighbours
 from hepclass.predictors.network import Layer, Network
+from hepclass.predictors.parametrised import Parametrised
 from hepclass.predictors.scorer import FoldScorer
 from hepclass.predictors.trees import Trees
 
@@ -44,6 +45,7 @@ KINDS: Mapping[str, Any] = {
     "blend": composite.Blend,
     "mixture": composite.Mixture,
     "per_bin": composite.PerBin,
+    "parametrised": Parametrised,
     "discriminant": Discriminant,
     "correction": Correction,
     "select": steps.Select,

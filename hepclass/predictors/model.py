@@ -1,15 +1,19 @@
 """A trained model: one scorer per fold, and the recipe that sends each event to the right one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hepclass.arrays import Floats, Floats32, Ints, Matrix, blocks
+from hepclass.config.points import Values, label_of, outside
 from hepclass.engine.executor import thread_map
+from hepclass.errors import InputError, nearest
+from hepclass.files import digest
 from hepclass.predictors.base import require
 from hepclass.predictors.composite import Mixture, PerBin
 from hepclass.predictors.discriminant import Discriminant
+from hepclass.predictors.parametrised import Parametrised
 from hepclass.predictors.scorer import FoldScorer
 from hepclass.recipe import Recipe
 
@@ -27,6 +31,7 @@ class Model:
 
     `spectators` are the decorrelation's variables or, without `folds`, the score itself.
     `sample_recipes` holds each sample's recipe, with its own aliases and selection.
+    A model with `parameters` scores events once it is fixed `at` their values.
     """
 
     name: str
@@ -37,12 +42,16 @@ class Model:
     spectators: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     fingerprint: str = ""
+    parameters: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require(len(self.folds) in (0, self.recipe.rule.n_models), "some folds are missing")
+        counts = {each.points.shape[1] for each in self._parametrised} or {0}
+        require(counts == {len(self.parameters)}, "the scorers do not fit the parameters")
+        inputs = len(self.recipe.features) + len(self.parameters)
         for recipe in (self.recipe, *self.sample_recipes.values()):
             require(
-                all(fold.predictor.n_inputs == len(recipe.features) for fold in self.folds)
+                all(fold.predictor.n_inputs == inputs for fold in self.folds)
                 and list(recipe.features) == list(self.recipe.features)
                 and (recipe.rule, recipe.offsets) == (self.recipe.rule, self.recipe.offsets),
                 "the scorers do not fit the recipe",
@@ -53,6 +62,41 @@ class Model:
         require(
             all(fold.n_classes == len(self.classes) for fold in self.folds),
             "the scorers do not fit the classes",
+        )
+
+    @property
+    def _parametrised(self) -> list[Parametrised]:
+        return [fold.predictor for fold in self.folds if isinstance(fold.predictor, Parametrised)]
+
+    @property
+    def points(self) -> list[Values]:
+        """The values of the parameters that it was trained at."""
+        rows = {tuple(row) for each in self._parametrised for row in each.points.tolist()}
+        return [dict(zip(self.parameters, row, strict=True)) for row in sorted(rows)]
+
+    def at(self, values: Values) -> "Model":
+        """The ordinary model for one hypothesis. Each parameter needs a value that was covered."""
+        for name in values:
+            if name not in self.parameters:
+                hint = nearest(name, self.parameters)
+                raise InputError(f"the model {self.name!r} has no parameter {name!r}.{hint}")
+        if not self.parameters:
+            return self
+        if lacking := [name for name in self.parameters if name not in values]:
+            name, example = lacking[0], self.points[len(self.points) // 2][lacking[0]]
+            raise InputError(
+                f"the model {self.name!r} needs a value of {name!r}, such as --parameter "
+                f"{name}={example:.7g} (in Python, parameters={{{name!r}: {example:.7g}}})."
+            )
+        values = {name: float(values[name]) for name in self.parameters}
+        if problem := outside(values, self.points):
+            raise InputError(f"the model {self.name!r} cannot extrapolate: {problem}.")
+        folds = (each.at(np.array(list(values.values()))) for each in self._parametrised)
+        return replace(
+            self,
+            folds=tuple(FoldScorer(*each) for each in folds),
+            parameters=(),
+            fingerprint=digest([self.fingerprint, label_of(values)]),
         )
 
     @property

@@ -29,6 +29,7 @@ class _Header(Settings):
     classes: tuple[str, ...]
     recipe: Recipe
     sample_recipes: dict[str, Recipe]
+    parameters: tuple[str, ...] = ()
 
 
 def save_model(
@@ -58,6 +59,8 @@ def save_model(
     }
     if not model.recipe.offsets:  # Release 0.1.0 can then read the file.
         del stored["recipe"]["offsets"]
+    if not model.parameters:
+        del stored["parameters"]
     contents = {
         function.checksum: function.content
         for recipe in (model.recipe, *model.sample_recipes.values())
@@ -83,9 +86,10 @@ def load_model(path: Path) -> Model:
 
 
 def load_probes(path: Path) -> tuple[Floats32, Floats]:
-    """The features and the spectator of the probe events."""
+    """The features, without any parameters, and the spectator of the probe events."""
     with open_archive(path) as archive:
-        return _read_probes(archive)
+        features, spectator = _read_probes(archive)
+        return features[:, : len(archive.index["model"]["recipe"]["features"])].copy(), spectator
 
 
 def save_scorer(scorer: FoldScorer, path: Path) -> None:

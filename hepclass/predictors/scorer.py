@@ -8,6 +8,7 @@ from hepclass.arrays import Floats, Matrix
 from hepclass.predictors.base import Predictor, require
 from hepclass.predictors.composite import Mixture
 from hepclass.predictors.decorrelation import Decorrelation, GridDecorrelation
+from hepclass.predictors.parametrised import Parametrised
 
 
 def sigmoid(margin: Floats) -> Floats:
@@ -42,7 +43,9 @@ class FoldScorer:
     @property
     def n_classes(self) -> int:
         """How many class scores there are: none unless the predictor is multiclass."""
-        return len(self.predictor.signal) if isinstance(self.predictor, Mixture) else 0
+        inner = self.predictor
+        inner = inner.predictor if isinstance(inner, Parametrised) else inner
+        return len(inner.signal) if isinstance(inner, Mixture) else 0
 
     @property
     def n_spectators(self) -> int:

@@ -164,8 +164,43 @@ class HeatMap:
     kind: Literal["heat_map"] = "heat_map"
 
 
+@dataclass(frozen=True)
+class Surface:
+    """Values at scattered points, interpolated in colour. `label` names the colour bar."""
+
+    x: Numbers
+    y: Numbers
+    values: Numbers
+    _: KW_ONLY
+    label: str = ""
+    log: bool = False
+    kind: Literal["surface"] = "surface"
+
+
+@dataclass(frozen=True)
+class Contour(_Drawn):
+    """The curve on which positive values at scattered points pass 1."""
+
+    x: Numbers
+    y: Numbers
+    values: Numbers
+    _: KW_ONLY
+    dash: Dash = "solid"
+    kind: Literal["contour"] = "contour"
+
+
 Layer: TypeAlias = Annotated[
-    Line | Histogram | Stack | Points | Dots | Band | Reference | Bars | HeatMap,
+    Line
+    | Histogram
+    | Stack
+    | Points
+    | Dots
+    | Band
+    | Reference
+    | Bars
+    | HeatMap
+    | Surface
+    | Contour,
     Field(discriminator="kind"),
 ]
 

@@ -19,3 +19,19 @@ def by_reason(left_out: Mapping[str, str]) -> dict[str, list[str]]:
     for name, reason in left_out.items():
         names.setdefault(reason, []).append(name)
     return names
+
+
+def merged_by_text(texts: Mapping[str, Iterable[str]]) -> list[str]:
+    """Each text once, after the names of its owners unless all of them have it.
+
+    >>> merged_by_text({"a": ["x", "y"], "b": ["x", "y"], "c": ["x"]})
+    ['x', 'a, b: y']
+    """
+    owners: dict[str, list[str]] = {}
+    for name, own in texts.items():
+        for text in own:
+            owners.setdefault(text, []).append(name)
+    return [
+        text if len(names) == len(texts) else f"{listed(names, 6)}: {text}"
+        for text, names in owners.items()
+    ]

@@ -14,7 +14,7 @@ def read(path):
 
 
 def test_the_repository_holds_what_the_generator_makes(demo):
-    kept = [path for path in (REPOSITORY / "sample_data").iterdir() if path.suffix != ".md"]
+    kept = [path for path in (REPOSITORY / "sample_data").glob("*.*") if path.suffix != ".md"]
     assert sum(path.stat().st_size for path in kept) < 3e6
     assert len(kept) == 5
     for path in kept:

@@ -17,7 +17,11 @@ from tests.predictors.make_fixtures import FIXTURES
 )
 def test_a_stored_model_keeps_its_scores(path):
     events, scores = (pd.read_csv(path.with_name(f"{name}.csv")) for name in ("events", "scores"))
-    np.testing.assert_allclose(hepclass.load(path).predict(events), scores[path.stem], atol=1e-6)
+    model = hepclass.load(path)
+    middle = {name: sum(ends) / 2 for name, ends in model.parameters.items()}
+    np.testing.assert_allclose(
+        model.predict(events, parameters=middle), scores[path.stem], atol=1e-6
+    )
 
 
 def test_every_kind_in_the_format_has_a_fixture():

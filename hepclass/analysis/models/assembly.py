@@ -22,7 +22,8 @@ from hepclass.analysis.models.keys import (
 from hepclass.analysis.models.owner import owner, require_own
 from hepclass.analysis.models.scores import require_finite
 from hepclass.analysis.models.summary import ModelSummary
-from hepclass.analysis.simulated import to_test_part
+from hepclass.analysis.scan import PointAnalysis, fixed_at, for_each_point
+from hepclass.analysis.simulated import simulated_events, to_test_part
 from hepclass.arrays import Floats, Ints, blocks
 from hepclass.data.arrow import to_arrow
 from hepclass.data.events import Events
@@ -30,6 +31,7 @@ from hepclass.data.store import origin
 from hepclass.engine.executor import Lazy
 from hepclass.engine.output import Staging
 from hepclass.errors import InputError
+from hepclass.learners.parameters import with_parameters
 from hepclass.learners.per_bin import Binned, binned
 from hepclass.predictors.model import Model
 from hepclass.predictors.model_file import save_model
@@ -62,6 +64,9 @@ def assemble(
     summary = describe(analysis, name, checkpoints)
     model = _model(analysis, name, checkpoints, summary)
     everyone = simulation.get().with_features(summary.features)
+    if analysis.config.data.points:
+        _assemble_scan(analysis, model, summary, everyone, staging)
+        return
     events = to_test_part(analysis, everyone)
     spectator = model.spectator_values(events.spectators)
     score = model.score(events.features, events.fold, spectator, threads=analysis.executor.threads)
@@ -78,6 +83,32 @@ def assemble(
     by_bin = bin_summaries(events, score, place) if place else []
     summary = summary.model_copy(update={"scored_events": len(scored), "bins": by_bin})
     staging.write_text(summary_file(name), summary.model_dump_json())
+
+
+def _assemble_scan(
+    analysis: Analysis, model: Model, summary: ModelSummary, everyone: Events, staging: Staging
+) -> None:
+    points, rows = analysis.config.data.points, _probe_rows(everyone, None)
+    probed = with_parameters(everyone, points if model.parameters else [])
+    spectator = model.spectator_values(everyone.spectators, rows)
+    save_model(model, staging.path(model_file(model.name)), probed.features[rows], spectator)
+    write = partial(_write_point, model, summary.features, staging)
+    for _ in for_each_point(analysis, write, f"Scoring {model.name} at {len(points)} points"):
+        pass
+    count = int(model.recipe.rule.tested(everyone.fold).sum())
+    summary = summary.model_copy(update={"scored_events": count})
+    staging.write_text(summary_file(model.name), summary.model_dump_json())
+
+
+def _write_point(model: Model, features: list[str], staging: Staging, view: PointAnalysis) -> None:
+    """The scores of one point's signal, and of all the background at that point."""
+    model = fixed_at(model, view.point)
+    everyone = simulated_events(view, features, model.spectators).get()
+    events = to_test_part(view, everyone)
+    score = model.score(events.features, events.fold, model.spectator_values(events.spectators))
+    require_finite(view, model.name, score)
+    path = staging.path(scores_file(model.name, view.point))
+    _write_scores(view, model, everyone, events, score, path)
 
 
 def _probe_rows(events: Events, place: Binned | None) -> Ints:
@@ -97,6 +128,7 @@ def _model(
     analysis: Analysis, name: str, checkpoints: Sequence[Checkpoint], summary: ModelSummary
 ) -> Model:
     split, spectators = analysis.split, model_spectators(analysis, name)
+    points = analysis.config.data.points if checkpoints else []
     return Model(
         name=name,
         type=summary.type,
@@ -109,13 +141,14 @@ def _model(
         spectators=tuple(spectators),
         classes=tuple(summary.folds[0].record.classes) if summary.folds else (),
         fingerprint=model_key(analysis, name).fingerprint,
+        parameters=tuple(points[0].values) if points else (),
     )
 
 
 def _write_scores(
     analysis: Analysis, model: Model, everyone: Events, events: Events, score: Floats, path: Path
 ) -> None:
-    origins = origin(analysis.store)
+    origins = origin(analysis.store, analysis.split.samples)
     if events is not everyone:
         origins = origins.filter(to_arrow(model.recipe.rule.tested(everyone.fold)))
     writer = None

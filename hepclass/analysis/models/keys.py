@@ -8,6 +8,7 @@ from typing import Any
 from hepclass.analysis.context import Analysis
 from hepclass.config.model_base import matching
 from hepclass.config.models import ColumnSettings
+from hepclass.config.points import Point
 from hepclass.config.schema import column_score_name
 from hepclass.engine.fingerprints import Key, non_default_settings
 from hepclass.errors import InputError, nearest
@@ -200,8 +201,8 @@ def fold_unit(name: str, fold: int) -> str:
     return f"fold-{fold}-{name}"
 
 
-def scores_file(name: str) -> str:
-    return f"scores/{name}.parquet"
+def scores_file(name: str, point: Point | None = None) -> str:
+    return f"scores/{name}/{point.label}.parquet" if point else f"scores/{name}.parquet"
 
 
 def summary_file(name: str) -> str:

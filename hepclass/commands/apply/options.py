@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hepclass.commands.options import ClusterOptions, TreeOption, output_option
+from hepclass.commands.options import (
+    ClusterOptions,
+    ParameterOption,
+    TreeOption,
+    output_option,
+    parameter_values,
+)
 from hepclass.commands.text_options import TextOptions
 from hepclass.errors import InputError
 
@@ -38,6 +44,7 @@ def apply(
         Path, output_option("OUT", "One .root or .parquet file, or a folder with a file per input.")
     ],
     tree: TreeOption = None,
+    parameter: ParameterOption = None,
     friend: Annotated[
         list[str] | None,
         typer.Option(
@@ -81,6 +88,7 @@ def apply(
       hepclass apply results/demo/models/bdt.hepclass events.root -o scores.root --keep run,event
       hepclass apply bdt.hepclass mlp.hepclass 'ntuples/*.root' -o friends/
       hepclass apply bdt.hepclass events.root -o up.parquet --rename Jet_pt=Jet_pt_up
+      hepclass apply results/scan/models/auto.hepclass events.root -o 600.root --parameter mX=600
     """
     from hepclass.commands.apply import work
     from hepclass.commands.apply.tables import view
@@ -97,6 +105,7 @@ def apply(
         keep=[each.strip() for listed in keep or () for each in listed.split(",")],
         rename=_replacements(rename or ()),
         names=name or (),
+        parameters=parameter_values(parameter),
         sample=sample,
         log_ratio=log_ratio,
         selection=not no_selection,

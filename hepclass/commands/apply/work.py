@@ -44,6 +44,7 @@ class ApplyRequest:
     friends: Sequence[FriendSettings] = ()
     keep: Sequence[str] = ()
     rename: Mapping[str, str] = field(default_factory=dict)
+    parameters: Mapping[str, float] = field(default_factory=dict)
     names: Sequence[str] = ()
     sample: str | None = None
     log_ratio: bool = False
@@ -93,6 +94,9 @@ def apply(request: ApplyRequest, executor: Executor, progress: Progress) -> Appl
 
 def _load(request: ApplyRequest) -> OutputColumns:
     models = [load_model(path) for path in request.models]
+    # Beside a parametrised model, the others need no parameters.
+    mixed = any(model.parameters for model in models)
+    models = [m.at(request.parameters) if m.parameters or not mixed else m for m in models]
     names = request.names or [model.name for model in models]
     if len(names) != len(models) or not all(names):
         raise InputError(f"give --name once for each model, in order: {len(models)} in all.")
@@ -175,6 +179,7 @@ def _write(
         "models": outputs.fingerprints,
         "rename": dict(request.rename),
         "origin": target.origin,
+        **({"parameters": dict(request.parameters)} if request.parameters else {}),
     }
     tree = request.output_tree or "scores"
     with open_writer(target.path, template, tree=tree, mark=mark) as write:

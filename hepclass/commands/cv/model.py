@@ -19,10 +19,13 @@ from hepclass.commands.cv.learning_curve import curve_point, learning_curve
 from hepclass.commands.cv.leave_one_out import left_out_scores, pooled_performance
 from hepclass.commands.cv.summary import FoldResult, ModelCv, SearchResult, TrialResult
 from hepclass.config.models import TrainedSettings
+from hepclass.config.points import Point
 from hepclass.config.search import Values, with_values
 from hepclass.data.events import Events
+from hepclass.engine.executor import Lazy
 from hepclass.engine.output import STATE, Staging
 from hepclass.learners.fit import FitOptions
+from hepclass.learners.parameters import with_parameters
 from hepclass.learners.search.cross_validate import (
     FitPool,
     Performance,
@@ -36,6 +39,10 @@ from hepclass.learners.search.cross_validate import (
 from hepclass.learners.search.partition import Partition
 from hepclass.learners.search.trials import Trial, run_search
 from hepclass.learners.search.tuning import Tuned, tuned_settings
+
+
+def _with_parameters(events: Lazy[Events], points: list[Point]) -> Events:
+    return with_parameters(events.get(), points)
 
 
 class CrossValidation:
@@ -56,6 +63,7 @@ class CrossValidation:
         plan = plan_fits(analysis, [name], len(features))
         spectators = keys.model_spectators(analysis, name)
         events = simulated_events(analysis, features, spectators, on_disk=plan.on_disk)
+        events = Lazy(partial(_with_parameters, events, analysis.config.data.points))
         options = fit_options(analysis, fold=0, threads=1)
         options = replace(options, scratch=staging.scratch if plan.on_disk else None)
         self.pool = FitPool(events, options, analysis.executor, plan.width, analysis.progress)
@@ -141,7 +149,8 @@ def _tune(
 def evaluate_column(analysis: Analysis, name: str, partition: Partition) -> ModelCv:
     """Evaluates a score that is read from the files, on the same folds as the other models."""
     (spectator,) = keys.model_spectators(analysis, name)
-    events = simulated_events(analysis, spectators=[spectator]).get()
+    stored = simulated_events(analysis, spectators=[spectator])
+    events = _with_parameters(stored, analysis.config.data.points)
     score = events.spectators[spectator]
     require_finite(analysis, name, score[partition.used])
     if analysis.config.cv.folds == "loo":

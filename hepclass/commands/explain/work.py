@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.trained import load_model
+from hepclass.analysis.scan import at_central_point, central_point
 from hepclass.analysis.simulated import simulated_events
 from hepclass.arrays import ratio
 from hepclass.commands.explain.plots import ShapPlots
@@ -29,6 +30,7 @@ _ROUGH = 0.3
 
 
 def compute(analysis: Analysis, staging: Staging) -> ExplainSummary:
+    points, analysis = analysis.config.data.points, at_central_point(analysis)
     loaded = [load_model(analysis, name) for name in analysis.model_names]
     if not (models := [model for model in loaded if model.folds]):
         raise InputError(
@@ -38,7 +40,8 @@ def compute(analysis: Analysis, staging: Staging) -> ExplainSummary:
     settings, rule = analysis.config.explain, analysis.split.recipe.rule
     features = list(dict.fromkeys(name for model in models for name in model.recipe.features))
     events = simulated_events(analysis, features).get()
-    origins, tested = origin(analysis.store), np.flatnonzero(rule.tested(events.fold))
+    origins = origin(analysis.store, analysis.split.samples)
+    tested = np.flatnonzero(rule.tested(events.fold))
     results: dict[str, ModelExplanation] = {}
     figures: list[Figure] = []
     for model in analysis.progress.track(models, "Explaining", len(models)):
@@ -51,7 +54,10 @@ def compute(analysis: Analysis, staging: Staging) -> ExplainSummary:
             path = staging.path(f"explain/classes/{model.name}.parquet")
             _write_values(model, explained, own, outputs, path)
     skipped = [model.name for model in loaded if not model.folds]
-    summary = ExplainSummary(models=results, skipped=skipped, warnings=[*_warnings(results)])
+    warnings = [*_warnings(results)]
+    if points:
+        warnings.append(f"The models are explained at one point, {central_point(points).label}.")
+    summary = ExplainSummary(models=results, skipped=skipped, warnings=warnings)
     save_tables(staging, "explain", view(summary))
     save_figures(staging, "explain", figures)
     return summary

@@ -6,7 +6,12 @@ from typing import Annotated
 
 import typer
 
-from hepclass.commands.options import ThreadOptions, output_option
+from hepclass.commands.options import (
+    ParameterOption,
+    ThreadOptions,
+    output_option,
+    parameter_values,
+)
 
 ExportFormat = StrEnum("ExportFormat", ["cpp", "onnx", "tmva", "xgboost"])
 
@@ -28,6 +33,7 @@ def export(
     sample: Annotated[
         str | None, typer.Option(metavar="NAME", help="Use this sample's aliases.")
     ] = None,
+    parameter: ParameterOption = None,
 ) -> None:
     """Write a model for C++, ONNX, TMVA or XGBoost, with probe events to check it on.
 
@@ -39,5 +45,12 @@ def export(
     from hepclass.commands.export import work
     from hepclass.commands.export.tables import view
 
-    summary = work.export(model, file_format.value, output, missing_as=missing_as, sample=sample)
+    summary = work.export(
+        model,
+        file_format.value,
+        output,
+        missing_as=missing_as,
+        sample=sample,
+        parameters=parameter_values(parameter),
+    )
     options.show(summary, view)

@@ -1,10 +1,12 @@
 """`export`: write a model file in the format of another runtime."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from hepclass.analysis.models.scoring import recipe_for
 from hepclass.commands.export import notes
 from hepclass.commands.export.summary import ExportedFile, ExportSummary
+from hepclass.config.points import label_of
 from hepclass.errors import InputError
 from hepclass.export.cpp.fold_rule import fold_statements
 from hepclass.export.cpp.header import fold_header
@@ -23,8 +25,9 @@ def export(
     *,
     missing_as: float | None = None,
     sample: str | None = None,
+    parameters: Mapping[str, float] | None = None,
 ) -> ExportSummary:
-    model, file_format = load_model(model_path), FORMATS[format_name]
+    model, file_format = load_model(model_path).at(parameters or {}), FORMATS[format_name]
     recipe = recipe_for(model, sample, selection=False)
     folder, stem, suffix = destination(output, model.name, file_format.suffixes)
     exported = ExportedModel(model, recipe, identifier(stem), missing_as, *load_probes(model_path))
@@ -63,7 +66,10 @@ def export(
         spectator=spectator,
         define={name: str(each) for name, each in recipe.recipe.define.items()},
         fold_rule=notes.fold_rule(exported),
-        instructions=list(notes.instructions(exported, file_format, probes, header)),
+        instructions=[
+            *([f"These scores are for {label_of(parameters)} only."] if parameters else []),
+            *notes.instructions(exported, file_format, probes, header),
+        ],
         warnings=list(notes.warnings(exported, file_format, files)),
     )
     write_export(files, notes_path, notes.notes_text(summary))

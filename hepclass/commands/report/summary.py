@@ -1,5 +1,6 @@
 """The headline numbers of an analysis, as `run` and `report` print them."""
 
+from hepclass.commands.significance.scan_summary import ScanResult
 from hepclass.commands.significance.summary import Conclusion, LimitMethod, SignificanceResult
 from hepclass.engine.summary import NullableFloat
 
@@ -14,6 +15,8 @@ class Headline(SignificanceResult):
     limit_method: LimitMethod | None = None
     asymptotic_expected_limit: NullableFloat | None = None
     asymptotic_observed_limit: NullableFloat | None = None
+    point_auc: tuple[float, float] | None = None
+    """At a point of a scan: the AUC and its error."""
 
 
 class ModelHeadline(Headline):
@@ -22,7 +25,9 @@ class ModelHeadline(Headline):
     failed_checks: list[str]
     doubtful_checks: list[str]
     signals: dict[str, Headline] | None = None
-    """With `signals: each`, one result per signal; the numbers above are then for their sum."""
+    """With `signals: each`, one result per signal; the numbers above are then for their sum.
+    In a scan, they are for its most significant point."""
+    scan: ScanResult | None = None
 
 
 class ReportSummary(Conclusion):

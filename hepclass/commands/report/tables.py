@@ -4,6 +4,7 @@ import math
 from datetime import UTC, datetime
 
 from hepclass.commands.report.summary import Headline, ModelHeadline, ReportSummary
+from hepclass.commands.significance.scan.tables import conclusion
 from hepclass.engine.summary import Provenance
 from hepclass.render import cells
 from hepclass.render.table import Cell, Item, Measured, Note, Number, Table, Verdict
@@ -22,20 +23,32 @@ def view(summary: ReportSummary) -> list[Item]:
         not_asymptotic += [
             _limit_method(label, result)
             for label, result in results.items()
-            if result.limit_method not in (None, "asymptotic")
+            if result.limit_method not in (None, "asymptotic") and not model.scan
         ]
-        auc = Measured(model.auc, model.auc_error)
+        auc = model.auc, model.auc_error
         rows += [
-            [label, auc, *_significance(result)[: len(columns) - 2], _checks(model)]
+            [
+                label,
+                Measured(*result.point_auc or auc),
+                *_significance(result)[: len(columns) - 2],
+                _checks(model),
+            ]
             for label, result in results.items()
         ]
     caption = "Expected Z and p are those of the binned fit; the limit is the median 95% CLs."
     if not_asymptotic:
         caption += f" Limits that are not asymptotic: {'; '.join(not_asymptotic)}."
-    if any(model.signals for model in summary.models.values()):
+    if any(model.scan for model in summary.models.values()):
+        caption += " Z and p are local. The table of limits names the method at each point."
+    if any(model.signals and not model.scan for model in summary.models.values()):
         caption += " The AUC is for all signals together."
     table = Table("Result", [*columns, "Validation"], rows, caption, name="result")
-    return [table, *([Note("\n".join(summary.assumptions))] if summary.assumptions else [])]
+    scans = [
+        Note(conclusion(name, model.scan, model.observed_z))
+        for name, model in summary.models.items()
+        if model.scan
+    ]
+    return [table, *scans, *([Note("\n".join(summary.assumptions))] if summary.assumptions else [])]
 
 
 def _significance(result: Headline) -> list[Cell]:

@@ -66,10 +66,15 @@ def _summary(results: dict[str, Any]) -> ReportSummary:
 def _model(result: ModelSignificance, roc: ModelRoc, validation: ModelValidation) -> ModelHeadline:
     checks = validation.checks
     signals = {signal: _headline(each) for signal, each in (result.signals or {}).items()}
+    for name in signals if result.scan else ():
+        area = roc.signals[name].auc, roc.signals[name].auc_error
+        signals[name] = signals[name].model_copy(update={"point_auc": area})
+    shown = roc.signals[result.scan.headline] if result.scan else roc
     return ModelHeadline(
         **dict(_headline(result)),
-        auc=roc.auc,
-        auc_error=roc.auc_error,
+        auc=shown.auc,
+        auc_error=shown.auc_error,
+        scan=result.scan,
         failed_checks=[check for check, found in checks.items() if found.status == "fail"],
         doubtful_checks=[check for check, found in checks.items() if found.status == "warn"],
         signals=signals or None,

@@ -18,13 +18,16 @@ def figures(
     by_background: Mapping[str, Mapping[str, Curve]],
 ) -> list[Figure]:
     labels = {name: f"{name} (AUC {model.auc:.3f})" for name, model in summary.models.items()}
+    at = f", at {summary.point}" if summary.point else ""
     labelled = {labels[name]: curve for name, curve in curves.items()}
     result = [
-        Figure("roc", [_linear(labelled)], caption="ROC curves on test events.", headline=True),
+        Figure(
+            "roc", [_linear(labelled)], caption=f"ROC curves on test events{at}.", headline=True
+        ),
         Figure(
             "rejection",
             [_rejection(labelled)],
-            caption="Background rejection on test events, with its statistical error. "
+            caption=f"Background rejection on test events{at}, with its statistical error. "
             "A curve ends where that error reaches 60%.",
         ),
     ]

@@ -38,6 +38,12 @@ class BinRoc(Result):
     at_signal_efficiency: list[WorkingPoint]
 
 
+class PointRoc(BinRoc):
+    """The working points at one point of a scan."""
+
+    parameters: dict[str, float]
+
+
 class ModelRoc(Result):
     auc: float
     auc_error: float
@@ -48,6 +54,7 @@ class ModelRoc(Result):
     signals: dict[str, ProcessRoc]
     """Each signal against all background."""
     bins: dict[str, BinRoc] = {}
+    points: dict[str, PointRoc] = {}
 
 
 class Difference(Result):
@@ -80,6 +87,8 @@ class RocSummary(Summary):
     models: dict[str, ModelRoc]
     differences: list[Difference]
     efficiencies: list[EfficiencyProfile] = []
+    point: str | None = None
+    """In a scan, the point that all numbers but `signals` and `points` are for."""
 
     @property
     def ranked(self) -> list[str]:

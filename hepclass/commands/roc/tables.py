@@ -62,6 +62,8 @@ def _areas(summary: RocSummary) -> Table:
         f"{summary.events:,} test events; effectively {summary.effective_signal:,.0f} of signal "
         f"and {summary.effective_background:,.0f} of background."
     )
+    if summary.point:
+        caption += f" At {summary.point}, like all that names no other point of the scan."
     if behind:
         caption += " Differences are paired: fluctuations that models share cancel."
     return Table("Area under the ROC curve", columns, rows, caption, name="auc")
@@ -102,8 +104,9 @@ def _working_points(summary: RocSummary) -> list[Table]:
     at_signal: list[list[Cell]] = []
     entries: dict[str, ModelRoc | BinRoc] = {}
     for name in summary.ranked:
-        model = entries[name] = summary.models[name]
-        entries |= {f"{name}, {label}": own for label, own in model.bins.items()}
+        model = summary.models[name]
+        entries |= {} if model.points else {name: model}
+        entries |= {f"{name}, {label}": own for label, own in (model.bins | model.points).items()}
     for name, entry in entries.items():
         for point in entry.at_background_efficiency:
             kept = Measured(point.signal_efficiency, point.signal_efficiency_error)
@@ -121,6 +124,7 @@ def _working_points(summary: RocSummary) -> list[Table]:
             "A cut keeps score ≥ threshold. The errors include the uncertainty on where the cut "
             "lies.",
             name="at_background_efficiency",
+            detail=bool(summary.point),
         ),
         Table(
             "Background rejection at fixed signal efficiency",
@@ -128,6 +132,7 @@ def _working_points(summary: RocSummary) -> list[Table]:
             at_signal,
             "Rejection is 1 over the background efficiency.",
             name="at_signal_efficiency",
+            detail=bool(summary.point),
         ),
     ]
 

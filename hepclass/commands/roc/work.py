@@ -1,12 +1,14 @@
 """How well each model separates test events, and which differences are significant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.trained import load_scores
+from hepclass.analysis.scan import PointAnalysis, at_central_point, central_point, for_each_point
 from hepclass.analysis.simulated import tested_events
 from hepclass.arrays import Bools, Floats, Ints
 from hepclass.commands.roc import efficiency
@@ -16,6 +18,7 @@ from hepclass.commands.roc.summary import (
     BinRoc,
     Difference,
     ModelRoc,
+    PointRoc,
     ProcessRoc,
     RocSummary,
     WorkingPoint,
@@ -24,6 +27,7 @@ from hepclass.commands.roc.tables import view
 from hepclass.config.validation import ValidationSettings
 from hepclass.data.events import Events
 from hepclass.engine.output import Staging
+from hepclass.errors import InputError
 from hepclass.learners.per_bin import binned
 from hepclass.metrics import curve as curves
 from hepclass.metrics.curve import Curve
@@ -65,6 +69,9 @@ def check_settings(analysis: Analysis) -> None:
 
 
 def compute(analysis: Analysis, staging: Staging) -> RocSummary:
+    points = analysis.config.data.points
+    scanned = _scanned(analysis, staging) if points else {}
+    analysis = at_central_point(analysis)
     sets = efficiency.variable_sets(analysis)
     events = efficiency.events_with(analysis, sets)
     event = events.event_labels()
@@ -85,9 +92,12 @@ def compute(analysis: Analysis, staging: Staging) -> RocSummary:
         effective_signal=counts["signal"],
         effective_background=counts["background"],
         models={
-            name: each.result.model_copy(update={"bins": _bins(analysis, name)})
+            name: each.result.model_copy(
+                update={"bins": _bins(analysis, name), **scanned.get(name, {})}
+            )
             for name, each in evaluations.items()
         },
+        point=central_point(points).name if points else None,
         differences=_differences({name: each.area for name, each in evaluations.items()}, event),
         efficiencies=[each.profile() for each in profiles if asked and len(each.edges) == 1],
         warnings=[*_warnings(evaluations, counts), *efficiency.sweight_warnings(analysis)],
@@ -101,6 +111,39 @@ def compute(analysis: Analysis, staging: Staging) -> RocSummary:
     plotted = efficiency_figures(profiles, analysis.config.validation, summary.ranked[0])
     save_figures(staging, "roc", [*figures(summary, overall, by_background), *plotted])
     return summary
+
+
+def _scanned(analysis: Analysis, staging: Staging) -> dict[str, dict[str, object]]:
+    """By model, the fields of its result that have every point of a scan."""
+    points, at_point = analysis.config.data.points, partial(_at_point, staging)
+    found = list(
+        zip(points, for_each_point(analysis, at_point, "ROC curves by point"), strict=True)
+    )
+    return {
+        name: {
+            "signals": {point.name: own[name][0] for point, own in found},
+            "points": {point.name: own[name][1] for point, own in found},
+        }
+        for name in analysis.model_names
+    }
+
+
+def _at_point(staging: Staging, view: PointAnalysis) -> dict[str, tuple[ProcessRoc, PointRoc]]:
+    events, found = tested_events(view), {}
+    if not has_both_classes(events.signal, events.weight):
+        message = f"the signal at {view.point.label} has no positive yield. Remove it."
+        raise InputError(message, at=("data", "samples", view.point.samples[0]))
+    for name in view.model_names:
+        own = _evaluate(
+            load_scores(view, name), events, events.event_labels(), view.config.validation
+        )
+        _write_tables(staging, f"points/{name}/{view.point.label}", replace(own, by_background={}))
+        working = {field: getattr(own.result, field) for field in BinRoc.model_fields}
+        found[name] = (
+            ProcessRoc(auc=own.result.auc, auc_error=own.result.auc_error),
+            PointRoc(parameters=view.point.values, **working),
+        )
+    return found
 
 
 def _evaluate(

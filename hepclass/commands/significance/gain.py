@@ -4,6 +4,8 @@ from pathlib import Path
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.keys import model_file
+from hepclass.analysis.models.trained import load_model
+from hepclass.analysis.scan import PointAnalysis
 from hepclass.commands.significance import summary as results
 from hepclass.commands.significance.binned import BinnedFit
 from hepclass.commands.significance.experiments import Experiments
@@ -56,7 +58,9 @@ def asimov_errors(fit: BinnedFit) -> Breakdown:
 def save_discriminant(analysis: Analysis, name: str, experiments: Experiments, path: Path) -> None:
     """Without a layer it is the model itself, so that scripts can always apply this file."""
     trained = analysis.output.path(model_file(name))
-    if experiments.layer is None:
-        path.write_bytes(trained.read_bytes())
-    else:
+    if experiments.layer:
         save_model(experiments.layer.model, path, *load_probes(trained))
+    elif isinstance(analysis, PointAnalysis):
+        save_model(load_model(analysis, name), path, *load_probes(trained))
+    else:
+        path.write_bytes(trained.read_bytes())

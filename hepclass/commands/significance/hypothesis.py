@@ -1,7 +1,7 @@
 """Everything about one model and one signal: its fits, their details and their files."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -50,6 +50,7 @@ def hypothesis(
     fitter: Fitter,
     staging: Staging,
     files: Files,
+    on_success: Callable[[BinnedFit], None],
 ) -> Hypothesis:
     validation = BinnedFit(experiments.validation)
     fit = BinnedFit(experiments.headline, validation)
@@ -75,6 +76,7 @@ def hypothesis(
     )
     if tested.expected is None:
         return result
+    on_success(fit)
     result = result.model_copy(
         update=_without_signal_noise(fit, result) | dict(_details(fit, tested, fitter))
     )

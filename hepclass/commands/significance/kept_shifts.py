@@ -10,6 +10,7 @@ import numpy as np
 from xxhash import xxh3_128
 
 from hepclass.analysis.models.status import scoring_digests
+from hepclass.analysis.scan import PointAnalysis
 from hepclass.analysis.systematics import NuisanceParameter
 from hepclass.arrays import Floats, Ints
 from hepclass.commands.significance.stage import STAGE
@@ -31,6 +32,8 @@ def filled_or_kept(
     fill: VariationFill, parameters: Sequence[NuisanceParameter]
 ) -> dict[str, list[Sides | None]]:
     """As `fill.shifts`. The caller holds the lock of `significance`."""
+    if isinstance(fill.collector.analysis, PointAnalysis):  # A scan keeps whole points instead.
+        return fill.shifts(parameters)
     analysis, common = fill.collector.analysis, _common_key(fill) if parameters else ""
     folder = analysis.output.path(FOLDER)
     paths = {

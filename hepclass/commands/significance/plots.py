@@ -1,11 +1,14 @@
 """Plots of the significance. They are made from the summary, so they show nothing that it lacks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from hepclass.commands.significance.detail_tables import MERIT_TITLES
 from hepclass.commands.significance.region_plots import Kind, region_figure
+from hepclass.commands.significance.scan.plots import scan_figures
+from hepclass.commands.significance.scan_summary import ScanResult
 from hepclass.commands.significance.summary import Hypothesis, Parameter, SignificanceSummary
 from hepclass.commands.significance.variation_plots import variation_figures
 from hepclass.render.figure import (
@@ -33,6 +36,8 @@ def figures(summary: SignificanceSummary) -> list[Figure]:
     results = [(label, each) for label, each in summary.hypotheses() if not each.failure]
     if not results:
         return []
+    if scans := {name: each.scan for name, each in summary.models.items() if each.scan}:
+        return [*scan_figures(summary), *_of_points(results, scans, summary.unblinded)]
     overlaid = results[:_MOST_CURVES]
     return [
         *_fits(results[:_MOST_FITS]),
@@ -48,6 +53,20 @@ def figures(summary: SignificanceSummary) -> list[Figure]:
         *_power(overlaid),
         *_toys(overlaid),
     ]
+
+
+def _of_points(results: Labelled, scans: dict[str, ScanResult], unblinded: bool) -> list[Figure]:
+    """Everything for each model's most significant point, and the fit alone for some others."""
+    labels = {f"{model}, {scan.headline}" for model, scan in scans.items()}
+    best = [(label, each) for label, each in results if label in labels]
+    others = [(label, each) for label, each in results if label not in labels]
+    fits = [
+        next(f for f in reversed([*_fits([each])]) if unblinded or f.name.startswith("prefit"))
+        for each in others[:: -(-len(others) // _MOST_FITS) or 1]
+    ]
+    variations = (figure for each in best for figure in variation_figures(*each))
+    figures = [*_fits(best), *fits, *_parameters(best, unblinded), *variations, *_toys(best)]
+    return [replace(each, headline=False) for each in figures]
 
 
 def _fits(results: Labelled) -> Iterator[Figure]:

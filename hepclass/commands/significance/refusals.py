@@ -29,6 +29,7 @@ class RefusalError(InputError):
 def refuse_parameter_features(analysis: Analysis, plan: FitPlan, model: str) -> None:
     """A mass given as a feature by hand leaves the background at masses that are not tested."""
     hypotheses = [samples for name, samples in plan.signals().items() if name is not None]
+    hypotheses += [point.samples for point in analysis.config.data.points]
     audited = analysis.split.samples
     for feature in model_features(analysis, model):
         values = [
@@ -46,7 +47,8 @@ def refuse_parameter_features(analysis: Analysis, plan: FitPlan, model: str) -> 
                 f"the feature {feature!r} has one value in each signal, and differs between them. "
                 "If it is a parameter of the hypothesis, such as a mass, most of the background "
                 "is scored at other values than the one under test, and Z is too high. Leave it "
-                "out of `features`. If collision events have it too, as with a channel or an "
+                "out of `features`, and give each signal its value under `parameters`, as in "
+                "`parameters: {mX: 600}`. If collision events have it too, as with a channel or an "
                 f"era, write `event_properties: [{feature}]` under `significance`."
             )
 

@@ -1,25 +1,17 @@
 """What `significance` found. A field that is None is left out of the JSON; NaN becomes null."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
-
-from pydantic import SerializerFunctionWrapHandler, model_serializer
+from typing import Literal
 
 from hepclass.commands.significance.peak_summary import PeakResult
-from hepclass.engine.summary import NullableFloat, Result, Summary
+from hepclass.commands.significance.scan_summary import ScanResult
+from hepclass.engine.summary import NullableFloat, Result, Sparse, Summary
 from hepclass.errors import HepclassError, InputError
+from hepclass.render.lists import merged_by_text
 
 Method = Literal["asymptotic", "exact", "toys"]
 LimitMethod = Literal[Method, "corrected"]
 _MOST_VARIATIONS = 24
-
-
-class Sparse(Result):
-    """A result without keys for what was not looked at, so a blind one names no observation."""
-
-    @model_serializer(mode="wrap")
-    def _without_absent(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in serialize(self).items() if vars(self)[key] is not None}
 
 
 class SignificanceResult(Sparse):
@@ -356,10 +348,14 @@ class Hypothesis(SignificanceResult):
 
 
 class ModelSignificance(Hypothesis):
-    """The result for the sum of the signals, and with `signals: each` for every one."""
+    """The result for the sum of the signals, and with `signals: each` for every one.
+
+    In a scan, `signals` are the points, and the result is that of the most significant one.
+    """
 
     signals: dict[str, Hypothesis] | None = None
     peak: PeakResult | None = None
+    scan: ScanResult | None = None
     dropped_rows: dict[str, int] = {}
     """By sample, the rows that gave way to another row of their event."""
 
@@ -410,4 +406,9 @@ class SignificanceSummary(Conclusion):
     def all_assumptions(self) -> list[str]:
         """The common assumptions, then each result's own."""
         own = [f"{label}: {text}" for label, each in self.hypotheses() for text in each.assumptions]
+        if any(each.scan for each in self.models.values()):
+            texts = {
+                label.replace(", ", "/"): each.assumptions for label, each in self.hypotheses()
+            }
+            own = merged_by_text(texts)
         return [*self.assumptions, *own]

@@ -1,10 +1,12 @@
 """The significance as tables: the results and their assumptions first, then the details."""
 
 import math
+from dataclasses import replace
 
 from hepclass.commands.significance.detail_tables import details
 from hepclass.commands.significance.discriminant.tables import discriminant_items
 from hepclass.commands.significance.peak.tables import view as peak_view
+from hepclass.commands.significance.scan.tables import scan_items
 from hepclass.commands.significance.summary import (
     Count,
     Hypothesis,
@@ -26,9 +28,16 @@ def view(summary: SignificanceSummary) -> list[Item]:
     results = list(summary.hypotheses())
     if not results:
         return [Note("There is no significance: see the warnings.")]
-    items: list[Item] = [_binned(results, summary.unblinded)]
-    if assumptions := summary.all_assumptions():
-        items.append(Note("\n".join(assumptions)))
+    notes = [Note("\n".join(texts)) for texts in [summary.all_assumptions()] if texts]
+    if not any(each.scan for each in summary.models.values()):
+        return [_binned(results, summary.unblinded), *notes, *_further(summary, results)]
+    further = (_binned(results, summary.unblinded), *_further(summary, results))
+    folded = (replace(each, detail=True) for each in further if isinstance(each, Table))
+    return [*scan_items(summary), *notes, *folded]
+
+
+def _further(summary: SignificanceSummary, results: Labelled) -> list[Item]:
+    items: list[Item] = []
     for label, result in results:
         items += discriminant_items(label, result)
         if result.pruned:

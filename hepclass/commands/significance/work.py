@@ -1,35 +1,19 @@
 """`hepclass significance CONFIG`."""
 
-from collections import defaultdict
-from typing import NamedTuple
-
-from hepclass.analysis.collector import Collector, Counted
+from hepclass.analysis.collector import Collector
 from hepclass.analysis.context import Analysis
-from hepclass.analysis.fit_plan import Case, FitPlan, make_plan
+from hepclass.analysis.fit_plan import make_plan
 from hepclass.analysis.normalised import never_normalised, normalisation_message
-from hepclass.commands.significance import assumptions as caveats
-from hepclass.commands.significance.experiments import Experiments, make_experiments
-from hepclass.commands.significance.hypotest import Fitter, failed
-from hepclass.commands.significance.hypothesis import Files, hypothesis
+from hepclass.commands.significance.models import fitted_models, refused
 from hepclass.commands.significance.plots import figures
 from hepclass.commands.significance.preflight import require_category_columns
-from hepclass.commands.significance.refusals import (
-    RefusalError,
-    refuse_doubtful_ids,
-    refuse_overdispersed_data,
-    refuse_parameter_features,
-)
-from hepclass.commands.significance.sidebands import Sidebands
 from hepclass.commands.significance.summary import (
-    ModelSignificance,
     SignificanceSummary,
 )
 from hepclass.commands.significance.tables import view
 from hepclass.engine.output import Staging
-from hepclass.render.names import file_stems
 from hepclass.render.saved_plots import save_figures
 from hepclass.render.saved_tables import save_tables
-from hepclass.stats.toys import ToySource
 
 STAGE = "significance"
 
@@ -52,11 +36,16 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
         return summary
     if raw := never_normalised(analysis.config.data, analysis.definitions):
         message = normalisation_message(raw)
-        models = dict.fromkeys(analysis.model_names, _refused(plan, message))
+        models = dict.fromkeys(analysis.model_names, refused(plan, message))
         return SignificanceSummary(
             unblinded=False, assumptions=[], models=models, not_normalised=raw, warnings=[message]
         )
-    summary = _summary(Collector(analysis, plan), staging)
+    if analysis.config.data.points:
+        from hepclass.commands.significance.scan.work import scan_summary
+
+        summary = scan_summary(analysis, plan, staging)
+    else:
+        summary = fitted_models(Collector(analysis, plan), staging)
     # Tables and figures are made from the summary as it is stored, where ∞ has become null.
     summary = SignificanceSummary.model_validate_json(summary.model_dump_json())
     save_tables(staging, STAGE, view(summary))
@@ -71,89 +60,3 @@ def _remove_unblinded_report(analysis: Analysis) -> None:
         summary = analysis.output.path(name)
         if not summary.exists() or b'"unblinded": false' not in summary.read_bytes():
             analysis.output.refresh("report", "removed", lambda _: None)
-
-
-class Prepared(NamedTuple):
-    """All that comes before the fits."""
-
-    refusals: dict[str, str]
-    counted: dict[str, Counted]
-    experiments: dict[Case, Experiments]
-
-
-def prepare(collector: Collector, sidebands: Sidebands) -> Prepared:
-    refusals, trends = {}, {}
-    for model in collector.analysis.model_names:
-        try:
-            refuse_parameter_features(collector.analysis, collector.plan, model)
-            refuse_doubtful_ids(collector, model)
-            refuse_overdispersed_data(collector)
-            sidebands.refuse_gaps()
-            trends[model] = sidebands.trends(model)
-        except RefusalError as refusal:
-            refusals[model] = str(refusal)
-    return Prepared(refusals, *make_experiments(sidebands, trends))
-
-
-def _summary(collector: Collector, staging: Staging) -> SignificanceSummary:
-    analysis, plan, sidebands = collector.analysis, collector.plan, Sidebands(collector)
-    refusals, counted, experiments = prepare(collector, sidebands)
-    stems = file_stems(", ".join(filter(None, case)) for case in experiments)
-    files = dict(zip(experiments, map(Files.named, stems), strict=True))
-    source = ToySource(analysis.config.seed, analysis.executor)
-    models, warned = {}, defaultdict(list)
-    label = f"Fitting, with {plan.settings.toys} toys each" if plan.settings.toys else "Fitting"
-    for model in analysis.progress.track(counted, label, len(counted)):
-        results = {}
-        for case in (case for case in experiments if case.model == model):
-            fitter = Fitter(source, plan.settings.method == "asymptotic")
-            results[case.signal] = hypothesis(
-                analysis, case, experiments[case], fitter, staging, files[case]
-            )
-            for warning in fitter.warnings:
-                warned[warning].append("/".join(filter(None, case)))
-        if refusal_text := sidebands.contradiction(results.values()):
-            refusals[model] = refusal_text
-            for case in (case for case in experiments if case.model == model):
-                for name in files[case]:
-                    staging.path(name).unlink(missing_ok=True)
-            continue
-        total = results.pop(None)
-        dropped = zip(collector.samples, counted[model].dropped.tolist(), strict=True)
-        models[model] = ModelSignificance(
-            **dict(total),
-            signals={str(signal): result for signal, result in results.items()} or None,
-            dropped_rows={sample: rows for sample, rows in dropped if rows},
-        )
-    models |= {model: _refused(plan, text) for model, text in refusals.items()}
-    return SignificanceSummary(
-        unblinded=analysis.unblind and collector.sees_data,
-        assumptions=list(caveats.general_assumptions(collector, sidebands.separations)),
-        models={model: models[model] for model in analysis.model_names},
-        varied_columns=_varied_columns(plan),
-        refusals=refusals,
-        failed_fits=[
-            ", ".join(filter(None, (model, signal)))
-            for model, result in models.items()
-            for signal, each in ((None, result), *(result.signals or {}).items())
-            if model not in refusals and each.has_failed_fit
-        ],
-        warnings=[
-            *caveats.general_warnings(collector),
-            *(f"{', '.join(cases)}: {warning}" for warning, cases in warned.items()),
-        ],
-    )
-
-
-def _varied_columns(plan: FitPlan) -> dict[str, list[str]]:
-    found: dict[str, set[str]] = defaultdict(set)
-    for each in (each for each in plan.parameters if each.settings.suffix):
-        for by_sample in each.variations.values():
-            found[each.declared].update(*(own.columns for own in by_sample.values()))
-    return {name: sorted(columns) for name, columns in found.items()}
-
-
-def _refused(plan: FitPlan, reason: str) -> ModelSignificance:
-    return ModelSignificance(
-        **dict(failed(reason)), signal_samples=plan.signals()[None], counting=None, regions={}
-    )

@@ -104,6 +104,7 @@ def _fit(
                 rule=analysis.split.recipe.rule,
                 options=fit_options(analysis, checkpoint.fold, threads),
                 on_disk=plan.on_disk,
+                points=analysis.config.data.points,
             )
         )
     label = f"Training {', '.join(dict.fromkeys(each.model for each in todo))}"

@@ -8,6 +8,7 @@ from hepclass.analysis.models.checkpoint import Checkpoint
 from hepclass.analysis.models.summary import FoldSummary
 from hepclass.arrays import Bools, Ints
 from hepclass.config.models import ColumnSettings, ModelSettings
+from hepclass.config.points import Point
 from hepclass.config.search import Values
 from hepclass.data.events import Events
 from hepclass.engine.executor import Lazy
@@ -15,6 +16,7 @@ from hepclass.engine.output import STATE, Staging
 from hepclass.errors import InputError
 from hepclass.folds import FoldRule
 from hepclass.learners.fit import FitOptions, fit_fold
+from hepclass.learners.parameters import with_parameters
 from hepclass.predictors.model_file import save_scorer
 
 
@@ -27,6 +29,7 @@ class FoldTask:
     rule: FoldRule
     options: FitOptions
     on_disk: bool
+    points: list[Point]
 
     def run(self) -> None:
         """Fit the fold and save it, unless another job has done so."""
@@ -42,7 +45,7 @@ class FoldTask:
     def _write(self, staging: Staging) -> None:
         checkpoint, settings = self.checkpoint, self.settings
         searched: Values = {}
-        events = self.events.get().with_features(self.features)
+        events = with_parameters(self.events.get().with_features(self.features), self.points)
         parts = self.rule.parts(checkpoint.fold, events.fold, events.validation)
         train, validation = (_rows(part & events.trainable) for part in parts[:2])
         del parts

@@ -7,6 +7,7 @@ import numpy as np
 
 from hepclass.analysis.blinding import visible_data
 from hepclass.analysis.models.scores import score_rows
+from hepclass.analysis.scan import read_sample
 from hepclass.analysis.scored import (
     assigned_by_model,
     categories_of,
@@ -15,7 +16,6 @@ from hepclass.analysis.scored import (
 )
 from hepclass.arrays import Floats, Floats32, Ints
 from hepclass.commands.validate.study import Simulation
-from hepclass.data.selection import stream_sample
 from hepclass.errors import HepclassError
 from hepclass.metrics.sampling import event_labels
 from hepclass.predictors.model import Model
@@ -79,11 +79,11 @@ def _simulated_categories(simulation: Simulation, models: Mapping[str, Model]) -
     for place, info in enumerate(events.samples):
         rows, recipe = np.flatnonzero(events.sample == place), analysis.split.recipes[info.name]
         categories, data = categories_of(analysis, info.name), analysis.config.data
-        for chunk in stream_sample(
+        for chunk in read_sample(
+            analysis,
             data,
             info.name,
             recipe,
-            analysis.executor,
             scale=1,
             extra=categories.columns,
             defaulted=categories.defaulted,

@@ -26,13 +26,20 @@ class CheckValues(Result):
         return TypeAdapter(check.result_type).validate_python(stored[key])
 
 
-class ModelValidation(CheckValues):
+class PointValidation(CheckValues):
     """What does not apply to a model, or cannot be measured, is null."""
 
     overtrained: bool | None
     ks_p_signal: float | None
     ks_p_background: float | None
     checks: dict[str, CheckResult]
+
+
+class ModelValidation(PointValidation):
+    """In a scan the numbers are for one point, but each check has its worst verdict of any."""
+
+    signals: dict[str, PointValidation] = {}
+    """By point, the checks that look at the score."""
 
 
 class ValidateSummary(Summary, CheckValues):
@@ -42,3 +49,5 @@ class ValidateSummary(Summary, CheckValues):
     max_events: int
     """With more `events` than this, the checks used seeded subsamples."""
     models: dict[str, ModelValidation]
+    point: str | None = None
+    """In a scan, the point that gets all checks and the plots."""

@@ -10,6 +10,7 @@ def view(summary: ValidateSummary) -> list[Item]:
     verdicts = _verdicts(summary)
     rows = [_row(*each) for each in verdicts]
     tables = [Table("Checks", ["Model", "Check", "Result", "Verdict"], rows, name="checks")]
+    tables += _points(summary)
     for check in map(check_named, CHECKS):
         owners = summary.models if check.per_model else {ALL_MODELS: summary}
         tables += check.tables({name: getattr(each, check.key) for name, each in owners.items()})
@@ -25,6 +26,19 @@ def view(summary: ValidateSummary) -> list[Item]:
     passed, warned, failed = (statuses.count(status) for status in ("pass", "warn", "fail"))
     words = f"Checks: {passed} passed, {warned} warned, {failed} failed."
     return [*items, Note(words, "fail" if failed else "warn" if warned else "pass")]
+
+
+def _points(summary: ValidateSummary) -> list[Table]:
+    results = {
+        f"{name}, {point}": own.checks
+        for name, model in summary.models.items()
+        for point, own in model.signals.items()
+    }
+    done = (name for own in results.values() for name in own if own[name].status != "skipped")
+    names = list(dict.fromkeys(done))
+    rows = [[label, *(_row("", "", own[n])[2] for n in names)] for label, own in results.items()]
+    caption = f"The other checks, the numbers below and the plots are for {summary.point}."
+    return [Table("Checks at each point", ["Model", *names], rows, caption, name="points")]
 
 
 def _verdicts(summary: ValidateSummary) -> list[tuple[str, str, CheckResult]]:

@@ -8,13 +8,19 @@ from pydantic import TypeAdapter
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.trained import load_model, load_scores, model_summary
+from hepclass.analysis.scan import PointAnalysis, at_central_point, central_point, for_each_point
 from hepclass.analysis.scored import checked_spectators
 from hepclass.analysis.simulated import part_scales, simulated_events
 from hepclass.commands.validate.check import Check, CheckResult, Outcome, check_named, warned
 from hepclass.commands.validate.checks import CHECKS
 from hepclass.commands.validate.plots import pages
 from hepclass.commands.validate.study import Simulation, Study
-from hepclass.commands.validate.summary import ALL_MODELS, ModelValidation, ValidateSummary
+from hepclass.commands.validate.summary import (
+    ALL_MODELS,
+    ModelValidation,
+    PointValidation,
+    ValidateSummary,
+)
 from hepclass.commands.validate.tables import view
 from hepclass.engine.output import Staging
 from hepclass.errors import InputError, nearest
@@ -25,6 +31,8 @@ from hepclass.render.saved_tables import save_tables
 
 # These numbers of the overtraining check also stand at the top of each model's summary.
 _HEADLINE = ("overtrained", "ks_p_signal", "ks_p_background")
+_AT_EVERY_POINT = ("overtraining", "calibration", "sculpting", "flatness", "data")
+_SEVERITY = ("skipped", "pass", "warn", "fail")
 
 
 def check_settings(analysis: Analysis) -> None:
@@ -38,7 +46,31 @@ def check_settings(analysis: Analysis) -> None:
 
 def compute(analysis: Analysis, staging: Staging) -> ValidateSummary:
     check_settings(analysis)
-    simulation, checks = _simulation(analysis), {name: check_named(name) for name in CHECKS}
+    checks = {name: check_named(name) for name in CHECKS}
+    summary, outcomes = _measured(at_central_point(analysis), checks)
+    if analysis.config.data.points:
+        summary = _with_all_points(analysis, summary, staging)
+    figures: list[Figure] = []
+    for name, by_model in outcomes.items():
+        figures += checks[name].figures({model: each.plot_data for model, each in by_model.items()})
+        for outcome in by_model.values():
+            for file, text in outcome.files.items():
+                staging.write_text(f"validate/{file}", text)
+    save_figures(staging, "validate", pages(figures, analysis.split.recipe.offsets))
+    save_tables(staging, "validate", view(summary))
+    return summary
+
+
+def _measured(
+    analysis: Analysis, checks: dict[str, Check[Any]]
+) -> tuple[ValidateSummary, dict[str, dict[str, Outcome[Any]]]]:
+    if isinstance(analysis, PointAnalysis):  # Many points must not raise more false alarms.
+        settings = analysis.config.validation
+        settings = settings.model_copy(update={"alpha": settings.alpha / len(analysis.scan)})
+        analysis = analysis.changed(
+            config=analysis.config.model_copy(update={"validation": settings})
+        )
+    simulation = _simulation(analysis)
     studies, required = simulation.studies.values(), simulation.settings.required
     # By check, and then by model.
     outcomes = {
@@ -49,15 +81,46 @@ def compute(analysis: Analysis, staging: Staging) -> ValidateSummary:
     }
     summary = _summary(simulation, checks, outcomes)
     simulation.studies.clear()  # They refer back to it, which would keep the events in memory.
-    figures: list[Figure] = []
-    for name, by_model in outcomes.items():
-        figures += checks[name].figures({model: each.plot_data for model, each in by_model.items()})
-        for outcome in by_model.values():
-            for file, text in outcome.files.items():
-                staging.write_text(f"validate/{file}", text)
-    save_figures(staging, "validate", pages(figures, analysis.split.recipe.offsets))
-    save_tables(staging, "validate", view(summary))
-    return summary
+    return summary, outcomes
+
+
+def _at_point(view: PointAnalysis) -> dict[str, PointValidation]:
+    summary, _ = _measured(view, {name: check_named(name) for name in _AT_EVERY_POINT})
+    return {name: _as_point(each) for name, each in summary.models.items()}
+
+
+def _as_point(result: ModelValidation) -> PointValidation:
+    values = result.model_dump(exclude={"signals", "checks"})
+    keys = {*_HEADLINE, *(check_named(name).key for name in _AT_EVERY_POINT)}
+    checks = {name: result.checks[name] for name in _AT_EVERY_POINT if name in result.checks}
+    return PointValidation(checks=checks, **{key: values[key] for key in values if key in keys})
+
+
+def _with_all_points(
+    analysis: Analysis, summary: ValidateSummary, staging: Staging
+) -> ValidateSummary:
+    points, models, failures = analysis.config.data.points, {}, list(summary.warnings)
+    others = [point for point in points if point != central_point(points)]
+    results = for_each_point(
+        analysis, _at_point, "Validating by point", points=others, spool=staging.scratch
+    )
+    found = {point.name: own for point, own in zip(others, results, strict=True)}
+    for name, model in summary.models.items():
+        signals = {
+            p.name: found[p.name][name] if p.name in found else _as_point(model) for p in points
+        }
+        checks = dict(model.checks)
+        for point, own in found.items():
+            for check, result in own[name].checks.items():
+                named = result.model_copy(update={"verdict": f"At {point}: {result.verdict}"})
+                failures += [f"{name}: {named.verdict}"] * (result.status == "fail")
+                if _SEVERITY.index(result.status) > _SEVERITY.index(checks[check].status):
+                    checks[check] = named
+        overtrained = any(each.overtrained for each in signals.values()) or model.overtrained
+        update = {"signals": signals, "checks": checks, "overtrained": overtrained}
+        models[name] = model.model_copy(update=update)
+    whole = {"warnings": failures, "passed": not failures, "point": central_point(points).name}
+    return summary.model_copy(update={"models": models, **whole})
 
 
 def _simulation(analysis: Analysis) -> Simulation:

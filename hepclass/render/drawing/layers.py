@@ -9,7 +9,10 @@ import matplotlib
 import mplhep
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.tri import Triangulation
 
 from hepclass.arrays import Floats
 from hepclass.render.drawing.text import literal
@@ -17,6 +20,7 @@ from hepclass.render.figure import (
     Band,
     Bars,
     Color,
+    Contour,
     Dots,
     Histogram,
     Layer,
@@ -24,6 +28,7 @@ from hepclass.render.figure import (
     Points,
     Reference,
     Stack,
+    Surface,
 )
 
 # A line of the legend: what matplotlib drew, and its label.
@@ -71,6 +76,8 @@ def draw_layers(axes: Axes, layers: Sequence[Layer]) -> list[LegendEntry]:
         "histogram": _histogram,
         "points": _points,
         "dots": _dots,
+        "surface": _surface,
+        "contour": _contour,
         "band": _band,
         "reference": _reference,
         "bars": partial(_bars, layers),
@@ -155,6 +162,47 @@ def _dots(axes: Axes, dots: Dots, color: str) -> Any:
     bar.ax.tick_params(which="both", length=0)
     bar.set_label(literal(dots.label), size=12, loc="center", labelpad=-20)
     return None
+
+
+def _triangles(layer: Surface | Contour, *, log: bool) -> tuple[Triangulation, Floats] | None:
+    """Of the points that have a value. They are joined with both axes scaled alike."""
+    x, y, values = array(layer.x), array(layer.y), array(layer.values)
+    known = np.isfinite(values) & (values > (0 if log else -np.inf))
+    x, y, values = x[known], y[known], values[known]
+    if len(x) < 3 or not (np.ptp(x) and np.ptp(y)):
+        return None
+    scaled = np.array([(each - each[0]) / np.ptp(each) for each in (x, y)])
+    if np.linalg.matrix_rank(scaled, tol=1e-6) < 2:
+        return None
+    mesh = Triangulation(x, y, Triangulation(*scaled).triangles)
+    return mesh, np.log10(values) if log else values
+
+
+def _surface(axes: Axes, surface: Surface, _: str) -> None:
+    if not (found := _triangles(surface, log=surface.log)):
+        return
+    # Light colours, on which the contours stay clear.
+    colors = matplotlib.colormaps["YlGnBu"](np.linspace(0.02, 0.62, 32))
+    area = axes.tricontourf(*found, 24, cmap=LinearSegmentedColormap.from_list("", colors))
+    axes.plot(found[0].x, found[0].y, ".", color=_ROLES["neutral"], markersize=3)
+    bar = axes.figure.colorbar(area, axes.inset_axes((1.025, 0, 0.03, 1)))
+    bar.locator = MaxNLocator(6)
+    if surface.log:
+        low, high = found[1].min(), found[1].max()
+        rounded = {float(f"{10**each:.1g}") for each in np.linspace(low, high, 7)}
+        inside = [each for each in np.log10(sorted(rounded)) if low <= each <= high]
+        bar.set_ticks(inside or [low, high])
+        bar.formatter = FuncFormatter(lambda value, _: f"{10**value:.3g}")
+    bar.ax.tick_params(which="minor", length=0)
+    bar.set_label(literal(surface.label), size=12)
+
+
+def _contour(axes: Axes, contour: Contour, color: str) -> Any:
+    found = _triangles(contour, log=True)
+    if not (found and found[1].min() < 0 < found[1].max()):
+        return None
+    axes.tricontour(*found, [0], colors=color, linestyles=contour.dash)
+    return Line2D([], [], color=color, linestyle=contour.dash)
 
 
 def _band(axes: Axes, band: Band, color: str) -> Any:

@@ -1,0 +1,147 @@
+"""Simulated families of signals whose kinematics change strongly with the mass.
+
+python -m benchmarks.families FOLDER    writes the files of configs/scan.yaml
+"""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import yaml
+
+Columns = dict[str, np.ndarray]
+Random = np.random.Generator
+
+
+def resonance(random: Random, n: int, mass: float | None) -> Columns:
+    """X → ℓℓ, a peak 4% wide over a falling spectrum. No mass stands for the background."""
+    if mass:
+        true = np.full(n, float(mass))
+        cosine = random.uniform(-0.95, 0.95, n)
+    else:  # Generated flatter than it falls, and weighted back.
+        true = 200 * 10 ** random.uniform(0, 1, n)
+        cosine = 0.95 * random.choice([-1, 1], n) * random.uniform(0, 1, n) ** 0.55
+    rapidity = random.normal(0, (0.75 if mass else 1) * (300 / true) ** 0.5, n)
+    recoil = random.exponential((0.09 if mass else 0.05) * true**0.5 * 20, n)
+    half, pt = np.arctanh(cosine), true / 2 * np.sqrt(1 - cosine**2)
+    first, second = 1 + 0.057 * random.normal(size=(2, n))
+    along = recoil * np.cos(random.uniform(0, np.pi, n)) / 2
+    pt1, pt2 = np.abs(pt + along) * first, np.abs(pt - along) * second
+    top = random.uniform(size=n) < (0 if mass else 0.3)
+    return {
+        "mll": true * np.sqrt(first * second),
+        "pt1": np.maximum(pt1, pt2),
+        "pt2": np.minimum(pt1, pt2),
+        "eta1": rapidity + half,
+        "eta2": rapidity - half,
+        "ptll": recoil,
+        "met": random.rayleigh(12 + 0.02 * true + 45 * top),
+        "njet": random.poisson(0.4 + recoil / 60 + 1.2 * top).astype(float),
+        "weight": np.ones(n) if mass else (true / 200) ** -3.0,
+    }
+
+
+def cascade(random: Random, n: int, mass: float | None) -> Columns:
+    """A pair of heavy particles with invisible daughters: no peak, and shapes that change.
+
+    The heavier the signal, the more collimated its jets. Its angle and its correlation between
+    the jets start on one side of the background's, and end on the other.
+    """
+    scale = mass * random.lognormal(0, 0.25, n) if mass else 150 * 15 ** random.uniform(0, 1, n)
+    place = np.log((mass or 1) / 300) / np.log(4)
+    invisible = random.beta(2 + 3 * place, 4, n) if mass else random.beta(1.6, 5, n)
+    rho = 0.7 - 1.4 * place if mass else 0.0
+    a, b = random.normal(size=(2, n))
+    shares = random.dirichlet([6, 4, 3] if mass else [5, 3, 1.5], n)
+    return {
+        "ht": scale * (1 - invisible) * 2,
+        "met": scale * invisible,
+        "jet1_pt": scale * (1 - invisible) * 2 * shares.max(axis=1),
+        "jet3_pt": scale * (1 - invisible) * 2 * shares.min(axis=1),
+        "dr": (500 if mass else 800) / scale * random.lognormal(0, 0.3 if mass else 0.6, n),
+        "dphi": np.pi
+        * (random.beta(1 + 4 * place, 4 - 3 * place, n) if mass else random.random(n)),
+        "eta1": a,
+        "eta2": rho * a + np.sqrt(1 - rho**2) * b,
+        "weight": np.ones(n) if mass else (scale / 150) ** -2.5,
+    }
+
+
+class Family(NamedTuple):
+    draw: Callable[[Random, int, float | None], Columns]
+    background: float
+    """Expected events."""
+    signal: Callable[[float], float]
+    """Expected events by mass, for a Z of about 3."""
+
+    def table(self, seed: int, n: int, mass: float | None) -> pa.Table:
+        """With weights that are expected events."""
+        columns = self.draw(np.random.default_rng([seed, int(mass or 0)]), n, mass)
+        total = self.signal(mass) if mass else self.background
+        columns["weight"] *= total / columns["weight"].sum()
+        columns = {name: values.astype(np.float32) for name, values in columns.items()}
+        return pa.table(columns | {"event": np.arange(n) + int(mass or 0) * 10**7})
+
+    def write(self, folder: Path, masses: Sequence[int], sizes: tuple[int, int], seed: int) -> None:
+        """`sizes` are those of each signal and of the background."""
+        folder.mkdir(parents=True, exist_ok=True)
+        pq.write_table(self.table(seed, sizes[1], None), folder / "background.parquet")
+        for mass in masses:
+            pq.write_table(self.table(seed, sizes[0], mass), folder / f"X{mass}.parquet")
+
+    def config(self, path: Path, signals: Mapping[int, Mapping[str, Any]], **settings: Any) -> Path:
+        """For files beside `path`, with these settings for the signal of each mass."""
+        samples = {
+            f"X{mass}": {"role": "signal", "files": f"X{mass}.parquet", **own}
+            for mass, own in signals.items()
+        }
+        samples["background"] = {"role": "background", "files": "background.parquet"}
+        features = [
+            name for name in self.draw(np.random.default_rng(0), 1, None) if name != "weight"
+        ]
+        data = {"weight": "weight", "event_id": "event", "samples": samples}
+        data["samples"] = samples | settings.pop("samples", {})
+        config = {"output": f"out/{path.stem}", "data": data, "features": features, **settings}
+        path.write_text(yaml.safe_dump(config, sort_keys=False))
+        return path
+
+
+FAMILIES = {
+    "resonance": Family(resonance, 100_000, lambda mass: 220 * (mass / 300) ** -1.5),
+    "cascade": Family(cascade, 100_000, lambda mass: 200 * (mass / 300) ** -1.5),
+}
+
+
+def write_sample_data(folder: Path) -> None:
+    """The pseudo-data have 10,000 background events, and 20 of a resonance at 700 GeV."""
+    folder.mkdir(parents=True, exist_ok=True)
+    random = np.random.default_rng(700)
+
+    def write(name: str, columns: Columns) -> None:
+        # Three digits are enough, and keep the files small.
+        rounded = {key: np.float16(values).astype(np.float32) for key, values in columns.items()}
+        ids = {"event": np.arange(len(columns["mll"]), dtype=np.int32)}
+        pq.write_table(
+            pa.table(rounded | ids),
+            folder / f"{name}.parquet",
+            compression="zstd",
+            use_dictionary=False,
+            column_encoding=dict.fromkeys(rounded, "BYTE_STREAM_SPLIT")
+            | {"event": "DELTA_BINARY_PACKED"},
+        )
+
+    write("background", resonance(random, 30_000, None))
+    for mass in range(400, 1001, 50):
+        write(f"X{mass}", resonance(random, 2000, mass))
+    pool, peak = resonance(random, 500_000, None), resonance(random, 20, 700)
+    kept = random.random(500_000) < pool["weight"] * 10_000 / pool["weight"].sum()
+    del pool["weight"]
+    write("pseudo_data", {key: np.append(own[kept], peak[key]) for key, own in pool.items()})
+
+
+if __name__ == "__main__":
+    write_sample_data(Path(sys.argv[1]))

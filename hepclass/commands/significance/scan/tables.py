@@ -1,0 +1,88 @@
+"""A scan as tables, with one row for each point."""
+
+from collections.abc import Iterator, Mapping
+
+from hepclass.commands.significance.scan_summary import Exclusion, ScanResult
+from hepclass.commands.significance.summary import Hypothesis, SignificanceSummary
+from hepclass.render.table import Cell, Item, Measured, Note, Number, Table
+
+_BANDS = ["−2σ", "−1σ", "Median", "+1σ", "+2σ"]
+
+
+def scan_items(summary: SignificanceSummary) -> Iterator[Item]:
+    for model, result in summary.models.items():
+        if result.scan and result.signals:
+            yield _significances(model, result.scan, result.signals, summary.unblinded)
+            yield _limits(model, result.scan, summary.unblinded, in_pb=False)
+            if all(each.cross_section for each in result.scan.points.values()):
+                yield _limits(model, result.scan, summary.unblinded, in_pb=True)
+            yield Note(conclusion(model, result.scan, result.observed_z))
+
+
+def conclusion(model: str, scan: ScanResult, local_z: float | None) -> str:
+    text = f"{model}: "
+    if scan.global_z is not None:
+        text += (
+            f"the largest excess is at {scan.headline}, with a local Z of {local_z:.2f} and a "
+            f"global Z of {scan.global_z:.2f} (p = {scan.global_p:.2g}, from {scan.global_method})."
+        )
+    else:
+        text += f"at a local Z of 3, the global p is {scan.trials_factor:.3g} times the local one."
+    if scan.excluded:
+        text += f" Excluded at 95% CL: {_excluded(scan, scan.excluded)}."
+    return f"{text} Expected to be excluded: {_excluded(scan, scan.expected_excluded)}."
+
+
+def _excluded(scan: ScanResult, exclusion: Exclusion) -> str:
+    if not exclusion.points:
+        return "nothing"
+    if not exclusion.ranges:
+        return f"{len(exclusion.points)} of {len(scan.points)} points"
+    ranges = (f"from {low:.4g} to {high:.4g}" for low, high in exclusion.ranges)
+    return f"{scan.axes[0]} {', and '.join(ranges)}"
+
+
+def _place(scan: ScanResult, name: str) -> list[Cell]:
+    return [name, *(Number(each, ".7g") for each in scan.points[name].parameters.values())]
+
+
+def _place_columns(scan: ScanResult) -> list[str]:
+    return ["Signal", *scan.points[scan.headline].parameters]
+
+
+def _significances(
+    model: str, scan: ScanResult, results: Mapping[str, Hypothesis], unblinded: bool
+) -> Table:
+    selection = all(each.cross_section for each in scan.points.values())
+    rows = [
+        [
+            *_place(scan, name),
+            point.trained,
+            *[Number(point.selection_efficiency, ".1%")] * selection,
+            Number(point.cut_efficiency, ".1%"),
+            Measured(results[name].expected_z, results[name].expected_z_error),
+            *[Number(results[name].observed_z, ".2f"), Number(results[name].observed_p, ".2g")]
+            * unblinded,
+        ]
+        for name, point in scan.points.items()
+    ]
+    columns = [*_place_columns(scan), "Trained", *["Selection eff."] * selection, "Cut eff."]
+    columns += ["Expected Z", *["Observed Z", "Local p"] * unblinded]
+    caption = "Each Z is local, and from the binned fit. The cut is that of the counting."
+    caption += " Signal regions are blind." * (not unblinded)
+    return Table(f"{model}: significance at each point", columns, rows, caption, f"{model}, scan")
+
+
+def _limits(model: str, scan: ScanResult, unblinded: bool, *, in_pb: bool) -> Table:
+    rows = []
+    for name, point in scan.points.items():
+        scale = (in_pb and point.cross_section) or 1.0
+        limits = [*point.expected_limits, *[point.observed_limit] * unblinded, *[1.0] * in_pb]
+        cells = (Number(None if each is None else each * scale, "#.3g") for each in limits)
+        rows.append([*_place(scan, name), *cells])
+    return Table(
+        f"{model}: 95% CLs limits on {'the cross-section, in pb' if in_pb else 'μ'}",
+        [*_place_columns(scan), *_BANDS, *["Observed"] * unblinded, *["Theory"] * in_pb],
+        rows,
+        name=f"{model}, scan_{'cross_section' if in_pb else 'mu'}_limits",
+    )
