@@ -10,6 +10,7 @@ from typing import Any
 
 from hepclass.analysis.context import Analysis
 from hepclass.config.data import DataSettings, FriendSettings, Role, SampleSettings
+from hepclass.config.fakes import Subtraction
 from hepclass.config.reweight import ControlSample, ReweightSettings
 from hepclass.config.schema import Config
 from hepclass.errors import InputError, nearest
@@ -137,7 +138,9 @@ def _default_target(data: DataSettings, controls: list[str]) -> list[str]:
 
 def _default_simulation(data: DataSettings, target: list[str], roles: set[Role]) -> list[str]:
     simulated = {
-        n: own.role for n, own in data.samples.items() if own.simulated and n not in target
+        n: own.role
+        for n, own in data.samples.items()
+        if own.simulated and n not in target and not isinstance(own, Subtraction)
     }
     wanted = {"background" if role == "data" else role for role in roles}
     chosen = [name for name, role in simulated.items() if role in wanted] or list(simulated)

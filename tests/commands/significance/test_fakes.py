@@ -9,10 +9,11 @@ import pytest
 import yaml
 from scipy.stats import norm
 
+from hepclass.commands.reweight.plan import planned
 from hepclass.config.loader import load_config
 from hepclass.errors import InputError
 from tests.significance_toys import modifier
-from tests.support import REPOSITORY, after_training, invoke, results_in, write_parquet
+from tests.support import REPOSITORY, after_training, invoke, results_in, run, write_parquet
 
 EDGES = [-9, 0, 1, 2, 9]
 # The events that pass or fail the isolation, and the mean of x.
@@ -153,6 +154,12 @@ def test_apply_selects_with_the_cut_that_is_inverted(search):
     model, scores = search.folder / "out/models/m.hepclass", search.folder / "scores.parquet"
     invoke("apply", model, search.folder / "data.parquet", "-o", scores)
     assert np.array_equal(pd.read_parquet(scores)["selected"], search.tables["data"]["iso"] < 0.15)
+
+
+def test_reweighting_takes_the_subtraction_for_a_part_of_the_fakes(search):
+    control = "significance.categories={low: {selection: 'x < 0', control: true}}"
+    plan = run(planned, search.config(), control)
+    assert (plan.simulation, plan.subtracted) == (["top"], ["fakes", "top_in_fakes"])
 
 
 def test_no_blind_output_depends_on_the_data_that_pass(tmp_path):
