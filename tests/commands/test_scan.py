@@ -17,6 +17,7 @@ from hepclass.data.formats.parquet import ParquetReader
 from hepclass.errors import InputError
 from hepclass.metrics.roc import auc
 from tests.export import runtimes
+from tests.export.datacards import Datacard
 from tests.support import invoke, invoke_json, write_parquet
 
 MASSES = (200, 400, 600, 800)
@@ -103,6 +104,18 @@ def test_every_point_gets_its_own_likelihood_ratio(trained):
         areas = [auc(each, label, np.ones(40_000)) for each in (score, best)]
         assert areas[0] > areas[1] - 0.012
         assert score.mean() == pytest.approx(0.5, abs=0.025)
+
+
+def test_each_point_gets_a_datacard(config):
+    cards = config.parent / "cards"
+    invoke("export", config, "--format", "combine", "-o", cards, "--threads", 1)
+    summary = json.loads((config.parent / "out/significance/summary.json").read_text())
+    assert {path.stem for path in cards.glob("*.txt")} == {f"bdt_X{mass}" for mass in MASSES}
+    for name, point in summary["models"]["bdt"]["signals"].items():
+        card, prefit = Datacard(cards / f"bdt_{name}.txt"), point["regions"]["signal_region"]["prefit"]
+        assert card.signals == {name}
+        for (_, process), values in card.nominal.items():
+            assert values == pytest.approx((prefit["signal"] | prefit["background"])[process])
 
 
 def test_a_point_equals_an_ordinary_analysis_of_its_scores(config):

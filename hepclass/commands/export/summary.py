@@ -1,6 +1,6 @@
 """What `export` reports."""
 
-from hepclass.engine.summary import Result
+from hepclass.engine.summary import NullableFloat, Result
 
 
 class ExportedFile(Result):
@@ -27,3 +27,47 @@ class ExportSummary(Result):
     fold_rule: str
     instructions: list[str]
     warnings: list[str]
+
+
+class NegativeYield(Result):
+    """Nominal events that left a process, which would be negative with them."""
+
+    region: str
+    source: str
+    target: str | None
+    """None if they were dropped, as they are where the whole signal is negative."""
+    events: float
+    same_free_norms: bool
+
+
+class ExportedFit(Result):
+    """The templates of one model and one signal."""
+
+    model: str
+    signal: str | None
+    """None for the sum of the signals."""
+    files: list[str]
+    method: str | None
+    """Of the Z that `significance` quotes."""
+    asymptotic_z: NullableFloat | None
+    """That of `significance`: observed once unblinded, and else expected."""
+    exported_z: NullableFloat
+    """The same for the written templates, in the other fitters' model."""
+    largest_mu: float
+    without_data: list[str]
+    """The regions whose observation is the nominal background."""
+    negative_yields: list[NegativeYield]
+
+    @property
+    def label(self) -> str:
+        return f"{self.model}, {self.signal}" if self.signal else self.model
+
+
+class HandOverSummary(Result):
+    format: str
+    unblinded: bool
+    fits: list[ExportedFit]
+    renamed: dict[str, dict[str, str]]
+    """The new name of each of the `regions`, `processes` and `parameters` that needed one."""
+    notes: str
+    warnings: list[str] = []

@@ -19,6 +19,7 @@ from hepclass.commands.significance.gain import (
 )
 from hepclass.commands.significance.hypotest import Fitter, Tested
 from hepclass.commands.significance.injection import injection
+from hepclass.commands.significance.stored_templates import save_templates
 from hepclass.commands.significance.summary import Hypothesis, SignificanceResult
 from hepclass.engine.output import Staging
 from hepclass.files import to_json
@@ -37,10 +38,15 @@ class Files(NamedTuple):
 
     workspace: str
     discriminant: str
+    templates: str
 
     @classmethod
     def named(cls, stem: str) -> Self:
-        return cls(f"significance/workspaces/{stem}.json", f"significance/models/{stem}.hepclass")
+        return cls(
+            f"significance/workspaces/{stem}.json",
+            f"significance/models/{stem}.hepclass",
+            f"significance/templates/{stem}.npz",
+        )
 
 
 def hypothesis(
@@ -81,6 +87,7 @@ def hypothesis(
         update=_without_signal_noise(fit, result) | dict(_details(fit, tested, fitter))
     )
     staging.write_text(files.workspace, _workspace(fit, tested, result))
+    save_templates(fit, staging.path(files.templates))
     save_discriminant(analysis, case.model, experiments, staging.path(files.discriminant))
     fitter.warnings.extend(caveats.result_warnings(result))
     assumptions = [
@@ -96,6 +103,7 @@ def hypothesis(
     return result.model_copy(
         update={
             "workspace": files.workspace,
+            "templates": files.templates,
             "assumptions": assumptions,
             "score_only": score_only,
             "discriminant": discriminant_result(

@@ -14,7 +14,7 @@ def _depends_on(analysis: Analysis) -> object:
     return [events, analysis.config.significance, analysis.unblind, *peak]
 
 
-def _for_report(analysis: Analysis) -> SignificanceSummary:
+def current_result(analysis: Analysis) -> SignificanceSummary:
     """A stored result is kept if it differs only by checks that the config does not ask for."""
     config, earlier = analysis.config, analysis.stored_settings("significance")
     unset = {"toys", "inject"} - config.significance.model_fields_set
@@ -28,12 +28,12 @@ def _for_report(analysis: Analysis) -> SignificanceSummary:
 
 STAGE: Stage[SignificanceSummary] = Stage(
     name="significance",
-    revision=4,
+    revision=5,
     summary=SignificanceSummary,
     depends_on=_depends_on,
     input_files="all",
     sections=("seed", "models", "peak", "significance"),
     title="Significance",
     position=3,
-    for_report=_for_report,
+    for_report=current_result,
 )

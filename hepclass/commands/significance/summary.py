@@ -307,6 +307,8 @@ class Hypothesis(SignificanceResult):
     observed_limit: Limit | None = None
     toys: ToyCheck | None = None
     workspace: str | None = None
+    templates: str | None = None
+    """The file that `export` reads."""
     assumptions: list[str] = []
 
     @property

@@ -111,9 +111,9 @@ def _model(
     for point in points:
         own = found[point.name].summary.models[model]
         results[point.name] = Hypothesis(**{k: getattr(own, k) for k in Hypothesis.model_fields})
-        if own.workspace and own.discriminant:
-            fits.copy_file(point, own.workspace, staging)
-            fits.copy_file(point, own.discriminant.file, staging)
+        if own.workspace and own.templates and own.discriminant:
+            for name in (own.workspace, own.templates, own.discriminant.file):
+                fits.copy_file(point, name, staging)
     tested = [point for point in points if model in found[point.name].responses]
     responses = [found[point.name].response(model) for point in tested]
     matrix = correlation(responses, fits.background_blocks(model, tested)) if tested else None

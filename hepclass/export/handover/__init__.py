@@ -1,0 +1,1 @@
+"""The templates of a binned fit, as the inputs of Combine, cabinetry and TRExFitter."""

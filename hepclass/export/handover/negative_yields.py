@@ -1,0 +1,94 @@
+"""Templates without negative bins or empty histograms, and with the same totals.
+
+Combine and TRExFitter set a process's negative bin to zero. That would drop a subtraction and raise
+the background. Only a bin's total meets the data, so here another process takes the negative yield.
+The same is done for each variation, which keeps the total's change at ±1σ too.
+"""
+
+from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from hepclass.arrays import Bools, Floats
+from hepclass.export.handover.templates import Channel
+
+# The other fitters take the logarithm of a variation's total, so it keeps this share.
+_LEAST_SHARE = 1e-3
+
+
+class Transfer(NamedTuple):
+    """Negative nominal yield that left a process."""
+
+    region: str
+    source: str
+    target: str | None
+    events: float
+    same_free_norms: bool
+
+
+def without_negative_yields(channel: Channel) -> tuple[Channel, list[Transfer]]:
+    """Processes that are left without events are removed."""
+    nominal, varied, variance = (
+        each.copy() for each in (channel.nominal, channel.varied, channel.variance)
+    )
+    rows, transfers = range(len(nominal)), []
+    partners = [_partners(channel, row) for row in rows]
+    for row in rows:
+        for other, events in _fill(nominal, row, partners[row]):
+            same = other is None or (channel.scaled[:, row] == channel.scaled[:, other]).all()
+            target = None if other is None else channel.processes[other]
+            transfers.append(
+                Transfer(channel.name, channel.processes[row], target, -events, bool(same))
+            )
+    kept: Bools = nominal.sum(axis=1) > 0
+    partners = [[other for other in own if kept[other]] for own in partners]
+    for row in np.flatnonzero(~kept).tolist():
+        for other in partners[row][:1]:
+            variance[other] += variance[row]
+            varied[:, :, other] += varied[:, :, row]
+    for row in np.flatnonzero(kept).tolist():
+        _fill(varied, row, partners[row])
+    least = _LEAST_SHARE * nominal
+    varied += (varied.sum(axis=3) < least.sum(axis=1))[..., None] * least
+    return replace(
+        channel,
+        processes=list(compress(channel.processes, kept)),
+        groups=list(compress(channel.groups, kept)),
+        signal=channel.signal[kept],
+        nominal=nominal[kept],
+        variance=variance[kept],
+        scaled=channel.scaled[:, kept],
+        factors=channel.factors[:, :, kept],
+        varied=varied[:, :, kept],
+    ), transfers
+
+
+def _partners(channel: Channel, row: int) -> list[int]:
+    """The other processes of its role, best first. A free norm cannot be put into a template."""
+
+    def unlikeness(other: int) -> tuple[bool, bool, float]:
+        return (
+            bool((channel.scaled[:, other] != channel.scaled[:, row]).any()),
+            channel.groups[other] != channel.groups[row],
+            -channel.nominal[other].sum(),
+        )
+
+    others = np.flatnonzero(channel.signal == channel.signal[row]).tolist()
+    return sorted((other for other in others if other != row), key=unlikeness)
+
+
+def _fill(yields: Floats, row: int, partners: list[int]) -> list[tuple[int | None, float]]:
+    """Raise a row's negative bins to zero, in place. Returns who paid how much; None is nobody."""
+    lacking = np.maximum(-yields[..., row, :], 0)
+    yields[..., row, :] += lacking
+    paid: list[tuple[int | None, float]] = []
+    for other in partners:
+        if not lacking.any():
+            break
+        taken = np.clip(yields[..., other, :], 0, lacking)
+        yields[..., other, :] -= taken
+        lacking -= taken
+        paid.append((other, float(taken.sum())))
+    return [each for each in [*paid, (None, float(lacking.sum()))] if each[1] > 0]
