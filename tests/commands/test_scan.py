@@ -112,7 +112,10 @@ def test_each_point_gets_a_datacard(config):
     summary = json.loads((config.parent / "out/significance/summary.json").read_text())
     assert {path.stem for path in cards.glob("*.txt")} == {f"bdt_X{mass}" for mass in MASSES}
     for name, point in summary["models"]["bdt"]["signals"].items():
-        card, prefit = Datacard(cards / f"bdt_{name}.txt"), point["regions"]["signal_region"]["prefit"]
+        card, prefit = (
+            Datacard(cards / f"bdt_{name}.txt"),
+            point["regions"]["signal_region"]["prefit"],
+        )
         assert card.signals == {name}
         for (_, process), values in card.nominal.items():
             assert values == pytest.approx((prefit["signal"] | prefit["background"])[process])

@@ -7,7 +7,7 @@ from hepclass import __version__
 from hepclass.commands.export.summary import ExportedFit, HandOverSummary
 from hepclass.export.handover.templates import OBSERVATION, FitTemplates
 from hepclass.render.formats import to_markdown
-from hepclass.render.table import Item, Note, Table
+from hepclass.render.table import Cell, Item, Note, Table
 
 _UNBLINDED = "UNBLINDED: these files hold the data of the signal regions."
 # A larger change of Z, as a share and in σ, gets a warning.
@@ -49,12 +49,14 @@ def instructions(summary: HandOverSummary) -> Iterator[str]:
             f"In that folder, cabinetry reads {names[0]}, and TRExFitter reads {names[1]}. "
             "The variations are ready to fit: do not smooth or symmetrise them again."
         )
-    moved = (each for fit in summary.fits for each in fit.negative_yields if each.target)
-    if sources := dict.fromkeys(each.source for each in moved):
+    negative = [each for fit in summary.fits for each in fit.negative_yields]
+    if sources := dict.fromkeys(each.source for each in negative if each.target):
         yield (
             f"The negative yields of {', '.join(sources)} are now part of other processes, "
             "because Combine and TRExFitter would set them to zero. The totals are unchanged."
         )
+    if any(each.target is None for each in negative):
+        yield "Where the whole signal of a bin is negative, it is set to zero."
 
 
 def warnings(summary: HandOverSummary, other_notes: Iterable[Path]) -> Iterator[str]:
@@ -99,7 +101,7 @@ def _tables(summary: HandOverSummary) -> Iterator[Table]:
     names = [[kind, *pair] for kind, own in summary.renamed.items() for pair in own.items()]
     if names:
         yield Table("Changed names", ["Among the", "In hepclass", "In the export"], names)
-    moved = [
+    moved: list[list[Cell]] = [
         [fit.label, each.region, each.source, each.events, each.target or "set to zero"]
         for fit in summary.fits
         for each in fit.negative_yields
@@ -111,8 +113,6 @@ def _tables(summary: HandOverSummary) -> Iterator[Table]:
 
 def view(summary: HandOverSummary) -> list[Item]:
     lines = [*instructions(summary), f"This is also in {summary.notes}."]
-    if any(each.target is None for fit in summary.fits for each in fit.negative_yields):
-        lines.insert(-1, "Where the whole signal of a bin is negative, it is set to zero.")
     return [*_tables(summary), *map(Note, lines)]
 
 

@@ -16,8 +16,7 @@ from hepclass.commands.options import (
 )
 from hepclass.errors import InputError
 
-_FOR_FITTERS = ["combine", "histograms"]
-ExportFormat = StrEnum("ExportFormat", ["cpp", "onnx", "tmva", "xgboost", *_FOR_FITTERS])
+ExportFormat = StrEnum("ExportFormat", ["cpp", "onnx", "tmva", "xgboost", "combine", "histograms"])
 
 
 def export(
@@ -68,7 +67,7 @@ def export(
       hepclass export results/demo/models/bdt.hepclass --format tmva --missing-as=-999 -o weights/
       hepclass export analysis.yaml --format combine -o cards/
     """
-    if file_format in _FOR_FITTERS:
+    if file_format in ("combine", "histograms"):
         if source.suffix == ".hepclass":
             raise InputError(f"--format {file_format} needs the analysis's YAML file, not a model.")
         if missing_as is not None or sample or parameter:
