@@ -21,7 +21,7 @@ from hepclass.commands.significance.hypotest import Fitter, Tested
 from hepclass.commands.significance.injection import injection
 from hepclass.commands.significance.stored_templates import save_templates
 from hepclass.commands.significance.summary import Hypothesis, SignificanceResult
-from hepclass.engine.output import Staging
+from hepclass.engine.output import STATE, Staging
 from hepclass.files import to_json
 from hepclass.stats.breakdown import Breakdown
 from hepclass.stats.methods import deciding_count
@@ -45,7 +45,7 @@ class Files(NamedTuple):
         return cls(
             f"significance/workspaces/{stem}.json",
             f"significance/models/{stem}.hepclass",
-            f"significance/templates/{stem}.npz",
+            f"{STATE}/templates/{stem}.npz",
         )
 
 

@@ -35,6 +35,11 @@ def without_negative_yields(channel: Channel) -> tuple[Channel, list[Transfer]]:
     )
     rows, transfers = range(len(nominal)), []
     partners = [_partners(channel, row) for row in rows]
+    # Of a subtraction, a few positive bins would stay as a tiny process with huge variations.
+    for row in np.flatnonzero(nominal.sum(axis=1) < 0).tolist():
+        if partners[row]:
+            nominal[partners[row][0]] += np.maximum(nominal[row], 0)
+            nominal[row] = np.minimum(nominal[row], 0)
     for row in rows:
         for other, events in _fill(nominal, row, partners[row]):
             same = other is None or (channel.scaled[:, row] == channel.scaled[:, other]).all()
@@ -45,9 +50,9 @@ def without_negative_yields(channel: Channel) -> tuple[Channel, list[Transfer]]:
     kept: Bools = nominal.sum(axis=1) > 0
     partners = [[other for other in own if kept[other]] for own in partners]
     for row in np.flatnonzero(~kept).tolist():
-        for other in partners[row][:1]:
-            variance[other] += variance[row]
-            varied[:, :, other] += varied[:, :, row]
+        if partners[row]:
+            variance[partners[row][0]] += variance[row]
+            varied[:, :, partners[row][0]] += varied[:, :, row]
     for row in np.flatnonzero(kept).tolist():
         _fill(varied, row, partners[row])
     least = _LEAST_SHARE * nominal
@@ -67,15 +72,16 @@ def without_negative_yields(channel: Channel) -> tuple[Channel, list[Transfer]]:
 
 def _partners(channel: Channel, row: int) -> list[int]:
     """The other processes of its role, best first. A free norm cannot be put into a template."""
+    yields = channel.nominal.sum(axis=1)
 
     def unlikeness(other: int) -> tuple[bool, bool, float]:
         return (
             bool((channel.scaled[:, other] != channel.scaled[:, row]).any()),
             channel.groups[other] != channel.groups[row],
-            -channel.nominal[other].sum(),
+            -yields[other],
         )
 
-    others = np.flatnonzero(channel.signal == channel.signal[row]).tolist()
+    others = np.flatnonzero((channel.signal == channel.signal[row]) & (yields > 0)).tolist()
     return sorted((other for other in others if other != row), key=unlikeness)
 
 
