@@ -31,15 +31,16 @@ from hepclass.stats.likelihood import Likelihood, Nuisance
 from hepclass.stats.toys import toy_q0
 from hepclass.stats.variations import regularised
 
-EVENTS, FRESH_EVENTS, PSEUDO_DATA, NULL_DATA = 200_000, 400_000, 30, 100
+EVENTS, FRESH_EVENTS, SIGNAL_DATA, NULL_DATA = 200_000, 400_000, 10, 60
 TREES = {"type": "xgboost", "max_depth": 4, "n_estimators": 60, "learning_rate": 0.2}
 EXACT = {"type": "logistic", "degree": 2, "scaling": "standard"}
+SMOOTH = {"type": "logistic", "degree": 2}
 SMALL: dict[str, tuple[Truth, dict[str, Any]]] = {
     "INFERNO, columns": (Inferno(), TREES),
     "INFERNO, weights": (Inferno(by_weight=True), TREES),
     "10 features": (Bent(10, 2, [False, True], 1, 0.2, expected=(30, 1000)), TREES),
     "little to gain": (Inferno(size=0.1), EXACT),
-    "pure signal": (Bent(10, 2, [False, True], 5, 0.2, 3.5, expected=(12, 1000)), TREES),
+    "pure signal": (Bent(4, 2, [False, True], 5, 0.15, 3.5, 0.0, (15, 300)), SMOOTH),
 }
 
 
@@ -88,11 +89,9 @@ class Nature:
 
     @cached_property
     def pulls(self) -> Floats:
-        """None, then each shape up and down, and then some that nature might have."""
+        """None, and then each shape up and down."""
         units = np.eye(k := len(self.truth.by_weight))
-        drawn = np.random.default_rng([7, self.seed]).normal(size=(PSEUDO_DATA // 2, k))
-        drawn = np.vstack([drawn, -drawn]) / np.sqrt(np.mean(drawn**2, axis=0))
-        return np.vstack([np.zeros(k), *(sign * u for u in units for sign in (1, -1)), drawn])
+        return np.vstack([np.zeros(k), *(sign * unit for unit in units for sign in (1, -1))])
 
     @cached_property
     def weights(self) -> dict[str, Any]:
@@ -150,36 +149,41 @@ def judged(nature: Nature, model: dict[str, Any], events: int, random: Random) -
         asimov_significance(true_model(*each, truth, events))
         for each in zip(fits, yields, strict=True)
     ]
-    shifted = yields[0][-PSEUDO_DATA:]
+    delivered = truth, models[0], fits[0].regions[0].edges
     found = [
-        with_signal(fits[0], truth, shifted[at], random) for at in random.choice(PSEUDO_DATA, 6)
+        recovered(fits[0], counts) for counts in pseudo_data(*delivered, 1.0, SIGNAL_DATA, random)
     ]
-    nominal = false_rates(fits[0], np.tile(yields[0][0, 1:].sum(axis=0), (NULL_DATA, 1)), random)
-    drawn = [background(truth, shifted[at], random) for at in random.choice(PSEUDO_DATA, NULL_DATA)]
-    rates = (*nominal, *false_rates(fits[0], np.array(drawn), random))
+    nominal = random.poisson(yields[0][0, 1:].sum(axis=0), (NULL_DATA, yields[0].shape[2]))
+    shifted = pseudo_data(*delivered, 0.0, NULL_DATA, random)
+    rates = [
+        rate for counts in (nominal, shifted) for rate in false_rates(fits[0], counts.astype(float))
+    ]
     quoted = asimov_significance(fits[0].model)
     return Judged(quoted, *true, bool(experiments.layer), *np.mean(found, axis=0), *rates)
 
 
-def background(truth: Truth, yields: Floats, random: Random) -> Floats:
-    """With the norms drawn from their uncertainties."""
-    pulls = random.normal(size=len(truth.norms))
-    return (1 + np.sign(pulls) * list(truth.norms.values())) ** np.abs(pulls) @ yields[1:]
+def pseudo_data(
+    truth: Truth, model: Model, edges: Floats, mu: float, n: int, random: Random
+) -> Floats:
+    """Counts of events that are drawn with every nuisance at +1σ or −1σ."""
+    signs = random.choice([-1.0, 1.0], (n, len(truth.by_weight) + len(truth.norms)))
+    tables = [np.column_stack(list(truth.data(random, mu, pulls).values())) for pulls in signs]
+    x = np.concatenate(tables)
+    index = bin_index(model.score(x, np.arange(len(x)) % len(model.folds)), edges)
+    parts = np.split(index, np.cumsum([len(each) for each in tables])[:-1])
+    return np.array([np.bincount(each, minlength=len(edges) - 1) for each in parts], float)
 
 
-def with_signal(
-    fitted: BinnedFit, truth: Truth, yields: Floats, random: Random
-) -> tuple[float, bool]:
+def recovered(fitted: BinnedFit, counts: Floats) -> tuple[float, bool]:
     """μ, and whether its interval covers 1."""
-    counts = random.poisson(yields[0] + background(truth, yields, random)).astype(float)
     model = fitted.model_for(counts)
     best = thorough_fit(model, data := model.dataset(counts))
     return best.mu, fixed_poi_fit(model, data, best, 1.0).deviance - best.deviance < 1
 
 
-def false_rates(fitted: BinnedFit, expected: Floats, random: Random) -> tuple[float, float]:
+def false_rates(fitted: BinnedFit, counts: Floats) -> tuple[float, float]:
     """Above 2σ and 3σ. A quick fit of all the counts finds those that get the real test."""
-    counts, model = random.poisson(expected).astype(float), fitted.model
+    model = fitted.model
     data = model.dataset(counts[0]).take(np.zeros(len(counts), int))._replace(counts=counts)
     start = model.nominal_parameters(0.0)
     z = np.zeros(len(counts))

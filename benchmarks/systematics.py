@@ -53,7 +53,9 @@ def write_search(
     for process, name in enumerate(PROCESSES):
         if (path := folder / f"{name}.root").exists():
             continue
-        with uproot.recreate(path) as file:
+        # The largest case is 25 GB, which would take long to compress.
+        packing = uproot.ZLIB(1) if events < 5_000_000 else None
+        with uproot.recreate(path, compression=packing) as file:
             for start in range(0, each, _BASKET_ENTRIES):
                 table = _events(
                     process, start, min(_BASKET_ENTRIES, each - start), weights, columns

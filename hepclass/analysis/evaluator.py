@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from hepclass.analysis.categories import Categories
 from hepclass.analysis.collected import Verdicts
@@ -17,7 +16,6 @@ from hepclass.engine.executor import thread_map
 from hepclass.expressions.expression import Expression
 from hepclass.predictors.discriminant import Discriminant
 from hepclass.predictors.model import Model
-from hepclass.predictors.scorer import sigmoid
 from hepclass.recipe import CompiledRecipe, columns_read, stack_features
 
 _BLOCK_EVENTS = 2**15
@@ -42,11 +40,12 @@ class TopLayer(NamedTuple):
                 out[block][own] = scorer.predictor.on_top(margin[own], x.take(own, axis=0))
 
         thread_map(fill, blocks(len(score), _BLOCK_EVENTS), threads)
-        return sigmoid(out)
+        return out
 
 
 def margin_of(score: Floats) -> Floats:
-    return np.asarray(logit(score).clip(-_LARGEST_MARGIN, _LARGEST_MARGIN))
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(score / (1 - score)).clip(-_LARGEST_MARGIN, _LARGEST_MARGIN))
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hepclass.arrays import Floats, Floats32
+from hepclass.arrays import Floats, Floats32, Ints
 from hepclass.jit import kernel, subkernel
 from hepclass.predictors.base import Predictor, Step, require, set_array
 
-_TILE = 64
+_TILE, _MOST_SLICES = 64, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +42,12 @@ class Correction:
 
     def weights(self, margin: Floats, mapped: Floats32) -> Floats:
         require(mapped.shape == (len(margin), len(self.cubic)), "the features do not fit the layer")
-        position = np.interp(margin, self.slope_knots, np.arange(len(self.slope_knots)))
+        position = interpolated(
+            margin, self.slope_knots, np.arange(len(self.slope_knots), dtype="f8")
+        )
         terms = np.empty(len(margin))
         _add_terms(mapped, position, self.slopes, self.cubic, self.products, terms)
-        terms += np.interp(margin, self.level_knots, self.level)
+        terms += interpolated(margin, self.level_knots, self.level)
         return np.asarray(self.gain + (terms - self.gain) * impurity(margin, self.prior))
 
 
@@ -62,8 +64,9 @@ def _increase(knots: Floats) -> bool:
 class Discriminant(Predictor):
     """The correction of slope · the predictor's margin + intercept, on a scale made for bins.
 
-    `steps` map the features. The weight f becomes `np.interp(f, weights, levels)`, which lies
-    between 0 and 1, and the margin is the log-odds of that.
+    `steps` map the features. For an event whose margin reaches k of the `slices`, the weight f
+    becomes `np.interp(f, weights[k], levels[k])`. That lies between 0 and 1, and the predictor's
+    margin is its log-odds.
     """
 
     predictor: Predictor
@@ -71,29 +74,56 @@ class Discriminant(Predictor):
     intercept: float
     steps: tuple[Step, ...]
     correction: Correction
+    slices: Floats
     weights: Floats
     levels: Floats
 
     def __post_init__(self) -> None:
-        set_array(self, "weights", np.float64, (None,))
+        set_array(self, "slices", np.float64, (None,))
+        set_array(self, "weights", np.float64, (len(self.slices) + 1, None))
         set_array(self, "levels", np.float64, self.weights.shape)
         inputs = [*(step.n_inputs for step in self.steps), len(self.correction.cubic)]
         outputs = [self.predictor.n_inputs, *(step.n_outputs for step in self.steps)]
         require(inputs == outputs and self.predictor.n_outputs == 1, "a layer does not fit")
-        require(_increase(self.weights), "Discriminant.weights is not sorted")
+        require(all(map(_increase, self.weights)), "Discriminant.weights is not sorted")
         require(((self.levels > 0) & (self.levels < 1)).all(), "a level is out of range")
+        require(len(self.slices) < _MOST_SLICES, "a discriminant has too many slices")
         self._set_widths(self.predictor.n_inputs, 1)
 
     def on_top(self, margin: Floats, x: Floats32) -> Floats:
-        """The margin, for events whose calibrated margin of the predictor is known already."""
+        """The level, for events whose calibrated margin of the predictor is known already."""
         for step in self.steps:
             x = step._block(x)
-        level = np.interp(self.correction.weights(margin, x), self.weights, self.levels)
-        return np.asarray(np.log(level / (1 - level)))
+        level, weight = np.empty(len(margin)), self.correction.weights(margin, x)
+        row = np.zeros(len(margin), np.uint8)
+        for edge in self.slices:
+            row += margin >= edge
+        _interpolate(weight, row, self.weights, self.levels, level)
+        return level
 
     def _block(self, x: Floats32) -> Floats:
         margin = self.slope * self.predictor._block(x)[:, 0] + self.intercept
-        return self.on_top(margin, x)[:, None]
+        level = self.on_top(margin, x)[:, None]
+        return np.asarray(np.log(level / (1 - level)))
+
+
+def interpolated(x: Floats, knots: Floats, values: Floats) -> Floats:
+    """As `np.interp`, whose search is several times slower for values in no order."""
+    out = np.empty(len(x))
+    _interpolate(x, np.zeros(len(x), np.uint8), knots[None], values[None], out)
+    return out
+
+
+@kernel
+def _interpolate(x: Floats, row: Ints, knots: Floats, values: Floats, out: Floats) -> None:
+    """In each event's own row of the tables. Counting the knots below it needs no branch."""
+    for event in range(len(x)):
+        own, levels, k = knots[row[event]], values[row[event]], 0
+        held = min(max(x[event], own[0]), own[-1])
+        for knot in range(1, len(own) - 1):
+            k += own[knot] <= held
+        slope = (levels[k + 1] - levels[k]) / (own[k + 1] - own[k])
+        out[event] = levels[k] + slope * (held - own[k])
 
 
 @subkernel

@@ -168,27 +168,3 @@ class _Tested(NamedTuple):
         covariance += slopes.transpose(0, 2, 1) @ slopes
         best = np.linalg.solve(covariance, self.total[:, :, None])[:, :, 0]
         return np.asarray(np.maximum((best * self.total).sum(axis=1), 1e-300) ** -0.5)
-
-
-def scale_for_bins(f: Floats, weight: Floats, signal: Bools) -> tuple[Floats, Floats]:
-    """Knots and levels of a map from f to (0, 1), on which equal bins lose little.
-
-    Half of the range shares out the signal. The other half goes as the cube root of the density of
-    events, which keeps most of the variance of f (Panter and Dite), and so resolves both tails.
-    """
-    order = np.argsort(f)
-    f, size, signal = f[order], np.abs(weight[order]), signal[order]
-    tail = np.geomspace(min(20 / len(f), 0.01), 0.5, 30)
-    of_signal = np.flatnonzero(signal)[np.linspace(0, signal.sum() - 1, 21)[1:-1].astype(np.intp)]
-    ranks = (np.concatenate([tail, 1 - tail]) * (len(f) - 1)).astype(np.intp)
-    knots = np.unique(f[np.concatenate([ranks, of_signal])])
-    if len(knots) < 2:
-        return knots[0] + np.array([-1.0, 1.0]), np.array([0.25, 0.75])
-    below = np.searchsorted(f, knots)
-    events, signals = (np.append(0, np.cumsum(each))[below] for each in (size, size * signal))
-    spread = np.append(0, np.cumsum(np.cbrt(np.diff(events) * np.diff(knots) ** 2)))
-    levels = (spread / max(spread[-1], 1e-300) + signals / (size @ signal)) / 2
-    # Far knots keep the order of the events beyond the last ones.
-    width = knots[-1] - knots[0]
-    knots = np.concatenate([[knots[0] - width], knots, [knots[-1] + width]])
-    return knots, np.concatenate([[1e-4], 1e-3 + 0.998 * levels, [1 - 1e-4]])

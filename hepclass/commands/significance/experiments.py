@@ -15,12 +15,12 @@ from hepclass.commands.significance.discriminant.scope import keeps_the_score
 from hepclass.commands.significance.kept_shifts import filled_or_kept
 from hepclass.commands.significance.sidebands import Sidebands, Trend
 from hepclass.commands.significance.variation_fill import Sides, VariationFill, View
+from hepclass.stats.discriminant_scale import STEPS
 from hepclass.stats.layout import Tally
 from hepclass.stats.likelihood import FreeNorm
 from hepclass.stats.regions import DISCRIMINANT, Rows
 from hepclass.stats.templates import Templates, Varied, make_templates
 
-_GRID = 32
 # Each variation is filled for every cut that counting may choose, so many get fewer cuts.
 _CUTS, _FEWER_CUTS, _MANY_VARIATIONS = 200, 45, 40
 
@@ -99,7 +99,7 @@ def _nominal(
 ) -> Experiment:
     plan, signals = collector.plan, collector.plan.signals()[case.signal]
     changed: dict[str, Any] = (
-        {"observable": DISCRIMINANT, "grid": _GRID} if layered else {"refined": refined}
+        {"observable": DISCRIMINANT, "grid": STEPS} if layered else {"refined": refined}
     )
     variations = sum(len(each.variations) for each in plan.parameters)
     templates = make_templates(

@@ -145,8 +145,10 @@ class _Body:
             *terms,
             result=f"*{out} = ",
         )
-        scale = len(layer.weights), layer.weights, layer.levels
-        self.call("interpolate", f"*{out}", *scale, 1, result=f"*{out} = ")
+        scale = len(layer.slices), np.append(layer.slices, 0), layer.weights.shape[1]
+        self.call(
+            "level_of", f"*{out}", margin, *scale, layer.weights, layer.levels, result=f"*{out} = "
+        )
         self.lines.append(f"*{out} = std::log(*{out} / (1 - *{out}));")
         return out
 

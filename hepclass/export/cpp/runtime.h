@@ -65,6 +65,13 @@ inline double interpolate(double x, int n, const double* knots, const double* va
   return low + (high - low) / (knots[k + 1] - knots[k]) * (held - knots[k]);
 }
 
+// A discriminant's value, from an event's weight f and the slice that its margin m lies in.
+inline double level_of(double f, double m, int n_slices, const double* slices, int n,
+                       const double* weights, const double* levels) {
+  const std::ptrdiff_t row = n * (std::upper_bound(slices, slices + n_slices, m) - slices);
+  return interpolate(f, n, weights + row, levels + row, 1);
+}
+
 // A discriminant's weight for an event with the margin m and the mapped features g.
 inline double correction(double m, const float* g, double prior, double gain, int n_levels,
                          const double* level_knots, const double* level, int n_slopes,

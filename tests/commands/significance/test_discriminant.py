@@ -140,13 +140,17 @@ def test_a_folds_own_variations_have_no_say_in_its_discriminant(tmp_path):
         ("significance.cut=0.5", "`cut`"),
         ("significance.observable=z", "`observable`"),
         ("models.m.decorrelate=z", "decorrelated"),
+        (
+            "models.m={type: xgboost, n_estimators: 5, monotone_constraints: {x0: -1}}",
+            "constraints",
+        ),
         ("validation.flat=[z]", "`validation.flat`"),
         ("significance.systematics={shape0: null, shape1: null, b_norm: null}", "no systematics"),
         ("significance.systematics={shape0: null, shape1: null, b_norm: {norm: 1.0e-3}}", "cost"),
     ],
 )
 def test_it_undoes_no_choice(tmp_path, override, reason):
-    toy = inferno(3000, by_weight=True)
+    toy = inferno(3000, by_weight=True, model={"type": "logistic"})
     toy.spectators = ({"z": "x1 + x2"},)
     result = result_of(toy, tmp_path, override)
     assert (result.discriminant.kind, reason in result.discriminant.reason) == ("score", True)
@@ -196,6 +200,21 @@ def test_regions_free_norms_several_signals_and_a_three_way_split(tmp_path):
         assert each.expected_z > 1.03 * each.score_only.expected_z
         assert [r.observable for r in each.regions.values()] == ["discriminant"] * 2 + ["score"]
         assert (tmp_path / "out" / each.discriminant.file).exists()
+
+
+def test_pure_events_are_kept_apart_and_exported(tmp_path):
+    """Their signal's systematics dominate the error on μ, but have no say in Z."""
+    toy = Bent(4, 2, [False, True], 5, 0.15, 3.0, 0.0, (150, 1500)).toy(20_000, seeded(), MODEL)
+    result, model = result_of(toy, tmp_path), tmp_path / "out/significance/models/m.hepclass"
+    assert result.discriminant.kind == "layer"
+    assert result.expected_z > 0.99 * result.score_only.expected_z
+    events, scorer = pd.read_parquet(tmp_path / "s.parquet")[:500], hepclass.load(model)
+    assert len(scorer.model.folds[0].predictor.slices) > 3
+    summary = ExportSummary(**invoke_json("export", model, "--format", "cpp", "-o", tmp_path))
+    case = summary, events[[*summary.features, "event"]].assign(score=0, fold=0)
+    np.testing.assert_allclose(
+        runtimes.in_cpp(tmp_path, [case])[0], scorer.predict(events), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("events", [300, 100_000])

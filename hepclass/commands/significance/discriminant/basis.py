@@ -10,7 +10,7 @@ from hepclass.arrays import Floats, Floats32, Ints
 from hepclass.jit import kernel
 from hepclass.learners.scaling import distinct_missing_patterns, gaussian_map
 from hepclass.predictors.base import Step
-from hepclass.predictors.discriminant import Correction, impurity
+from hepclass.predictors.discriminant import Correction, impurity, interpolated
 from hepclass.predictors.steps import Gaussianise, Impute, Select
 
 _LEVEL_KNOTS, _SLOPE_KNOTS, _KNOT_SIGMAS = 12, 3, 2.2
@@ -49,7 +49,7 @@ class Basis:
     def values(self, margin: Floats, mapped: Floats32, factor: Floats, out: Floats32) -> None:
         """Write each event's functions, times its `factor`, to the first columns of `out`."""
         level, slope = (
-            np.interp(margin, knots, np.arange(len(knots)))
+            interpolated(margin, knots, np.arange(len(knots), dtype=np.float64))
             for knots in (self.level_knots, self.slope_knots)
         )
         envelope = impurity(margin, self.prior)

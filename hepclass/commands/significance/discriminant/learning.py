@@ -25,7 +25,8 @@ from hepclass.predictors.discriminant import Discriminant, impurity
 from hepclass.predictors.origins import inputs_read
 from hepclass.predictors.scorer import FoldScorer
 from hepclass.predictors.steps import Select
-from hepclass.stats.discriminant import Moments, scale_for_bins, solve
+from hepclass.stats.discriminant import Moments, solve
+from hepclass.stats.discriminant_scale import pure_slices, scale_for_bins
 from hepclass.stats.regions import DISCRIMINANT
 
 # Events for the basis and the scale, from each sample's share; and for the sums, at least and most.
@@ -204,6 +205,10 @@ class _FewEvents:
         (chosen, weight), mapped, scorers = self._chosen, basis.mapped(self._features), []
         signal = plan.among(signals)[rows.sample[chosen]]
         used = signal | ~plan.among(plan.signals()[None])[rows.sample[chosen]]
+        if not signal.any():
+            return Learning(reason=_TOO_LITTLE)
+        s, b = (float(weight @ own) for own in (signal, used & ~signal))
+        slices = pure_slices(self._margin[signal], float(np.log(max(s, 1e-300) / max(b, 1e-300))))
         purity_alone = np.eye(1, basis.ends[-1])[0]
         for scorer, folds, (found, _) in zip(model.folds, folding.choosing, solutions, strict=True):
             own = used & folds[rows.fold[chosen]]
@@ -212,9 +217,8 @@ class _FewEvents:
             correction = basis.correction(purity_alone if found is None else found)
             f = correction.weights(self._margin[own], mapped[own])
             below = (scorer.predictor, scorer.slope, scorer.intercept, basis.steps, correction)
-            scorers.append(
-                FoldScorer(Discriminant(*below, *scale_for_bins(f, weight[own], signal[own])))
-            )
+            scale = scale_for_bins(f, self._margin[own], weight[own], signal[own], slices)
+            scorers.append(FoldScorer(Discriminant(*below, *scale)))
         layered = replace(model, type=DISCRIMINANT, folds=tuple(scorers), classes=())
         checksum = digest(
             [model.fingerprint, [each is not None and each.tolist() for each, _ in solutions]]
