@@ -336,6 +336,17 @@ def test_stored_results_are_used_and_left_as_they_are(tmp_path):
     assert (cards / "n.txt").read_text() == "edited"
 
 
+def test_a_failed_fit_does_not_hold_back_the_others(tmp_path):
+    toy = simple(scale=0.1)
+    toy.significance = {"bins": EDGES, "systematics": {"k": {"samples": "b", "norm": "free"}}}
+    scores = {"m": "x", "one_bin": "0.5 + x / 100"}
+    models = {name: {"type": "column", "score": text} for name, text in scores.items()}
+    invoke("train", config := toy.write(tmp_path, models=models), "--no-plots")
+    done = invoke("export", config, "--format", "combine", "-o", tmp_path / "cards", expect=1)
+    assert "no templates for one_bin: " in done.stderr
+    assert [path.name for path in (tmp_path / "cards").glob("*.txt")] == ["m.txt"]
+
+
 def test_what_has_no_templates_is_refused(tmp_path):
     assert "no templates for m: " in exported(simple(), tmp_path, expect=2).stderr
     toy = simple(scale=0.1)
@@ -346,6 +357,7 @@ def test_what_has_no_templates_is_refused(tmp_path):
     for source, options, message in (
         (peak, ["combine"], "`peak` analysis is fitted with functions"),
         ("m.hepclass", ["histograms"], "needs the analysis's YAML file"),
+        (peak, ["combine", "-o", tmp_path / "card.txt"], "must be a folder"),
         (peak, ["cpp"], "needs a model file"),
         (peak, ["combine", "--sample", "s"], "are for a model file"),
     ):

@@ -60,7 +60,10 @@ def hand_over(
     analysis: Analysis, format_name: str, folder: Path
 ) -> tuple[HandOverSummary, HepclassError | None]:
     """Write every fit that has templates. The error is for the others, to be raised afterwards."""
-    require_folders_above(folder / "notes")
+    notes_path = folder / notes.file_name(format_name)
+    require_folders_above(notes_path)
+    if folder.suffix in (".txt", ".root") and not folder.is_dir():
+        raise InputError(f"the output {folder} must be a folder: each fit has several files.")
     summary = _significance(analysis)
     cases = [case for name in analysis.model_names for case in _cases(summary, name)]
     missing = _missing(summary, cases)
@@ -73,43 +76,14 @@ def hand_over(
     ]
     analysis.output.require_unchanged(STAGE.name, analysis.relied_on[STAGE.name])
     names, target = LegalNames.for_fits(fits), _TARGETS[format_name]
-    notes_path = folder / notes.file_name(format_name)
     stems = different_names((case.label for case in cases), lambda stem: [stem.lower()])
     files, exported = dict[Path, bytes](), []
     pairs = zip(cases, fits, strict=True)
     for case, given in analysis.progress.track(pairs, "Writing templates", len(cases)):
-        channels, transfers = zip(*map(without_negative_yields, given.channels), strict=True)
-        fit, stem = names.applied_to(replace(given, channels=list(channels))), stems[case.label]
-        setup = Setup(
-            stem,
-            stem + target.root_file,
-            notes.comments(case.label, fit, unblinded=summary.unblinded),
-            _largest_mu(case.result),
-            {names.parameters[name]: _largest_factor(case.result, name) for name in given.free},
-        )
-        own = {
-            folder / (stem + end): text(fit, setup).encode() for end, text in target.texts.items()
-        }
-        own[folder / setup.root_file] = root_file(fit)
+        stem = folder / stems[case.label]
+        own, described = _export_fit(case, given, names, target, stem, summary.unblinded)
         files |= own
-        result = case.result
-        exported.append(
-            ExportedFit(
-                model=case.model,
-                signal=case.signal,
-                files=list(map(str, own)),
-                method=result.method,
-                asymptotic_z=result.observed_asymptotic_z
-                if summary.unblinded
-                else result.asymptotic_z,
-                exported_z=_exported_z(fit, observed=summary.unblinded),
-                largest_mu=setup.largest_mu,
-                without_data=[each.name for each in fit.channels if each.data is None],
-                negative_yields=[
-                    NegativeYield(**each._asdict()) for own in transfers for each in own
-                ],
-            )
-        )
+        exported.append(described)
     done = HandOverSummary(
         format=format_name,
         unblinded=summary.unblinded,
@@ -125,6 +99,38 @@ def hand_over(
     done = done.model_copy(update={"warnings": list(notes.warnings(done, others))})
     write_export(files, notes_path, notes.notes_text(done))
     return done, missing
+
+
+def _export_fit(
+    case: FitCase,
+    given: FitTemplates,
+    names: LegalNames,
+    target: Target,
+    stem: Path,
+    unblinded: bool,
+) -> tuple[dict[Path, bytes], ExportedFit]:
+    channels, transfers = zip(*map(without_negative_yields, given.channels), strict=True)
+    fit, result = names.applied_to(replace(given, channels=list(channels))), case.result
+    setup = Setup(
+        stem.name,
+        stem.name + target.root_file,
+        notes.comments(case.label, fit, unblinded=unblinded),
+        _largest_mu(result),
+        {names.parameters[name]: _largest_factor(result, name) for name in given.free},
+    )
+    files = {stem.with_suffix(end): text(fit, setup).encode() for end, text in target.texts.items()}
+    files[stem.with_name(setup.root_file)] = root_file(fit)
+    return files, ExportedFit(
+        model=case.model,
+        signal=case.signal,
+        files=list(map(str, files)),
+        method=result.method,
+        asymptotic_z=result.observed_asymptotic_z if unblinded else result.asymptotic_z,
+        exported_z=_exported_z(fit, observed=unblinded),
+        largest_mu=setup.largest_mu,
+        without_data=[each.name for each in fit.channels if each.data is None],
+        negative_yields=[NegativeYield(**each._asdict()) for own in transfers for each in own],
+    )
 
 
 def _significance(analysis: Analysis) -> SignificanceSummary:
