@@ -116,6 +116,51 @@ FAMILIES = {
 }
 
 
+def peak_candidates(random: Random, n: int, mass: float | None) -> Columns:
+    """A peak 1.5% wide. `x` separates better at high masses, and `pt` follows the mass."""
+    falling = 100 - 60 * np.log1p(np.expm1(-100 / 60) * random.random(n))
+    m = mass * random.normal(1, 0.015, n) if mass else falling
+    return {
+        "m": m,
+        "x": random.normal((mass or 0) / 100, 1, n),
+        "y": random.normal(0, 0.6 if mass else 1, n),
+        "pt": m * random.normal(0.5, 0.05, n),
+    }
+
+
+def peak_scan(
+    folder: Path, seed: int, *, injected: tuple[float, int] = (0, 0), **settings: Any
+) -> Path:
+    """Samples at 120, 150 and 180. The data have so many events of a signal at some mass."""
+    random, samples = np.random.default_rng(seed), {}
+
+    def write(name: str, *parts: Columns) -> None:
+        columns = {key: np.concatenate([each[key] for each in parts]) for key in parts[0]}
+        columns["event"] = np.arange(len(columns["m"])) + 10**6 * len(samples)
+        pq.write_table(pa.table(columns), folder / f"{name}.parquet")
+
+    for mass in (120, 150, 180):
+        write(f"X{mass}", peak_candidates(random, 3000, mass))
+        size = {"cross_section": 100 * np.exp(-(mass - 120) / 40).item(), "sum_of_weights": 3000}
+        samples[f"X{mass}"] = {"role": "signal", "parameters": {"mX": mass}, **size}
+    background = peak_candidates(random, random.poisson(20_000), None)
+    write("data", background, peak_candidates(random, injected[1], injected[0]))
+    samples["data"] = {"role": "data"}
+    samples = {name: own | {"files": f"{name}.parquet"} for name, own in samples.items()}
+    config = {
+        "output": "out",
+        "data": {"event_id": "event", "luminosity": 1, "samples": samples},
+        "features": ["x", "y", "pt"],
+        "split": {"folds": 2},
+        "models": {
+            "bdt": {"type": "xgboost", "n_estimators": 20, "max_depth": 3, "learning_rate": 0.3}
+        },
+        "peak": {"observable": "m", "range": [100, 200]},
+    }
+    (folder / "peak.yaml").write_text(yaml.safe_dump(config | settings, sort_keys=False))
+    return folder / "peak.yaml"
+
+
 def write_sample_data(folder: Path) -> None:
     """The pseudo-data have 10,000 background events, and 20 of a resonance at 700 GeV."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,9 +1,10 @@
 """Mass scans: one parametrised model against a dedicated analysis for each mass.
 
-    python -m benchmarks.scans [--parts sensitivity time global] [--only FAMILY] [--quick]
+    python -m benchmarks.scans [--parts sensitivity time global peak] [--only FAMILY] [--quick]
 
 `sensitivity` compares the quoted expected Z, on the same events. `time` runs 20 masses, and 5 for
-the memory. `global` redraws the simulation and the pseudo-data, and analyses them unblinded.
+the memory. `global` redraws the simulation and the pseudo-data, and analyses them unblinded;
+`peak` does so for a scanned peak.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import numpy as np
 import pyarrow.parquet as pq
 from scipy import stats
 
-from benchmarks.families import FAMILIES, Family
+from benchmarks.families import FAMILIES, Family, peak_scan
 from benchmarks.processes import Timed, fresh_folder, print_header, print_row, timed
 
 SIZES = (20_000, 200_000)
@@ -67,10 +68,6 @@ def time_and_memory(name: str, folder: Path, *, quick: bool) -> None:
 
 def pseudo_experiment(family: Family, folder: Path, seed: int, injected: int = 0) -> Any:
     """A tenth of the usual background, with a signal of about 5σ if one is `injected`."""
-    from hepclass.commands.stages import open_analysis
-    from hepclass.commands.train.work import train
-    from hepclass.engine.progress import Progress
-
     masses, random = range(400, 701, 50), np.random.default_rng(seed)
     family = family._replace(background=family.background / 10)
     family.write(folder, masses, (2000, 30_000), seed)
@@ -94,6 +91,14 @@ def pseudo_experiment(family: Family, folder: Path, seed: int, injected: int = 0
         models={"bdt": TREES},
         significance={"method": "asymptotic"},
     )
+    return unblinded(config)
+
+
+def unblinded(config: Path) -> Any:
+    from hepclass.commands.stages import open_analysis
+    from hepclass.commands.train.work import train
+    from hepclass.engine.progress import Progress
+
     with open_analysis(config, unblind=True, threads=1, progress=Progress(quiet=True)) as analysis:
         train(analysis)
         return json.loads(analysis.summary("significance").model_dump_json())["models"]["bdt"]
@@ -111,6 +116,21 @@ def global_p(name: str, folder: Path, *, quick: bool) -> None:
     print_row([name, count, *rates[:2], f"{flat:.2f}", rates[3], hits])
 
 
+def peak_global_p(folder: Path, *, quick: bool) -> None:
+    """A coarse scan with asymptotic formulae, so that many experiments are affordable."""
+    settings = {
+        "peak": {"observable": "m", "range": [100, 200], "scan_step": 2, "score_categories": 1},
+        "significance": {"method": "asymptotic"},
+    }
+    count, p = 30 if quick else 200, []
+    for seed in range(count):
+        scan = unblinded(peak_scan(folder, seed, **settings)).get("scan")
+        p += [scan["global_p"]] if scan else []
+    rates = [f"{np.mean(np.array(p) < level):.1%}" for level in (0.5, 0.1)]
+    print_header("Experiments", "Refused", "Global p < 0.5", "< 0.1")
+    print_row([count, count - len(p), *rates])
+
+
 PARTS = {
     "sensitivity": (sensitivity, ["Mass", "Trained", "Dedicated Z", "Scan's Z", "Ratio"]),
     "time": (
@@ -126,15 +146,18 @@ PARTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--parts", nargs="+", choices=[*PARTS, "peak"], default=[*PARTS, "peak"])
     parser.add_argument("--only", choices=FAMILIES)
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
-    for measure, columns in map(PARTS.__getitem__, options.parts):
+    for measure, columns in (PARTS[part] for part in options.parts if part in PARTS):
         print_header("Family", *columns)
         for name in [options.only] if options.only else FAMILIES:
             with fresh_folder() as folder:
                 measure(name, Path(folder), quick=options.quick)
+    if "peak" in options.parts:
+        with fresh_folder() as folder:
+            peak_global_p(Path(folder), quick=options.quick)
 
 
 if __name__ == "__main__":

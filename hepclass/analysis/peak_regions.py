@@ -26,6 +26,8 @@ class PeakRegions(Result):
     """Between these, a large signal or a simulated background could show in the sidebands."""
     left_out: dict[str, Literal["alone", "together", "constant"]] = {}
     """The features that no model may use, and how they depend on the observable."""
+    cores: list[tuple[float, float]] = []
+    """Of a scan: the mean and the width at each simulated point. The window is the whole range."""
 
     def in_range(self, values: "Floats") -> "Bools":
         return (values >= self.range[0]) & (values < self.range[1])

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 from hepclass.analysis.context import Analysis
 from hepclass.config.data import DataSettings
 from hepclass.config.points import Point
+from hepclass.config.schema import COLUMN_SCORE_PREFIX
 from hepclass.data.selected import Selected
 from hepclass.data.selection import stream_sample
 from hepclass.data.spool import spooled
@@ -42,8 +43,15 @@ class PointAnalysis(Analysis):
         return view
 
 
-def point_analyses(analysis: Analysis, points: Sequence[Point]) -> Iterator[PointAnalysis]:
+def point_analyses(
+    analysis: Analysis, points: Sequence[Point], *, whole: bool = False
+) -> Iterator[PointAnalysis]:
+    """Unless `whole`, a scanned peak lacks the variables that could show the data's spectrum."""
     config, split = analysis.config, analysis.split
+    if split.peak and not whole:
+        features = [name for name in split.recipe.features if name not in split.peak.left_out]
+        scores = [name for name in split.recipe.spectators if name.startswith(COLUMN_SCORE_PREFIX)]
+        split = split.model_copy(update={"recipe": split.recipe.restricted(features, scores)})
     common = {each.name: getattr(analysis, each.name) for each in fields(Analysis)}
     models: dict[str, Lazy[Model]] = {}
     summed = config.significance.model_copy(update={"signals": "sum"})
@@ -115,12 +123,13 @@ def for_each_point(
     *,
     points: Sequence[Point] | None = None,
     spool: Path | None = None,
+    whole: bool = False,
 ) -> Iterator[Outcome]:
     """The points run side by side, each in one thread, so memory is that of a few points."""
     points = analysis.config.data.points if points is None else points
 
     def tasks() -> Iterator[PointAnalysis]:
-        for view in point_analyses(analysis, points):
+        for view in point_analyses(analysis, points, whole=whole):
             yield view.changed(executor=Executor(1), progress=Progress(quiet=True), spool=spool)
 
     return analysis.progress.track(analysis.executor.map(function, tasks()), label, len(points))

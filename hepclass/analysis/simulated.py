@@ -33,12 +33,13 @@ def simulated_events(
 
     By default the features stay on disk when they would take over half of the free memory.
     """
+    recipe = analysis.split.recipe
+    features = list(recipe.features) if features is None else features
     if on_disk is None:
-        width = len(analysis.split.recipe.features if features is None else features)
-        on_disk = 8 * simulated_count(analysis) * width > analysis.memory - LIBRARY_BYTES
+        on_disk = 8 * simulated_count(analysis) * len(features) > analysis.memory - LIBRARY_BYTES
     # The variable of `per_bin` may be a spectator that a model lists among its features.
-    borrowed = [name for name in features or () if name not in analysis.split.recipe.features]
-    spectators = None if spectators is None else [*spectators, *borrowed]
+    borrowed = [name for name in features if name not in recipe.features]
+    spectators = [*(recipe.spectators if spectators is None else spectators), *borrowed]
     load = partial(_load, analysis.output, analysis.store, analysis.split_fingerprint)
     return Lazy(
         partial(load, list(analysis.split.samples), features, borrowed, spectators, on_disk)
@@ -50,13 +51,13 @@ def _load(
     store: Path,
     fingerprint: str,
     samples: Sequence[str],
-    features: Sequence[str] | None,
+    features: Sequence[str],
     borrowed: Sequence[str],
-    spectators: Sequence[str] | None,
+    spectators: Sequence[str],
     on_disk: bool,
 ) -> Events:
     folder = output.path(STATE) if on_disk else None
-    stored = features and [name for name in features if name not in borrowed]
+    stored = [name for name in features if name not in borrowed]
     events = load_events(
         store, features=stored, spectators=spectators, on_disk=folder, samples=samples
     )

@@ -82,6 +82,8 @@ class PeakSettings(Settings):
     """How far the peak in the data may be from the simulated one. Default: 0.2 of its width."""
     width_error: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The relative uncertainty of the peak's width."""
+    scan_step: Annotated[float, Field(ge=0.1)] = 0.5
+    """With `parameters` on the signals: the distance between tested masses, in peak widths."""
     checked_features: OneOrMore[str] = []
     """Features to keep although they follow the observable, since you have shown them harmless."""
 
@@ -97,7 +99,14 @@ class PeakSettings(Settings):
 
 
 # The settings that have no say in which events and features a model is trained on.
-FIT_SETTINGS = ("signal", "background", "score_categories", "mean_error", "width_error")
+FIT_SETTINGS = (
+    "signal",
+    "background",
+    "score_categories",
+    "mean_error",
+    "width_error",
+    "scan_step",
+)
 
 
 def sideband_sample(data_sample: str) -> str:
@@ -149,3 +158,11 @@ def check_beside_peak(
     if significance.figure_of_merit not in ("asimov", "punzi"):
         message = "with `peak`, the figure of merit is `asimov` or `punzi`."
         raise invalid_setting(message, "significance", "figure_of_merit")
+
+
+def check_scanned_peak(peak: PeakSettings, data: DataSettings) -> None:
+    if len(data.points[0].values) > 1:
+        raise invalid_setting("`peak` scans one of the signals' `parameters`, not two.", "peak")
+    for name in {"window", "train_sidebands"} & peak.model_fields_set:
+        message = f"a scanned peak has no sidebands, and its whole range is blind: remove `{name}`."
+        raise invalid_setting(message, "peak", name)

@@ -12,7 +12,12 @@ from hepclass.config.data import DataSettings
 from hepclass.config.explain import ExplainSettings
 from hepclass.config.fakes import with_fakes
 from hepclass.config.models import AutoSettings, ColumnSettings, Models
-from hepclass.config.peak import PeakSettings, check_beside_peak, with_sideband_samples
+from hepclass.config.peak import (
+    PeakSettings,
+    check_beside_peak,
+    check_scanned_peak,
+    with_sideband_samples,
+)
 from hepclass.config.plots import PlotSettings
 from hepclass.config.reweight import ReweightSettings
 from hepclass.config.search import CvSettings
@@ -101,7 +106,7 @@ class Config(Settings):
         if not self.data.points:
             return self
         if self.peak:
-            raise invalid_setting("`peak` cannot scan `parameters`: fit each mass alone.", "peak")
+            check_scanned_peak(self.peak, self.data)
         if "signals" in self.significance.model_fields_set and self.significance.signals == "sum":
             message = "signals with `parameters` are tested one point at a time: remove `signals`."
             raise invalid_setting(message, "significance", "signals")

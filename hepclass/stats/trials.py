@@ -65,9 +65,13 @@ def correlation(
     for variance, bins in blocks:
         weights = np.array([table[own] for table, own in zip(tables, bins, strict=True)])
         matrix += (weights * variance) @ weights.T
-    # What the fits do not share fills up the diagonal. Negative weights can overfill it.
-    size = np.sqrt(np.maximum(np.diag(matrix), 1))
-    matrix /= np.outer(size, size)
+    return proper_correlation(matrix)
+
+
+def proper_correlation(shared: Floats) -> Floats:
+    """What the fits do not share fills up the diagonal. Negative weights can overfill it."""
+    size = np.sqrt(np.maximum(np.diag(shared), 1))
+    matrix = shared / np.outer(size, size)
     np.fill_diagonal(matrix, 1)
     values, vectors = np.linalg.eigh(matrix)
     factor = vectors * np.sqrt(values.clip(0))

@@ -67,6 +67,8 @@ def _spectator(analysis: Analysis, name: str | None) -> str:
 def _check(analysis: Analysis, spectrum: Spectrum) -> None:
     if spectrum.limits and not -np.inf < spectrum.limits[0] < spectrum.limits[1] < np.inf:
         raise InputError("--range takes two finite numbers, the lower first.")
+    if analysis.config.peak and analysis.config.data.points:
+        raise InputError("a scanned peak has no sidebands to test: its whole range is blind.")
     if spectrum.cut is not None and analysis.config.data.points:
         raise InputError("--cut is not possible in a scan, where each point has its own scores.")
     if spectrum.cut is not None and len(analysis.model_names) > 1:

@@ -15,7 +15,7 @@ class Headline(SignificanceResult):
     limit_method: LimitMethod | None = None
     asymptotic_expected_limit: NullableFloat | None = None
     asymptotic_observed_limit: NullableFloat | None = None
-    point_auc: tuple[float, float] | None = None
+    point_auc: tuple[NullableFloat, NullableFloat] | None = None
     """At a point of a scan: the AUC and its error."""
 
 

@@ -18,7 +18,9 @@ def view(summary: ReportSummary) -> list[Item]:
     rows: list[list[Cell]] = []
     not_asymptotic = []
     for name, model in summary.models.items():
-        results = {f"{name}, {signal}": each for signal, each in (model.signals or {}).items()}
+        signals = model.signals or {}
+        shown = model.scan.main if model.scan else signals
+        results = {f"{name}, {signal}": signals[signal] for signal in shown}
         results = results or {name: model}
         not_asymptotic += [
             _limit_method(label, result)

@@ -67,9 +67,10 @@ def _model(result: ModelSignificance, roc: ModelRoc, validation: ModelValidation
     checks = validation.checks
     signals = {signal: _headline(each) for signal, each in (result.signals or {}).items()}
     for name in signals if result.scan else ():
-        area = roc.signals[name].auc, roc.signals[name].auc_error
+        own = roc.signals.get(name)
+        area = (own.auc, own.auc_error) if own else (math.nan, math.nan)
         signals[name] = signals[name].model_copy(update={"point_auc": area})
-    shown = roc.signals[result.scan.headline] if result.scan else roc
+    shown = roc.signals.get(result.scan.headline, roc) if result.scan else roc
     return ModelHeadline(
         **dict(_headline(result)),
         auc=shown.auc,

@@ -10,11 +10,13 @@ class ScannedSignal(Sparse):
 
     parameters: dict[str, float]
     trained: bool
+    simulated: bool = True
+    """If not, it is a mass of a `peak` between two samples."""
     cross_section: float | None = None
     selection_efficiency: float | None = None
     """The share of cross-section × luminosity that is selected."""
     cut_efficiency: NullableFloat
-    """The share of the signal in the signal regions that passes the cut of the counting."""
+    """The share of the signal that passes the cut of the counting, or that of a peak's fit."""
     expected_limits: list[NullableFloat]
     """At −2σ, −1σ, the median, +1σ and +2σ."""
     observed_limit: NullableFloat | None = None
@@ -32,6 +34,7 @@ class ScanResult(Sparse):
     axes: list[str]
     """The parameters that span the scan: one, if all points lie on a line."""
     points: dict[str, ScannedSignal]
+    limit_on: Literal["mu", "signal_yield"] = "mu"
     headline: str
     """The point of the highest local Z, whose results the model has at its top level."""
     trials_factor: NullableFloat
@@ -45,3 +48,8 @@ class ScanResult(Sparse):
     excluded: Exclusion | None = None
     correlation: dict[str, list[float]]
     """Between the local Z of the points that have one, without a signal."""
+
+    @property
+    def main(self) -> list[str]:
+        """The points for a short table: those that have a sample, and the most significant one."""
+        return [n for n, each in self.points.items() if each.simulated or n == self.headline]

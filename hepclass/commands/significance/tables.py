@@ -31,6 +31,8 @@ def view(summary: SignificanceSummary) -> list[Item]:
     notes = [Note("\n".join(texts)) for texts in [summary.all_assumptions()] if texts]
     if not any(each.scan for each in summary.models.values()):
         return [_binned(results, summary.unblinded), *notes, *_further(summary, results)]
+    if not any(result.counting for _, result in results):  # A scanned peak
+        return [*scan_items(summary), *notes]
     further = (_binned(results, summary.unblinded), *_further(summary, results))
     folded = (replace(each, detail=True) for each in further if isinstance(each, Table))
     return [*scan_items(summary), *notes, *folded]

@@ -27,9 +27,13 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
         _remove_unblinded_report(analysis)
     plan = make_plan(analysis)
     if analysis.config.peak:
+        from hepclass.commands.significance.peak.scan import scanned_peak_summary
         from hepclass.commands.significance.peak.work import peak_summary
 
-        summary, spectra = peak_summary(analysis, plan)
+        if analysis.config.data.points:
+            summary, spectra = scanned_peak_summary(analysis, plan, staging)
+        else:
+            summary, spectra = peak_summary(analysis, plan)
         summary = SignificanceSummary.model_validate_json(summary.model_dump_json())
         save_tables(staging, STAGE, view(summary))
         save_figures(staging, STAGE, spectra)

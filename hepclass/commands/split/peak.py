@@ -14,7 +14,14 @@ from hepclass.data.selection import Selector, selected_chunks
 from hepclass.data.sources import Source
 from hepclass.data.tally import StreamSubsample
 from hepclass.errors import InputError
-from hepclass.stats.peaks.mass_dependence import FEWEST_ROWS, MassSample, following_features
+from hepclass.stats.peaks.mass_dependence import (
+    FEWEST_ROWS,
+    Dependency,
+    MassSample,
+    following_features,
+    hottest_window,
+    rough_score,
+)
 from hepclass.stats.peaks.simulation import core, default_window, tail_ends
 
 _FEWEST_EVENTS = 20
@@ -43,20 +50,38 @@ def settle_peak(
         matrix = np.random.default_rng(0).permutation(kept.matrix()).astype(np.float64)
         return MassSample(matrix[:, 2:], matrix[:, 0]), matrix[:, 1]
 
-    signals = [name for name, own in data.samples.items() if own.role == "signal"]
-    signal, weight = read(signals, lambda mass: (mass >= peak.range[0]) & (mass < peak.range[1]))
-    regions = _regions(peak, signal.mass, weight)
-    for name, own in data.samples.items():
-        if own.simulated and own.role == "background":
-            sample, weight = read([name], regions.in_range)
-            if weight.sum() > 0:
-                ends = regions.tail_ends + tail_ends(
-                    sample.mass, weight, peak.range, regions.window
-                )
-                regions = regions.model_copy(update={"tail_ends": (min(ends), max(ends))})
     made = [name for name, own in data.samples.items() if own.from_data]
-    recipes = _with_cut(recipes, made, _sideband_cut(recipes, regions, peak.train_sidebands))
-    sidebands = read(made, lambda mass: regions.beyond_tails(mass, peak.train_sidebands))[0]
+    every = [name for name, own in data.samples.items() if own.role == "signal"]
+    signals = [
+        read(samples, lambda mass: (mass >= peak.range[0]) & (mass < peak.range[1]))
+        for samples in [point.samples for point in data.points] or [every]
+    ]
+    around = [_regions(peak, signal.mass, weight) for signal, weight in signals]
+    in_windows = [
+        _rows(signal, own.in_window(signal.mass))
+        for (signal, _), own in zip(signals, around, strict=True)
+    ]
+    regions = around[0]
+    if data.points:
+        cores = [core(signal.mass, weight) for signal, weight in signals]
+        regions = regions.model_copy(update={"window": peak.range, "cores": cores})
+        mass = f"({recipes.common.spectators[regions.observable]})"
+        recipes = _with_cut(
+            recipes, made, f"{mass} >= {peak.range[0]!r} && {mass} < {peak.range[1]!r}"
+        )
+        sidebands = read(made, regions.in_range)[0]
+        in_windows = [in_windows[at] for at in sorted({0, len(cores) // 2, len(cores) - 1})]
+    else:
+        for name, own in data.samples.items():
+            if own.simulated and own.role == "background":
+                sample, weight = read([name], regions.in_range)
+                if weight.sum() > 0:
+                    ends = regions.tail_ends + tail_ends(
+                        sample.mass, weight, peak.range, regions.window
+                    )
+                    regions = regions.model_copy(update={"tail_ends": (min(ends), max(ends))})
+        recipes = _with_cut(recipes, made, _sideband_cut(recipes, regions, peak.train_sidebands))
+        sidebands = read(made, lambda mass: regions.beyond_tails(mass, peak.train_sidebands))[0]
     if len(sidebands.mass) < FEWEST_ROWS:
         raise InputError(
             f"the sidebands to train on have {len(sidebands.mass)} events, too few to test the "
@@ -66,13 +91,21 @@ def settle_peak(
         )
     checked = matching(peak.checked_features, names, at=("peak", "checked_features"))
     tested = [index for index, name in enumerate(names) if name not in checked]
-    inside = regions.in_window(signal.mass)
-    found = following_features(
-        MassSample(sidebands.features[:, tested], sidebands.mass),
-        MassSample(signal.features[inside][:, tested], signal.mass[inside]),
-    )
-    left_out = {names[tested[index]]: how for index, how in found.items()}
+    left_out: dict[str, Dependency] = {}
+    for signal in in_windows:
+        rest = _without_hottest(sidebands, signal, regions) if data.points else sidebands
+        found = following_features(*(MassSample(x[:, tested], m) for x, m in (rest, signal)))
+        left_out = {names[tested[index]]: how for index, how in found.items()} | left_out
     return recipes, regions.model_copy(update={"left_out": left_out})
+
+
+def _rows(sample: MassSample, rows: Bools) -> MassSample:
+    return MassSample(sample.features[rows], sample.mass[rows])
+
+
+def _without_hottest(data: MassSample, signal: MassSample, regions: PeakRegions) -> MassSample:
+    low, high = hottest_window(rough_score(data, signal), data.mass, regions.cores)
+    return _rows(data, (data.mass < low) | (data.mass >= high))
 
 
 def _regions(peak: PeakSettings, mass: Floats, weight: Floats) -> PeakRegions:

@@ -5,6 +5,7 @@ say anything about the mass, and a score made of inputs that say nothing cannot 
 """
 
 import math
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -68,6 +69,35 @@ def following_features(sidebands: MassSample, signal: MassSample) -> dict[int, D
             for test in tests:
                 test.admit(column)
     return dict(sorted(found.items()))
+
+
+def hottest_window(
+    score: Floats, mass: Floats, cores: Sequence[tuple[float, float]]
+) -> tuple[float, float]:
+    """The window of a scan in which the data most often have high scores.
+
+    `cores` are the means and widths of its simulated peaks. A real peak would count as background,
+    so choices that are made on the data leave this window out, as they do that of a single peak.
+    """
+    means, widths = np.array(sorted(cores)).T
+    centres = np.linspace(means[0], means[-1], 2 + int(2 * np.ptp(means) / widths.min()))
+    reach = np.outer(np.interp(centres, means, widths), [-1, 1])
+    order, excess = np.argsort(mass), np.zeros(len(centres))
+    ends = np.searchsorted(mass[order], centres[:, None] + 1.5 * reach)
+    for share in _SIGNAL_LIKE_SHARES:
+        passing = np.r_[0, np.cumsum(score[order] > np.quantile(score, 1 - share))]
+        seen, expected = np.diff(passing[ends])[:, 0], np.diff(ends)[:, 0] * share
+        excess = np.maximum(excess, (seen - expected) / np.sqrt(expected + 1))
+    low, high = (centres[excess.argmax()] + 3 * reach[excess.argmax()]).tolist()
+    return low, high
+
+
+def rough_score(data: MassSample, signal: MassSample) -> Floats:
+    """How signal-like the data are, before any training, by features with no clear trend."""
+    ranks = _ranks(data.mass)
+    trends = np.array([abs(_ranks(each) @ ranks) for each in data.features.T])
+    kept = trends < 0.2 * ranks @ ranks
+    return _separation(data.features[:, kept], signal.features[:, kept])[1]
 
 
 def _ranks(values: Floats) -> Floats:

@@ -28,7 +28,12 @@ class SidebandFit(NamedTuple):
 
 
 def fit_sidebands(
-    model: PeakLikelihood, counts: Floats, sidebands: Bools, choice: BackgroundChoice
+    model: PeakLikelihood,
+    counts: Floats,
+    sidebands: Bools,
+    choice: BackgroundChoice,
+    *,
+    with_tails: bool = True,
 ) -> SidebandFit:
     """Each category gets its orders from its own sidebands."""
     blind, counts = replace(model, used=sidebands), counts * sidebands
@@ -36,7 +41,7 @@ def fit_sidebands(
     curved = replace(
         blind, functions=[Background("exponential", 1 + (n >= FEW_EVENTS)) for n in events]
     )
-    tails = _has_tails(Envelope([curved], curved.dataset(counts)))
+    tails = with_tails and _has_tails(Envelope([curved], curved.dataset(counts)))
 
     def fitted(own: PeakLikelihood, seen: Floats) -> BestFit:
         envelope = Envelope([own], own.dataset(seen))

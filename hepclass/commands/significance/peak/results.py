@@ -36,12 +36,15 @@ from hepclass.stats.tails import p_from_z
 # Below these numbers of background events under the peak, toys give Z and the limits.
 _FEW_FOR_Z, _FEW_FOR_LIMITS = 10, 20
 _Z_TOYS, _LIMIT_TOYS = 2000, 4200
+_FEW_TO_BORROW, _ALIKE = 5, 1.5
 _WORTH_A_LOOK = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class PeakTests:
     experiment: PeakExperiment
+    earlier: "PeakTests | None" = None
+    """In a scan, the last mass whose limits came from toys."""
 
     @cached_property
     def sidebands(self) -> SidebandFit:
@@ -99,16 +102,27 @@ class PeakTests:
         return toy_z(envelope, toys, self._seed, median=envelope is self.expected)
 
     @cached_property
-    def _toy_limits(self) -> Limits | None:
+    def limits_from_toys(self) -> Limits | None:
         if not self._uses_toys(_FEW_FOR_LIMITS):
             return None
         tested = self.observed or self.background_only
-        return toy_limits(self.background_only, tested, _LIMIT_TOYS, self._seed)
+        if not (self.earlier and self.borrows_toys and (toys := self.earlier.limits_from_toys)):
+            return toy_limits(self.background_only, tested, _LIMIT_TOYS, self._seed)
+        before = (self.earlier.observed or self.earlier.background_only).limits.expected
+        factors, (observed, bands) = np.divide(toys.expected, before), tested.limits
+        return Limits(observed * np.interp(observed, bands, factors), tuple(factors * bands))
+
+    @property
+    def borrows_toys(self) -> bool:
+        """Whether the factors by which toys changed the `earlier` limits serve here too."""
+        counts = [each.deciding_count for each in (self, self.earlier) if each]
+        alike = len(counts) > 1 and max(counts) < _ALIKE * min(counts)
+        return alike and min(counts) >= _FEW_TO_BORROW and max(counts) < _FEW_FOR_LIMITS
 
     def limit(self, envelope: Envelope) -> Limit:
         """Without data, the median stands for the observed limit."""
         try:
-            asymptotic, toys = envelope.limits, self._toy_limits
+            asymptotic, toys = envelope.limits, self.limits_from_toys
         except FitError as error:
             none = {"limit": math.nan, "asymptotic_limit": math.nan, "failure": str(error)}
             bands = dict.fromkeys(("bands", "asymptotic_bands"), [math.nan] * len(BAND_SIGMAS))
@@ -118,7 +132,7 @@ class PeakTests:
         return Limit(
             limit=quoted.observed if seen else quoted.expected[2],
             bands=list(quoted.expected),
-            method="toys" if toys else "asymptotic",
+            method="asymptotic" if not toys else "corrected" if self.borrows_toys else "toys",
             asymptotic_limit=asymptotic.observed if seen else asymptotic.expected[2],
             asymptotic_bands=list(asymptotic.expected),
         )

@@ -68,15 +68,19 @@ class PeakReader:
     def __init__(self, analysis: Analysis, regions: PeakRegions) -> None:
         self.analysis, self.regions = analysis, regions
         self._identities, self._files = Identities(analysis), FileNumbers()
+        self.signals: list[str] | None = None
+        """In a scan, those of one point."""
         self._read: dict[tuple[str, str], Candidates] = {}
 
     def samples(self, role: str) -> list[str]:
+        if role == "signal" and self.signals:
+            return self.signals
         samples = self.analysis.config.data.samples
         return [name for name, own in samples.items() if own.role == role and not own.from_data]
 
     @cached_property
     def data(self) -> Candidates:
-        """While blind, the sidebands."""
+        """While blind, the sidebands; but a scan reads the whole range, and shows none of it."""
         return self._candidates(self.samples("data"), None)
 
     def simulated(self, sample: str, variation: Variation | None = None) -> Candidates:
@@ -136,9 +140,8 @@ class PeakReader:
         analysis, ids = self.analysis, self._identities.columns(sample)
         files = self._files.of(varied_sources(analysis.config.data, sample, variation))
         if analysis.config.data.samples[sample].role == "data":
-            chunks = visible_data(
-                analysis, sample, self._models, unblind=analysis.unblind, extra=ids
-            )
+            whole = analysis.unblind or bool(self.regions.cores)
+            chunks = visible_data(analysis, sample, self._models, unblind=whole, extra=ids)
         else:
             chunks = scored_chunks(analysis, sample, self._models, variation=variation, extra=ids)
         for events, scores, _, _ in chunks:

@@ -56,7 +56,7 @@ def peak_summary(analysis: Analysis, plan: FitPlan) -> tuple[SignificanceSummary
             experiment.reader.refuse_doubtful_ids()
             models[name] = tests.result()
             figures.append(spectra(tests, headline=not figures))
-            warnings += [f"{name}: {text}" for text in _warnings(experiment, models[name])]
+            warnings += [f"{name}: {text}" for text in peak_warnings(experiment, models[name])]
         except (RefusalError, FitError) as error:
             if isinstance(error, RefusalError):
                 refusals[name] = str(error)
@@ -68,7 +68,7 @@ def peak_summary(analysis: Analysis, plan: FitPlan) -> tuple[SignificanceSummary
             )
     summary = SignificanceSummary(
         unblinded=analysis.unblind,
-        assumptions=list(_assumptions(every[0])),
+        assumptions=list(peak_assumptions(every[0])),
         limit_on="mu" if every[0].signal_is_known else "signal_yield",
         models=models,
         refusals=refusals,
@@ -78,9 +78,10 @@ def peak_summary(analysis: Analysis, plan: FitPlan) -> tuple[SignificanceSummary
     return summary, figures
 
 
-def _assumptions(experiment: PeakExperiment) -> Iterator[str]:
+def peak_assumptions(experiment: PeakExperiment) -> Iterator[str]:
     settings, backgrounds = experiment.settings, experiment.reader.samples("background")
-    yield "Z is local: it is for a peak where the simulation has it."
+    if not experiment.reader.regions.cores:
+        yield "Z is local: it is for a peak where the simulation has it."
     others = f"Apart from {', '.join(backgrounds)}, the" if backgrounds else "The"
     yield f"{others} background is smooth in {settings.observable}, with no peak in the window."
     mean = "0.2 of its width" if settings.mean_error is None else f"{settings.mean_error:g}"
@@ -105,7 +106,7 @@ def _assumptions(experiment: PeakExperiment) -> Iterator[str]:
         yield f"{', '.join(settings.checked_features)} cannot shape the background into a peak."
 
 
-def _warnings(experiment: PeakExperiment, result: ModelSignificance) -> Iterator[str]:
+def peak_warnings(experiment: PeakExperiment, result: ModelSignificance) -> Iterator[str]:
     fit, kept = result.observed_fit, experiment.kept_signal
     if result.limit and result.limit.failure:
         yield f"no limit, since {result.limit.failure}."

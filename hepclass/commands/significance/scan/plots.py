@@ -26,6 +26,7 @@ from hepclass.stats.tails import p_from_z
 _SECTION = "Scan"
 # An axis whose ends differ by more than this factor is logarithmic.
 _WIDE = 30
+_MOST_MARKERS = 40
 _LOWEST_P = 1e-300
 
 
@@ -52,10 +53,13 @@ class _ScanPlots:
         caption = f"Upper limits at 95% CL with {self.model}, interpolated between the points."
         if known:
             yield self._figure("cross_section_limits", limits(in_pb=True), caption, headline)
-        yield self._figure("mu_limits", limits(in_pb=False), caption, headline and not known)
+        yield self._figure(
+            f"{self.scan.limit_on}_limits", limits(in_pb=False), caption, headline and not known
+        )
         caption = "The local significance of each point. Expected is for its own nominal signal."
-        yield self._figure("local_p", self._z_map() if is_map else self._local_p(), caption)
-        caption = "The cut is that of the counting, and differs from point to point."
+        if self.unblinded or self.scan.limit_on == "mu":
+            yield self._figure("local_p", self._z_map() if is_map else self._local_p(), caption)
+        caption = "Each simulated point has its own cut."
         yield self._figure("efficiency", self._efficiency(), caption, data=False)
 
     def _figure(
@@ -77,6 +81,10 @@ class _ScanPlots:
         return np.array([getattr(each, field) for each in self.results.values()], np.float64)
 
     @property
+    def _few(self) -> bool:
+        return len(self.results) <= _MOST_MARKERS
+
+    @property
     def _places(self) -> list[Floats]:
         points = self.scan.points.values()
         return [np.array([each.parameters[name] for each in points]) for name in self.scan.axes]
@@ -96,7 +104,8 @@ class _ScanPlots:
         """What turns μ into the plotted limit, and the title of that."""
         if in_pb:
             return self._of("cross_section"), "95% CL limit on the cross-section [pb]"
-        return np.ones(len(self.results)), "95% CL limit on μ"
+        limited = "μ" if self.scan.limit_on == "mu" else "the signal yield"
+        return np.ones(len(self.results)), f"95% CL limit on {limited}"
 
     def _limit_bands(self, *, in_pb: bool) -> Panel:
         (x,), (scale, title) = self._places, self._scale(in_pb)
@@ -108,12 +117,13 @@ class _ScanPlots:
         ]
         if self.unblinded:
             observed = self._of("observed_limit") * scale
-            layers.append(Line(x, observed, label="Observed", color="data", markers=True))
-        layers.append(Line(x, scale, label="Theory", color="signal"))
+            layers.append(Line(x, observed, label="Observed", color="data", markers=self._few))
+        theory = scale if self.scan.limit_on == "mu" else np.nan * scale
+        layers += [Line(x, theory, label="Theory", color="signal")] * (self.scan.limit_on == "mu")
         excluded = self.scan.excluded or self.scan.expected_excluded
         label = "Excluded" if self.unblinded else "Expected exclusion"
         # A strip along the bottom, below all curves.
-        drawn = np.vstack([bands, self._of("observed_limit") * scale, scale])
+        drawn = np.vstack([bands, self._of("observed_limit") * scale, theory])
         least, span = np.nanmin(drawn), np.nanmax(drawn) / np.nanmin(drawn)
         floor, top = [least / span**0.1] * 2, [least / span**0.05] * 2
         for place, ends in enumerate(excluded.ranges):
@@ -140,15 +150,23 @@ class _ScanPlots:
     def _local_p(self) -> Panel:
         (x,), kinds = self._places, ["expected_p", *["observed_p"] * self.unblinded]
         p = [self._quoted(kind).clip(_LOWEST_P) for kind in kinds]
-        layers: list[Layer] = [Line(x, p[0], label="Expected", color=0, dash="dashed")]
+        expected = Line(x, p[0], label="Expected", color=0, dash="dashed")
+        layers: list[Layer] = [expected] if self.scan.limit_on == "mu" else []
         if self.unblinded:
-            layers.append(Line(x, p[1], label="Observed", color="data", markers=True))
+            layers.append(Line(x, p[1], label="Observed", color="data", markers=self._few))
+        # The observed p is never cut off, but an expected one may be.
+        lowest = min(np.nanmin(p[-1]) if self.unblinded else 1, max(np.nanmin(p), 1e-9), 0.1) / 5
         sigmas = [z for z in range(1, 6) if p_from_z(z - 1) > np.nanmin(p)]
         label = f"1σ to {sigmas[-1]}σ" if sigmas[1:] else "1σ"
         layers += [
             Reference("y", p_from_z(z), dash="dotted", label=label * (z == 1)) for z in sigmas
         ]
-        return Panel(self._axes[0], Axis("Local p", log=True), layers, notes=self._global_note())
+        return Panel(
+            self._axes[0],
+            Axis("Local p", log=True, limits=(lowest, None)),
+            layers,
+            notes=self._global_note(),
+        )
 
     def _z_map(self) -> Panel:
         kind = "observed" if self.unblinded else "expected"
@@ -168,7 +186,7 @@ class _ScanPlots:
             return Panel(self._axes[0], self._axes[1], [surface])
         curves = {"Cut on the score": cut, "Selection": selection}
         layers = [
-            Line(self._places[0], own, label=label, markers=True)
+            Line(self._places[0], own, label=label, markers=self._few)
             for label, own in curves.items()
             if np.isfinite(own).any()
         ]

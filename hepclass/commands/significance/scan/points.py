@@ -8,20 +8,31 @@ from pathlib import Path
 import numpy as np
 
 from hepclass.analysis.collector import Collector
+from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import make_plan
 from hepclass.analysis.scan import PointAnalysis
 from hepclass.analysis.systematics import NuisanceParameter
 from hepclass.arrays import Bools, Floats, Ints, blocks
 from hepclass.commands.significance.binned import BinnedFit
 from hepclass.commands.significance.models import fitted_models
+from hepclass.commands.significance.stage import STAGE
 from hepclass.commands.significance.summary import SignificanceSummary
 from hepclass.config.points import Point
-from hepclass.engine.output import Staging
+from hepclass.engine.output import STATE, Staging
 from hepclass.engine.summary import Result
-from hepclass.files import write_text
+from hepclass.files import digest, write_text
 from hepclass.stats.trials import Response, response
 
 _BLOCK_VALUES = 2**20
+
+
+def checkpoint_folder(analysis: Analysis) -> Path:
+    """What a killed command left is used only if everything is still the same."""
+    key, root = analysis.key(STAGE), analysis.output.path(f"{STATE}/scan")
+    folder = root / digest([key.fingerprint, next(iter(key.marks))])
+    for other in set(root.glob("*")) - {folder}:
+        shutil.rmtree(other)
+    return folder
 
 
 class FittedPoint(Result):

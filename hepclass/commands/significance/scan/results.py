@@ -20,13 +20,15 @@ _EVIDENCE = 3.0
 
 
 def scan_result(
-    analysis: Analysis,
+    points: dict[str, ScannedSignal],
     results: Mapping[str, Hypothesis],
     tested: Sequence[str],
     correlation: Floats | None,
+    seed: int,
+    *,
+    on_mu: bool = True,
 ) -> ScanResult:
     """`correlation` is between the points that are `tested`: those whose fit succeeded."""
-    points = {p.name: _signal(analysis, p, results[p.name]) for p in analysis.config.data.points}
     axes = _axes(list(points.values()))
     unblinded = any(each.observed_z is not None for each in results.values())
 
@@ -37,19 +39,21 @@ def scan_result(
     headline = max(results, key=height)
     found: dict[str, Any] = {"trials_factor": math.nan, "expected_global_z": math.nan}
     if correlation is not None:
-        trials = Trials(correlation, analysis.config.seed)
+        trials = Trials(correlation, seed)
         best = max(results[name].expected_z for name in tested)
         found["trials_factor"] = trials.global_p(_EVIDENCE).p / p_from_z(_EVIDENCE)
-        found["expected_global_z"] = trials.global_p(best).z
+        found["expected_global_z"] = trials.global_p(best).z if on_mu else math.nan
         if (z := results[headline].observed_z) is not None and not math.isnan(z):
             keys = ("global_p", "global_z", "global_method")
             found |= dict(zip(keys, trials.global_p(z), strict=True))
-    expected = [each.expected_limits[2] for each in points.values()]
-    observed = [each.observed_limit or math.nan for each in points.values()]
+    scale = 1.0 if on_mu else math.nan  # A limit on the yield excludes no theory.
+    expected = [scale * each.expected_limits[2] for each in points.values()]
+    observed = [scale * (each.observed_limit or math.nan) for each in points.values()]
     rows = [] if correlation is None else correlation.round(4).tolist()
     return ScanResult(
         axes=axes,
         points=points,
+        limit_on="mu" if on_mu else "signal_yield",
         headline=headline,
         expected_excluded=_exclusion(points, axes, expected),
         excluded=_exclusion(points, axes, observed) if unblinded else None,
@@ -58,8 +62,10 @@ def scan_result(
     )
 
 
-def _signal(analysis: Analysis, point: Point, result: Hypothesis) -> ScannedSignal:
-    data, limit, count = analysis.config.data, result.limit, result.count
+def scanned_signal(
+    analysis: Analysis, point: Point, result: Hypothesis, cut_efficiency: float
+) -> ScannedSignal:
+    data, limit = analysis.config.data, result.limit
     # Samples of one luminosity are processes that add up. Others are periods of the same process.
     periods: dict[float, float] = defaultdict(float)
     for own in (data.samples[name] for name in point.samples):
@@ -72,7 +78,7 @@ def _signal(analysis: Analysis, point: Point, result: Hypothesis) -> ScannedSign
         trained=point.trained,
         cross_section=produced / sum(periods) if known else None,
         selection_efficiency=selected / produced if known else None,
-        cut_efficiency=float(ratio(count.signal, count.no_classifier.signal, math.nan)),
+        cut_efficiency=cut_efficiency,
         expected_limits=limit.bands if limit else [math.nan] * 5,
         observed_limit=seen.limit if seen else None,
     )

@@ -1,6 +1,7 @@
 """A scan as tables, with one row for each point."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from hepclass.commands.significance.scan_summary import Exclusion, ScanResult
 from hepclass.commands.significance.summary import Hypothesis, SignificanceSummary
@@ -12,10 +13,19 @@ _BANDS = ["−2σ", "−1σ", "Median", "+1σ", "+2σ"]
 def scan_items(summary: SignificanceSummary) -> Iterator[Item]:
     for model, result in summary.models.items():
         if result.scan and result.signals:
-            yield _significances(model, result.scan, result.signals, summary.unblinded)
-            yield _limits(model, result.scan, summary.unblinded, in_pb=False)
-            if all(each.cross_section for each in result.scan.points.values()):
-                yield _limits(model, result.scan, summary.unblinded, in_pb=True)
+            scan = result.scan
+            tables = [
+                _significances(model, scan, result.signals, summary.unblinded),
+                _limits(model, scan, summary.unblinded, in_pb=False),
+            ]
+            if all(each.cross_section for each in scan.points.values()):
+                tables.append(_limits(model, scan, summary.unblinded, in_pb=True))
+            for table in tables:
+                if len(rows := [r for r in table.rows if r[0] in scan.main]) < len(table.rows):
+                    yield replace(table, rows=rows, name=None)
+                    yield replace(table, title=f"{table.title}, all masses", detail=True)
+                else:
+                    yield table
             yield Note(conclusion(model, result.scan, result.observed_z))
 
 
@@ -28,6 +38,8 @@ def conclusion(model: str, scan: ScanResult, local_z: float | None) -> str:
         )
     else:
         text += f"at a local Z of 3, the global p is {scan.trials_factor:.3g} times the local one."
+    if scan.limit_on != "mu":
+        return text
     if scan.excluded:
         text += f" Excluded at 95% CL: {_excluded(scan, scan.excluded)}."
     return f"{text} Expected to be excluded: {_excluded(scan, scan.expected_excluded)}."
@@ -68,7 +80,7 @@ def _significances(
     ]
     columns = [*_place_columns(scan), "Trained", *["Selection eff."] * selection, "Cut eff."]
     columns += ["Expected Z", *["Observed Z", "Local p"] * unblinded]
-    caption = "Each Z is local, and from the binned fit. The cut is that of the counting."
+    caption = "Each Z is local. Cut eff. is for the cut of the counting, or of a peak's fit."
     caption += " Signal regions are blind." * (not unblinded)
     return Table(f"{model}: significance at each point", columns, rows, caption, f"{model}, scan")
 
@@ -78,11 +90,12 @@ def _limits(model: str, scan: ScanResult, unblinded: bool, *, in_pb: bool) -> Ta
     for name, point in scan.points.items():
         scale = (in_pb and point.cross_section) or 1.0
         limits = [*point.expected_limits, *[point.observed_limit] * unblinded, *[1.0] * in_pb]
-        cells = (Number(None if each is None else each * scale, "#.3g") for each in limits)
+        cells = (Number(None if each is None else each * scale, ".3g") for each in limits)
         rows.append([*_place(scan, name), *cells])
+    limited = "μ" if scan.limit_on == "mu" else "the signal yield after the cut"
     return Table(
-        f"{model}: 95% CLs limits on {'the cross-section, in pb' if in_pb else 'μ'}",
+        f"{model}: 95% CLs limits on {'the cross-section, in pb' if in_pb else limited}",
         [*_place_columns(scan), *_BANDS, *["Observed"] * unblinded, *["Theory"] * in_pb],
         rows,
-        name=f"{model}, scan_{'cross_section' if in_pb else 'mu'}_limits",
+        name=f"{model}, scan_{'cross_section' if in_pb else scan.limit_on}_limits",
     )

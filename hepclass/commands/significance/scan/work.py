@@ -1,5 +1,6 @@
 """`significance` for a scan: fit the points side by side, and put their results together."""
 
+import math
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
@@ -8,23 +9,20 @@ from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.models.status import blinding_models
 from hepclass.analysis.scan import for_each_point
+from hepclass.arrays import ratio
 from hepclass.commands.significance.models import refused, varied_columns
 from hepclass.commands.significance.refusals import RefusalError, refuse_parameter_features
-from hepclass.commands.significance.scan.points import FittedPoint, PointFits
-from hepclass.commands.significance.scan.results import scan_result
-from hepclass.commands.significance.stage import STAGE
+from hepclass.commands.significance.scan.points import FittedPoint, PointFits, checkpoint_folder
+from hepclass.commands.significance.scan.results import scan_result, scanned_signal
 from hepclass.commands.significance.summary import (
     Hypothesis,
     ModelSignificance,
     SignificanceSummary,
 )
-from hepclass.engine.output import STATE, Staging
-from hepclass.files import digest
+from hepclass.engine.output import Staging
 from hepclass.render.lists import merged_by_text
 from hepclass.render.names import file_stems
 from hepclass.stats.trials import correlation
-
-FOLDER = f"{STATE}/scan"
 
 
 def scan_summary(analysis: Analysis, plan: FitPlan, staging: Staging) -> SignificanceSummary:
@@ -57,19 +55,14 @@ def scan_summary(analysis: Analysis, plan: FitPlan, staging: Staging) -> Signifi
         ],
         warnings=_merged(summaries, "warnings"),
     )
-    shutil.rmtree(analysis.output.path(FOLDER))
+    shutil.rmtree(fits.folder.parent)
     return summary
 
 
 def _point_fits(analysis: Analysis, plan: FitPlan) -> PointFits:
-    """Points that a killed command left are used only if everything is still the same."""
-    key, root = analysis.key(STAGE), analysis.output.path(FOLDER)
-    folder = root / digest([key.fingerprint, next(iter(key.marks))])
-    for other in set(root.glob("*")) - {folder}:
-        shutil.rmtree(other)
     cases = list(product(analysis.model_names, (each.name for each in analysis.config.data.points)))
     stems = dict(zip(cases, file_stems(map(", ".join, cases)), strict=True))
-    return PointFits(folder, plan.parameters, stems)
+    return PointFits(checkpoint_folder(analysis), plan.parameters, stems)
 
 
 def _refusals(
@@ -107,16 +100,19 @@ def _model(
     found: Mapping[str, FittedPoint],
     staging: Staging,
 ) -> ModelSignificance:
-    points, results = analysis.config.data.points, {}
+    points, results, signals = analysis.config.data.points, {}, {}
     for point in points:
         own = found[point.name].summary.models[model]
         results[point.name] = Hypothesis(**{k: getattr(own, k) for k in Hypothesis.model_fields})
+        efficiency = float(ratio(own.count.signal, own.count.no_classifier.signal, math.nan))
+        signals[point.name] = scanned_signal(analysis, point, own, efficiency)
         if own.workspace and own.templates and own.discriminant:
             for name in (own.workspace, own.templates, own.discriminant.file):
                 fits.copy_file(point, name, staging)
     tested = [point for point in points if model in found[point.name].responses]
     responses = [found[point.name].response(model) for point in tested]
     matrix = correlation(responses, fits.background_blocks(model, tested)) if tested else None
-    scan = scan_result(analysis, results, [point.name for point in tested], matrix)
+    names = [point.name for point in tested]
+    scan = scan_result(signals, results, names, matrix, analysis.config.seed)
     headline = found[scan.headline].summary.models[model]
     return headline.model_copy(update={"signals": results, "scan": scan})
