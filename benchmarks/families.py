@@ -71,6 +71,19 @@ def cascade(random: Random, n: int, mass: float | None) -> Columns:
     }
 
 
+def turning(random: Random, n: int, mass: float | None) -> Columns:
+    """Abstract features in which the signal does not only move: it goes round in a circle, splits
+    into two peaks, and has a correlation that changes its sign three times."""
+    x, place = random.normal(size=(8, n)), ((mass or 0) - 300) / 900
+    if mass:
+        angle, rho = 1.5 * np.pi * place, 0.7 * np.cos(3 * np.pi * place)
+        x[0], x[1] = 0.6 * x[0] + 1.5 * np.cos(angle), 0.6 * x[1] + 1.5 * np.sin(angle)
+        x[2] = 0.4 * x[2] + random.choice([-1, 1], n) * (0.2 + 1.8 * place)
+        x[4] = rho * x[3] + np.sqrt(1 - rho**2) * x[4]
+    jets = random.poisson(1 + 2 * place if mass else 1.5, n).astype(float)
+    return {f"x{at}": own for at, own in enumerate(x)} | {"njet": jets, "weight": np.ones(n)}
+
+
 class Family(NamedTuple):
     draw: Callable[[Random, int, float | None], Columns]
     background: float
@@ -113,6 +126,7 @@ class Family(NamedTuple):
 FAMILIES = {
     "resonance": Family(resonance, 100_000, lambda mass: 220 * (mass / 300) ** -1.5),
     "cascade": Family(cascade, 100_000, lambda mass: 200 * (mass / 300) ** -1.5),
+    "turning": Family(turning, 100_000, lambda mass: 250 - mass / 8),
 }
 
 

@@ -21,7 +21,7 @@ from benchmarks.families import FAMILIES, Family, peak_scan
 from benchmarks.processes import Timed, fresh_folder, print_header, print_row, timed
 
 SIZES = (20_000, 200_000)
-FEW_MASSES, LEFT_OUT = (300, 400, 500, 650, 800, 1000, 1200), 650
+FEW_MASSES, LEFT_OUT = (300, 400, 500, 600, 700, 800, 1000, 1200), 600
 MANY_MASSES = tuple(range(300, 1251, 50))
 TREES = {"type": "xgboost", "n_estimators": 40, "max_depth": 4, "learning_rate": 0.3}
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hepclass.arrays import Floats, Floats32, Ints, Matrix, ratio, take_rows
+from hepclass.arrays import Bools, Floats, Floats32, Ints, Matrix, ratio, take_rows
 from hepclass.config.points import Point
 from hepclass.data.events import Events
 from hepclass.errors import InputError
@@ -27,6 +27,7 @@ _SALT = np.uint64(0x2545F4914F6CDD1D)
 _MOST_PAIRS, _AMPLE_ROWS = 4, 2_000_000
 _MOST_ALIGNING_EVENTS, _FEWEST_VALUES = 50_000, 20
 # A feature is aligned if its signal moves by more than this many widths, and standard errors.
+_SHARES = np.linspace(0.05, 0.95, 90)
 _MOVING, _MOVING_ERRORS = 0.25, 8.0
 
 
@@ -86,8 +87,12 @@ def count_pairs(background_events: int, points: int) -> int:
     return max(1, min(_AMPLE_ROWS // max(background_events, 1), points, _MOST_PAIRS))
 
 
+def is_parameter(names: Sequence[str]) -> Bools:
+    return np.array([name.startswith(PARAMETER_PREFIX) for name in names], dtype=bool)
+
+
 def count_parameters(events: Events) -> int:
-    return sum(name.startswith(PARAMETER_PREFIX) for name in events.feature_names)
+    return int(is_parameter(events.feature_names).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,9 +157,12 @@ def paired(events: Events, train: Ints, validation: Ints, labels: Sequence[int])
 
 
 def _alignment(events: Events, signals: Sequence[Ints]) -> tuple[Floats32, Floats32]:
-    """By point and feature, the signal's median and width; 0 and 1 if a feature stays in place."""
+    """By point and feature, the signal's centre and width; 0 and 1 if a feature stays in place."""
     n = len(events.feature_names) - count_parameters(events)
-    quartiles, errors = np.full((3, len(signals), n), np.nan), np.zeros((len(signals), n))
+    quantiles, errors = (
+        np.full((len(_SHARES), len(signals), n), np.nan),
+        np.zeros((len(signals), n)),
+    )
     for at, every in enumerate(signals):
         rows = every[:: -(-len(every) // _MOST_ALIGNING_EVENTS)]
         size = np.abs(events.weight[rows])
@@ -162,10 +170,12 @@ def _alignment(events: Events, signals: Sequence[Ints]) -> tuple[Floats32, Float
             order = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]
             values, sums = x[order], np.cumsum(size[order])
             if np.count_nonzero(np.diff(values)) >= _FEWEST_VALUES and sums[-1] > 0:
-                places = np.searchsorted(sums, sums[-1] * np.array([0.25, 0.5, 0.75]))
-                quartiles[:, at, column] = values[places]
+                places = np.searchsorted(sums, sums[-1] * _SHARES)
+                quantiles[:, at, column] = values[places]
                 errors[at, column] = np.linalg.norm(size[order]) / sums[-1]
-    centres, widths = quartiles[1], quartiles[2] - quartiles[0]
+    # Means of quantiles, since a single one jumps about in a gap between two peaks.
+    low, middle, high = (each.mean(axis=0) for each in np.split(quantiles, 3))
+    centres, widths = middle, high - low
     with np.errstate(invalid="ignore", divide="ignore"):
         shift = np.abs(centres - np.median(centres, axis=0)) / widths
         stretch = np.abs(np.log(widths / np.median(widths, axis=0)))

@@ -13,6 +13,8 @@ from hepclass.predictors.steps import Polynomial, Standardise
 # Positions are multiples of this, so that float32 sums of them are exact.
 _STEP = 2.0**-20
 _LEAST_SHARE = 1e-4
+# Beside points that are close together, a spline would magnify their noise by more than this.
+_MOST_MAGNIFICATION = 3.0
 
 
 def positions(points: Floats, values: Floats | Floats32) -> Floats:
@@ -21,22 +23,23 @@ def positions(points: Floats, values: Floats | Floats32) -> Floats:
     return np.asarray(np.round(scaled / _STEP) * _STEP)
 
 
-def interpolation_shares(points: Floats, values: Floats | Floats32) -> Floats:
+def interpolation_shares(points: Floats, values: Floats | Floats32, power: int = 1) -> Floats:
     """The weight of each of `points` in an interpolation to `values`.
 
-    It is piecewise linear along one parameter, and exact for linear functions of two.
+    Along one parameter it is piecewise linear, or with `power` 3 the natural cubic spline. It is
+    exact for linear functions of two parameters too.
 
     >>> interpolation_shares(np.array([[1.0], [2.0], [6.0]]), np.array([3.0])).round(4) + 0
     array([0.  , 0.75, 0.25])
     """
     known, wanted = positions(points, points), positions(points, values)
-    distance = np.linalg.norm(known - wanted, axis=1)
+    distance = np.linalg.norm(known - wanted, axis=1) ** power
     if distance.min() == 0:
         return np.eye(1, len(known), int(distance.argmin())).ravel()
     linear = np.column_stack([np.ones(len(known)), known])
-    between = np.linalg.norm(known[:, None] - known, axis=2)
+    between = np.linalg.norm(known[:, None] - known, axis=2) ** power
     system = np.block([[between, linear], [linear.T, np.zeros((linear.shape[1],) * 2)]])
-    shares = np.linalg.lstsq(system, np.concatenate([distance, [1], wanted]), rcond=1e-9)[0]
+    shares = np.linalg.lstsq(system, np.concatenate([distance, [1], wanted]), rcond=1e-12)[0]
     return np.asarray(shares[: len(known)])
 
 
@@ -82,8 +85,10 @@ class Parametrised(Predictor):
         shares = interpolation_shares(self.points, values.astype(np.float32))
         n, count = self.centres.shape[1], self.points.shape[1]
         with_ones = Polynomial(n, np.array([*range(n), *[-1] * count])[:, None])
-        centres = shares @ self.centres
-        widths = np.append(np.maximum(shares @ self.widths, self.widths.min(axis=0)), [1] * count)
+        curved = interpolation_shares(self.points, values.astype(np.float32), power=3)
+        curved = curved if np.abs(curved).sum() < _MOST_MAGNIFICATION else shares
+        centres = curved @ self.centres
+        widths = np.append(np.maximum(curved @ self.widths, self.widths.min(axis=0)), [1] * count)
         near = np.argsort(-shares.round(9), kind="stable")[: 2 * count]
         near = near[shares[near] > _LEAST_SHARE]
         mixture = self.predictor if isinstance(self.predictor, Mixture) else None

@@ -18,6 +18,7 @@ from hepclass.errors import InputError
 from hepclass.metrics.roc import auc
 from tests.export import runtimes
 from tests.export.datacards import Datacard
+from tests.export.test_trained_models import cpp_case
 from tests.support import invoke, invoke_json, write_parquet
 
 MASSES = (200, 400, 600, 800)
@@ -235,6 +236,10 @@ def test_apply_python_and_exports_agree(config):
     ):
         summary = export(path, name, folder / name, parameters={"m": 600})
         assert np.abs(run(summary, events) - events.bdt).max() < runtimes.TOLERANCE["atol"]
+    if shutil.which("g++"):
+        summary = export(path, "cpp", folder / "cpp", parameters={"m": 600})
+        (found,) = runtimes.in_cpp(folder / "cpp", [cpp_case(summary, events)])
+        np.testing.assert_allclose(found, events.bdt, **runtimes.TOLERANCE)
     for given, message in (
         ((), "needs a value of 'm', such as --parameter m=400"),
         (("--parameter", "m=801"), "outside the trained range, from 200 to 800"),
@@ -287,8 +292,9 @@ def test_two_parameters_give_a_map(tmp_path):
     assert found["axes"] == ["m", "tilt"]
     assert {"X200_0", "X200_2"} <= set(found["expected_excluded"]["points"])
     assert "X800_2" not in found["expected_excluded"]["points"]
-    # Peaks at one mass share their background, and distant ones do not.
-    assert found["correlation"]["X200_0"][1] > 0.3 > abs(found["correlation"]["X200_0"][3])
+    # Gaussians that are 2σ apart give e⁻², and bins raise that. Distant peaks share nothing.
+    assert np.exp(-2) < found["correlation"]["X200_0"][1] < 0.5
+    assert abs(found["correlation"]["X200_0"][3]) < 0.05
     assert (tmp_path / "out/significance/plots/scan_mu_limits_bdt.png").exists()
 
 
@@ -322,3 +328,16 @@ def test_class_scores_blind_at_every_point(tmp_path):
     events, model = pd.read_parquet(tmp_path / "obs.parquet"), model_of(config)
     scores = [model.class_scores(events, parameters={"m": mass})["signal"] for mass in MASSES]
     assert found["X600"]["regions"]["cr"]["data"] == [(np.max(scores, axis=0) <= 0.3).sum()]
+
+
+@pytest.mark.slow
+def test_dask_workers_give_the_same_scan(config):
+    distributed = pytest.importorskip("distributed")
+    options = ("--unblind", *setting(systematics=SYSTEMATICS), "--no-plots")
+    here = invoke_json("run", config, *options, "--threads", 1)
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        remote = ("--scheduler", cluster.scheduler_address, "-o", config.parent / "remote")
+        there = invoke_json("run", config, *options, *remote)
+    assert there["models"] == here["models"]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hepclass.arrays import Floats
+from hepclass.learners.parameters import is_parameter
 from hepclass.learners.task import Task
 from hepclass.predictors.network import Layer, Network
 from hepclass.predictors.steps import Standardise
@@ -20,6 +21,9 @@ class GainScaling:
     """
 
     def __init__(self, task: Task, gain: Floats) -> None:
+        if (parameters := is_parameter(task.names[: len(gain)])).any():
+            # Trees miss what changes its sign along a scan, so their gains count for less.
+            gain = np.where(parameters, gain.max(), gain) + gain.mean()
         size = (gain / (gain.mean() or 1) + _FLOOR) ** _POWER
         self._scale = np.ones(len(task.names), np.float32)
         self._scale[: len(gain)] = np.sqrt(np.mean(size**2)) / size

@@ -17,6 +17,7 @@ from hepclass.learners.booster import Boosting, candidate_cuts, grown_trees, qua
 from hepclass.learners.calibration import Affine, calibrate
 from hepclass.learners.descent.trainer import Architecture, train_network
 from hepclass.learners.losses import mean_loss
+from hepclass.learners.parameters import is_parameter
 from hepclass.learners.record import FitRecord, gain_shares
 from hepclass.learners.scaling import ScaledTask, scaled
 from hepclass.learners.stopping import Stopper, watched_validation
@@ -46,6 +47,8 @@ def learn_large(task: Task, effort: float) -> Learnt:
     gaussian = scaled(task, "gaussian")
     share, gain = _race(task, gaussian)
     spent = 0.0 if share < _LOSING_SHARE else min(1, 0.25 + share)
+    if is_parameter(task.names).any():  # A short race misses how well a network shares its points.
+        spent = 1.0
     learnt = None
     if spent:
         wide = budget * spent >= 2
