@@ -20,6 +20,7 @@ class ScannedSignal(Sparse):
     expected_limits: list[NullableFloat]
     """At −2σ, −1σ, the median, +1σ and +2σ."""
     observed_limit: NullableFloat | None = None
+    limit_method: str | None = None
 
 
 class Exclusion(Result):

@@ -34,7 +34,8 @@ def view(summary: SignificanceSummary) -> list[Item]:
     if not any(result.counting for _, result in results):  # A scanned peak
         return [*scan_items(summary), *notes]
     further = (_binned(results, summary.unblinded), *_further(summary, results))
-    folded = (replace(each, detail=True) for each in further if isinstance(each, Table))
+    asked = ("injection", "toys")
+    folded = (replace(t, detail=t.name not in asked) for t in further if isinstance(t, Table))
     return [*scan_items(summary), *notes, *folded]
 
 

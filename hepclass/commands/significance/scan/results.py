@@ -81,6 +81,7 @@ def scanned_signal(
         cut_efficiency=cut_efficiency,
         expected_limits=limit.bands if limit else [math.nan] * 5,
         observed_limit=seen.limit if seen else None,
+        limit_method=limit.method if limit else None,
     )
 
 

@@ -91,11 +91,11 @@ def _limits(model: str, scan: ScanResult, unblinded: bool, *, in_pb: bool) -> Ta
         scale = (in_pb and point.cross_section) or 1.0
         limits = [*point.expected_limits, *[point.observed_limit] * unblinded, *[1.0] * in_pb]
         cells = (Number(None if each is None else each * scale, ".3g") for each in limits)
-        rows.append([*_place(scan, name), *cells])
+        rows.append([*_place(scan, name), *cells, point.limit_method])
     limited = "μ" if scan.limit_on == "mu" else "the signal yield after the cut"
     return Table(
         f"{model}: 95% CLs limits on {'the cross-section, in pb' if in_pb else limited}",
-        [*_place_columns(scan), *_BANDS, *["Observed"] * unblinded, *["Theory"] * in_pb],
+        [*_place_columns(scan), *_BANDS, *["Observed"] * unblinded, *["Theory"] * in_pb, "Method"],
         rows,
         name=f"{model}, scan_{'cross_section' if in_pb else scan.limit_on}_limits",
     )
