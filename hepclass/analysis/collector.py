@@ -73,6 +73,14 @@ def fitted_values(
     return score, value
 
 
+def fitted_category(binnings: Sequence[Binning], verdicts: Verdicts) -> Ints:
+    """An event without a score counts only in a control region that is not binned in a score."""
+    if not (unscored := np.isnan(verdicts.score)).any():
+        return verdicts.category
+    needs_score = np.array([*(each.needs_score for each in binnings), False])
+    return np.where(unscored & needs_score[verdicts.category], -1, verdicts.category)
+
+
 @dataclass(frozen=True, eq=False)
 class Collector:
     analysis: Analysis
@@ -118,14 +126,14 @@ class Collector:
         return CandidateRows(events.rows, list(self.samples.values()), self.identities.unique)
 
     def counted(self, events: Collected, model: str, layer: str | None = None) -> Counted:
-        category = events.verdicts[model].category
+        category = fitted_category(self.plan.binnings, events.verdicts[model])
         score, value = fitted_values(
             self.plan.binnings, events.verdicts[model], events.observables, model, layer
         )
         sample, weight, fold, _, _, _ = events.rows
         candidates = self.candidates if events is self.nominal else self._candidate_rows(events)
         event = candidates.event if self.plan.settings.candidates == "all" else None
-        chosen = self._chosen(candidates, score, category)
+        chosen = self._chosen(candidates, score, events.verdicts[model].category)
         is_data = sample >= len(self.plan.samples)
         kept = chosen & (sample >= 0) & ~is_data
         if self.stored.three_way:  # With one model, all the data meet the cut of the test part.

@@ -188,7 +188,10 @@ def _binnings(
             )
         if category.control:
             edges = category.bins or (None if category.observable else EVERYTHING.tolist())
-            binnings.append(Binning(name, True, observable, edges, 1, category.validation))
+            binning = Binning(name, True, observable, edges, 1, category.validation)
+            scored = observable in (SCORE, *categories.class_scores)
+            binned = bool(category.observable or category.bins)
+            binnings.append(binning._replace(needs_score=scored and binned))
             continue
         # The common edges are for the common observable.
         edges = category.bins or (settings.bins if observable == (common or SCORE) else None)

@@ -66,6 +66,8 @@ class Binning(NamedTuple):
     """Whether automatic bins also resolve the background-like end."""
     grid: int = 0
     """If set, the automatic edges are among so many equal steps from 0 to 1."""
+    needs_score: bool = True
+    """Whether an event without a score has no place in it."""
 
 
 class Region(NamedTuple):

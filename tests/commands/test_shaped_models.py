@@ -169,3 +169,32 @@ def test_class_scores_are_those_of_the_whole_sample():
 def test_a_wrong_setting_is_named(tmp_path, setting, words):
     config = analysis(tmp_path, {"m": {"type": "fisher"} | setting}, n=300)
     assert words in " ".join(invoke("train", config, expect=2).stderr.split())
+
+
+def test_events_outside_all_bins_are_fitted_only_where_no_score_is_needed(tmp_path):
+    categories = {
+        "counted": {"selection": "x2 > 1", "control": True},
+        "scored": {"selection": "x2 < -1", "control": True, "observable": "score"},
+    }
+    systematics = {"pt": {"up": {"columns": {"pt": "pt * 1.2"}}}}
+    significance = {"categories": categories, "systematics": systematics, "method": "asymptotic"}
+    config = analysis(tmp_path, {"m": BINNED}, n=3000, significance=significance)
+    rewrite(tmp_path, "obs", 500, shift=0, seed=3, pt=lambda c: 0.8 - 3 * np.log(ndtr(c["x1"])))
+    invoke("train", config, "--threads", 1)
+    regions = invoke_json("significance", config, "--unblind", "--no-plots")["models"]["m"][
+        "regions"
+    ]
+    for name, kind in (("obs", "data"), ("bkg", "background")):
+        events = pd.read_parquet(tmp_path / f"{name}.parquet")
+        inside = events.pt.between(1, 8, inclusive="left")
+        wanted = {
+            "counted": events.x2 > 1,
+            "scored": inside & (events.x2 < -1),
+            "signal_region": inside & (events.x2.abs() <= 1),
+        }
+        for region, rows in wanted.items():
+            if kind == "data":
+                assert sum(regions[region]["data"]) == rows.sum()
+            else:
+                fitted = sum(regions[region]["prefit"][kind]["bkg"])
+                assert fitted == pytest.approx(500 * events.w[rows].sum() / events.w.sum())

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hepclass.analysis.collected import Collected
-from hepclass.analysis.collector import Collector, Counted, fitted_values
+from hepclass.analysis.collector import Collector, Counted, fitted_category, fitted_values
 from hepclass.analysis.one_pass import NewCandidatesError, SamplePass, VariedStretch, Weighted
 from hepclass.analysis.requests import Request, requests_of, sample_pass, sample_tasks
 from hepclass.analysis.systematics import NuisanceParameter
@@ -84,7 +84,7 @@ class _Fill:
         (model, layer, layout), events = self.views[at], rows.events
         verdicts = events.verdicts[model]
         score, value = fitted_values(self.binnings, verdicts, events.observables, model, layer)
-        category = _within(verdicts.category, self.categories[inside])
+        category = _within(fitted_category(self.binnings, verdicts), self.categories[inside])
         return layout.places(Rows(category, rows.weight, score, value, category, events.fold))
 
 
