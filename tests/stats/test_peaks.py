@@ -20,6 +20,7 @@ from hepclass.stats.peaks.shapes import PeakShape
 from hepclass.stats.peaks.sideband_fit import fit_sidebands
 from hepclass.stats.peaks.simulation import fit_simulation, smoothed_template
 from hepclass.stats.peaks.toys import toy_limits, toy_z
+from tests.stats.decays import boosted_pair
 
 LIMITS, WINDOW = (1.0, 2.0), (1.44, 1.56)
 GAUSSIAN = PeakShape("gaussian", LIMITS, 1.5, 0.02)
@@ -209,6 +210,22 @@ def test_one_feature_is_left_out_and_never_the_useful_one(kind):
     found = following_features(*samples)
     assert len(found) == (kind != "nothing")
     assert 0 not in found
+
+
+@pytest.mark.parametrize("events", [150, 5000])
+@pytest.mark.parametrize("related", [True, False])
+@pytest.mark.parametrize(
+    ("parts", "direction"), [("PX PY PZ", "PX PY PZ"), ("PT ETA PHI", "ETA PHI")]
+)
+def test_one_daughter_loses_its_direction_if_two_give_the_mass(parts, direction, related, events):
+    random, samples = np.random.default_rng(11), []
+    names = [f"{particle}_{part}" for particle in ("K", "pi") for part in parts.split()]
+    for mass in (random.uniform(1.35, 1.65, events), random.normal(1.5, 0.02, 2000)):
+        columns = boosted_pair(random, mass if related else random.permutation(mass))
+        samples.append(MassSample(np.column_stack([columns[name] for name in names]), mass))
+    found = [names[column] for column in following_features(*samples, names)]
+    either = [[f"{particle}_{part}" for part in direction.split()] for particle in ("K", "pi")]
+    assert found in (either if related else [[]])
 
 
 def search(x, weight, **fixed):

@@ -94,7 +94,8 @@ def settle_peak(
     left_out: dict[str, Dependency] = {}
     for signal in in_windows:
         rest = _without_hottest(sidebands, signal, regions) if data.points else sidebands
-        found = following_features(*(MassSample(x[:, tested], m) for x, m in (rest, signal)))
+        background, peaking = (MassSample(x[:, tested], m) for x, m in (rest, signal))
+        found = following_features(background, peaking, [names[index] for index in tested])
         left_out = {names[tested[index]]: how for index, how in found.items()} | left_out
     return recipes, regions.model_copy(update={"left_out": left_out})
 

@@ -20,7 +20,7 @@ def _depends_on(analysis: Analysis) -> object:
 
 STAGE = Stage(
     name="split",
-    revision=6,
+    revision=7,
     summary=SplitSummary,
     depends_on=_depends_on,
     input_files="main",

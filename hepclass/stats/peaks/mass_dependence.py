@@ -5,7 +5,7 @@ say anything about the mass, and a score made of inputs that say nothing cannot 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.polynomial.legendre import legvander
 from scipy import special, stats
 
 from hepclass.arrays import Bools, Floats
+from hepclass.stats.peaks.momenta import mass_terms, named_momenta
 
 # Features may explain this share of the mass's variance. That bends the background only gently.
 _HARMLESS = 0.05
@@ -34,11 +35,14 @@ class MassSample(NamedTuple):
     mass: Floats
 
 
-def following_features(sidebands: MassSample, signal: MassSample) -> dict[int, Dependency]:
+def following_features(
+    sidebands: MassSample, signal: MassSample, names: Sequence[str] = ()
+) -> dict[int, Dependency]:
     """The columns to leave out, so that the others say next to nothing about the mass.
 
     Features are admitted one by one, the most separating first. Each is tested alone and with
     those before it, in all sideband events and in the signal-like ones. `signal` is in the window.
+    The `names` tell which features are components of one momentum.
     """
     centre, width = float(np.median(signal.mass)), sidebands.features.shape[1]
     found: dict[int, Dependency] = {}
@@ -52,6 +56,9 @@ def following_features(sidebands: MassSample, signal: MassSample) -> dict[int, D
             found[column] = "constant"
         elif every.follows_alone(column) or in_signal.follows_alone(column):
             found[column] = "alone"
+    power = _separation(sidebands.features, signal.features)[0]
+    for column in every.telling_directions(names, power):
+        found.setdefault(column, "together")
     kept = [column for column in range(width) if column not in found]
     power, likeness = _separation(sidebands.features[:, kept], signal.features[:, kept])
     order = np.argsort(-likeness, kind="stable")
@@ -201,6 +208,27 @@ class _Regression:
         self._bases = [
             np.column_stack(both) for both in zip(self._bases, self._proposed, strict=True)
         ]
+
+    def telling_directions(self, names: Sequence[str], power: Floats) -> Iterator[int]:
+        """The columns of the momenta that give the mass with more separating momenta.
+
+        In a boosted decay the mass is a small difference of large terms, which a regression on
+        the components misses.
+        """
+        admitted: list[Floats] = []
+        basis = none = self._bases[0][:, :0]
+        momenta = sorted(named_momenta(names), key=lambda each: -power[list(each.columns)].sum())
+        for momentum in momenta if self._usable else ():
+            vectors = momentum.vectors(self._features)
+            pairs = [_orthonormal(mass_terms(vectors, other)) for other in admitted]
+            added = _orthonormal(np.column_stack(pairs), basis) if pairs else none
+            if 3 * (added.shape[1] + basis.shape[1]) >= len(basis):
+                added = none
+            if self._follows(added, basis) or any(self._follows(each, none) for each in pairs):
+                yield from momentum.direction
+            else:
+                admitted.append(vectors)
+                basis = np.column_stack([basis, added])
 
     def _own(self, column: int) -> Floats:
         if column not in self._terms:
