@@ -2,7 +2,8 @@
 
 Times are of whole processes on one thread. The rest is measured on 400,000 new events. A cut that
 is not flat gains AUC from the variables themselves. "AUC if flat" takes that gain away: it ranks
-each score among those of the flat class in its own cell.
+each score among those of the flat class in its own cell. By the generator's likelihood ratio,
+no exactly flat cut has an AUC above 0.873 on the Dalitz plane, or above 0.860 with the time too.
 """
 
 import argparse

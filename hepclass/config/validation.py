@@ -82,7 +82,7 @@ class ValidationSettings(Settings):
         default=["overtraining", "folds", "sculpting", "flatness", "data"]
     )
     """The checks that fail on a problem. The others only warn. The names are `overtraining`,
-    `loss`, `folds`, `calibration`, `closure`, `inputs`, `sculpting` and `data`."""
+    `loss`, `folds`, `calibration`, `closure`, `inputs`, `sculpting`, `flatness` and `data`."""
     flat: OneOrMore[str] = Field(default=[])
     """Spectators that no model may sculpt. A model's `decorrelate` variable always counts."""
     sculpting_efficiencies: OneOrMore[Fraction] = Field(default=[0.5, 0.1, 0.01], min_length=1)
