@@ -136,7 +136,7 @@ def with_sideband_samples(config: Any) -> Any:
 
 _USED_BY_PEAK = {
     *("cut", "figure_of_merit", "punzi_sigma", "min_effective_events"),
-    *("systematics", "candidates", "method", "toys"),
+    *("systematics", "candidates", "method", "toys", "inject"),
 }
 
 

@@ -24,7 +24,7 @@ _FAILED = Verdict("failed", "fail")
 
 def view(summary: SignificanceSummary) -> list[Item]:
     if any(each.peak for each in summary.models.values()):
-        return peak_view(summary)
+        return [*peak_view(summary), *_injections(list(summary.models.items()))]
     results = list(summary.hypotheses())
     if not results:
         return [Note("There is no significance: see the warnings.")]

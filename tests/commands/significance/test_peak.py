@@ -9,6 +9,7 @@ import pytest
 from benchmarks import peaks
 from benchmarks.analyses import FISHER
 from benchmarks.peaks import PEAK, candidates, peak_toy
+from tests.stats.decays import boosted_pair
 from tests.support import after_training, invoke, invoke_json, results_in, run
 
 ASYMPTOTIC = "significance.method=asymptotic"
@@ -238,3 +239,34 @@ def test_the_demo(tmp_path):
     assert model["peak"]["left_out_features"] == ["corrected_mass", "opening"]
     assert model["observed_z"] > 5
     assert model["observed_fit"]["mu"] == pytest.approx(1, abs=0.4)
+
+
+def test_an_injection_returns_its_signal_and_shows_nothing_of_the_window(tmp_path):
+    found = []
+    for name, hidden in (("empty", 0), ("full", 300)):
+        analysis = toy(signal=150)
+        extra = candidates(np.random.default_rng(1), hidden, signal=True, separation=1.5)
+        extra["mass"] = extra["mass"].clip(5250, 5310)
+        analysis.tables["data"] = with_rows(analysis.tables["data"], extra)
+        (tmp_path / name).mkdir()
+        config = analysis.write(tmp_path / name, peak=PEAK)
+        invoke("train", config, "--threads", 1)
+        assert "Injected signal" in invoke("significance", config, "--inject", 1, *QUICK).stdout
+        found.append(invoke_json("significance", config, "--inject", 1, *QUICK)["models"]["m"])
+    test, (low, high) = found[0]["injection"], found[0]["expected_fit"]["mu_interval"]
+    assert test == found[1]["injection"]
+    assert test["asimov_mu"] == pytest.approx(1, abs=0.005)
+    assert test["mean_mu"] == pytest.approx(1, abs=0.03)
+    assert test["spread"] == pytest.approx((high - low) / 2, rel=0.1)
+    assert test["coverage"] == pytest.approx(0.68, abs=0.05)
+    assert test["z"] == pytest.approx(found[0]["expected_z"], abs=3)
+    assert test["limit"]["limit"] > test["fit"]["mu_interval"][1]
+
+
+def test_a_mass_in_the_components_of_momenta_is_kept_from_the_model(tmp_path):
+    names = [f"{particle}_P{axis}" for particle in ("K", "pi") for axis in "XYZ"]
+    analysis, random = toy(features=("x", *names)), np.random.default_rng(2)
+    for table in analysis.tables.values():
+        table.update(boosted_pair(random, table["mass"]))
+    left_out = result(analysis, tmp_path, unblind=False).models["m"].peak.left_out_features
+    assert left_out in (names[:3], names[3:])

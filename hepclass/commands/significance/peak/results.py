@@ -123,12 +123,14 @@ class PeakTests:
         """Without data, the median stands for the observed limit."""
         try:
             asymptotic, toys = envelope.limits, self.limits_from_toys
+            if toys and envelope not in (self.observed, self.background_only):  # Pseudo-data.
+                toys = toy_limits(self.background_only, envelope, _LIMIT_TOYS, self._seed)
         except FitError as error:
             none = {"limit": math.nan, "asymptotic_limit": math.nan, "failure": str(error)}
             bands = dict.fromkeys(("bands", "asymptotic_bands"), [math.nan] * len(BAND_SIGMAS))
             return Limit.model_validate(none | bands | {"method": "asymptotic"})
         quoted = toys or asymptotic
-        seen = envelope is self.observed
+        seen = envelope is not self.background_only
         return Limit(
             limit=quoted.observed if seen else quoted.expected[2],
             bands=list(quoted.expected),
@@ -158,9 +160,9 @@ class PeakTests:
                 "signal_samples": experiment.reader.samples("signal"),
                 "regions": self._regions(),
                 "deciding_count": self.deciding_count,
-                "expected_fit": self._fit(self.expected or self.background_only),
+                "expected_fit": self.fit_result(self.expected or self.background_only),
                 "expected_limit": limits[0],
-                "observed_fit": self._fit(observed) if observed else None,
+                "observed_fit": self.fit_result(observed) if observed else None,
                 "observed_limit": limits[1],
                 "peak": self._peak(*limits),
                 "dropped_rows": {name: rows for name, rows in dropped.items() if rows},
@@ -222,7 +224,7 @@ class PeakTests:
             for c, name in enumerate(self.names)
         }
 
-    def _fit(self, envelope: Envelope) -> FitResult:
+    def fit_result(self, envelope: Envelope) -> FitResult:
         if envelope is self.background_only:
             return FitResult(parameters={}, postfit={})
         best, known = envelope.best, self.experiment.signal_is_known

@@ -181,6 +181,8 @@ def scanned_peak_summary(
     )
     assert settings and regions
     check_systematics(plan)
+    if plan.settings.inject is not None:
+        raise InputError("`--inject` tests one peak. Keep one signal, without `parameters`.")
     known = _signals_are_known(analysis, plan)
     masses = list(scanned_masses(points, regions.cores, settings.scan_step))
     bins = 2 * np.ptp(regions.range) / min(width for _, width in regions.cores)

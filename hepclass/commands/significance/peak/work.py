@@ -6,6 +6,7 @@ from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.commands.significance.hypotest import failed
 from hepclass.commands.significance.peak.experiment import PeakExperiment
+from hepclass.commands.significance.peak.injection import peak_injection
 from hepclass.commands.significance.peak.plots import spectra
 from hepclass.commands.significance.peak.results import PeakTests
 from hepclass.commands.significance.peak.rows import PeakReader
@@ -23,8 +24,6 @@ _PULLED = 2.5
 
 
 def check_systematics(plan: FitPlan) -> None:
-    if plan.settings.inject is not None:
-        raise InputError("`--inject` is not available with `peak`.")
     for parameter in plan.parameters:
         at, samples, systematic = parameter.key, parameter.samples, parameter.settings
         if unused := systematic.model_fields_set - {"samples", "norm", "up", "down", "suffix"}:
@@ -49,12 +48,19 @@ def experiments(analysis: Analysis, plan: FitPlan) -> list[PeakExperiment]:
 
 def peak_summary(analysis: Analysis, plan: FitPlan) -> tuple[SignificanceSummary, list[Figure]]:
     every = experiments(analysis, plan)
+    if plan.settings.inject is not None and not every[0].signal_is_known:
+        raise InputError(
+            "`--inject` needs the signal's size. Give it a `yield`, `scale` or `cross_section`."
+        )
     models, refusals, warnings, figures = {}, {}, [], list[Figure]()
     for experiment in analysis.progress.track(every, "Fitting the peak", len(every)):
         name, tests = experiment.model, PeakTests(experiment)
         try:
             experiment.reader.refuse_doubtful_ids()
             models[name] = tests.result()
+            if (mu := plan.settings.inject) is not None:
+                test = peak_injection(tests, mu)
+                models[name] = models[name].model_copy(update={"injection": test})
             figures.append(spectra(tests, headline=not figures))
             warnings += [f"{name}: {text}" for text in peak_warnings(experiment, models[name])]
         except (RefusalError, FitError) as error:
