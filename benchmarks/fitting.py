@@ -1,8 +1,11 @@
-"""The likelihood fit and the toys against pyhf with its default backend and minimiser.
+"""The likelihood fit and the toys against pyhf.
 
-python -m benchmarks.fitting
+python -m benchmarks.fitting [BACKEND]
+
+The backend is `numpy`, or `jax`, which is pyhf's fastest and must be installed first.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -92,7 +95,7 @@ def _compare(label: str, model: Likelihood) -> None:
     our_time = _timed(lambda: run_toys(model, null, null, 10_000, source))[0] / 10_000
     parameters = np.array(pdf.config.suggested_init())
     parameters[pdf.config.poi_index] = 0
-    toys = pdf.make_pdf(parameters).sample((20,))
+    toys = pdf.make_pdf(pyhf.tensorlib.astensor(parameters)).sample((20,))
     their_time = _timed(lambda: [pyhf_z(pdf, toy) for toy in toys])[0] / len(toys)
     print(
         f"| {label}: one toy, one thread | {our_time * 1e6:.0f} µs | {their_time * 1e3:.0f} ms "
@@ -100,11 +103,28 @@ def _compare(label: str, model: Likelihood) -> None:
     )
 
 
+def _many_systematics() -> None:
+    """Z alone. pyhf is timed on its second fit, after any compiling."""
+    model = random_model(3, 60, backgrounds=10, systematics=120, constraint="gaussian")
+    space = pyhf.Workspace(workspace(model, {"region": slice(None)}, model.asimov(1.0).counts[0]))
+    observed = space.data(pdf := space.model())
+    pyhf_z(pdf, observed)
+    their_time, their_z = _timed(lambda: pyhf_z(pdf, observed))
+    our_time, z = _timed(lambda: discovery(model, model.asimov(1.0)).z)
+    print(
+        f"| 60 bins, 11 processes, 120 systematics: Z | {our_time * 1e3:.0f} ms "
+        f"| {their_time:.1f} s | {their_time / our_time:.0f}× | ΔZ = {z - their_z:.0e} |"
+    )
+
+
 def main() -> None:
+    pyhf.set_backend(backend := next(iter(sys.argv[1:]), "numpy"))
     print("| 20 bins | hepclass | pyhf | Ratio | Agreement |\n|---|---|---|---|---|")
     _compare("MC statistics", random_model(1, 20, backgrounds=1, systematics=0))
     _compare("2 backgrounds, 4 systematics", random_model(2, 20))
     _compare("the same, Gaussian MC statistics", random_model(2, 20, constraint="gaussian"))
+    if backend != "numpy":  # Without gradients it would take hours.
+        _many_systematics()
 
 
 if __name__ == "__main__":

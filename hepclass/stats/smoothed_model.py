@@ -26,6 +26,7 @@ class Noise(NamedTuple):
     """(processes, bins): variances."""
     migrations: Sequence[Migrations] = (Migrations(), Migrations())
     """Of the background, and of the signal."""
+    cancelled: bool = False
 
     def covariance(self, processes: Bools, *, signal: bool) -> Floats:
         """Of the total of these processes, which are all the signals or all the backgrounds."""
@@ -121,7 +122,7 @@ def smoothed_model(
                 rows = (raw.signal == is_signal) & (shift.any(axis=1) | side.by_process.any(axis=1))
                 total, nominal = shift[rows].sum(axis=0), raw.nominal[rows]
                 errors = side.covariance(rows, signal=is_signal)
-                found = smooth(total, errors, nominal.sum(axis=0), bins)
+                found = smooth(total, errors, nominal.sum(axis=0), bins, cancelled=side.cancelled)
                 if found.shift is not total:
                     change = _shares(side.by_process[rows]) * (found.shift - total)
                     shift[rows] = _not_below_zero(shift[rows] + change, nominal)

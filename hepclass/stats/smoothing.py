@@ -41,8 +41,14 @@ class Smoothed(NamedTuple):
     """A variance along the signal, which counts only as far as the data pull the parameter."""
 
 
-def smooth(shift: Floats, noise: Floats, nominal: Floats, bins: Bins) -> Smoothed:
-    """The part of `shift`, whose covariance is `noise`, that the simulation really shows."""
+def smooth(
+    shift: Floats, noise: Floats, nominal: Floats, bins: Bins, *, cancelled: bool = False
+) -> Smoothed:
+    """The part of `shift`, whose covariance is `noise`, that the simulation really shows.
+
+    A discriminant that has `cancelled` the shift's signal-like part has cancelled its noise too.
+    Cross-fitting does not prevent that: what one fold's noise adds, the other folds take off.
+    """
     scale = np.sqrt(bins.variance)
     relative = noise / np.outer(scale, scale)
     if np.trace(relative) < _NEGLIGIBLE or not shift.any():
@@ -67,7 +73,9 @@ def smooth(shift: Floats, noise: Floats, nominal: Floats, bins: Bins) -> Smoothe
         np.sqrt(rest) * shift + parts @ ((np.sqrt(kept) - np.sqrt(rest)) * np.concatenate(sizes)),
         rest * (noise + np.diag(ridge * bins.variance)) + (parts * (unknown - rest)) @ parts.T,
     )
-    return _with_signal_part(smoothed, shift, noise, bins) if bins.signal.max() > 0 else smoothed
+    if bins.signal.max() <= 0:
+        return smoothed
+    return _with_signal_part(smoothed, shift, noise, bins, cancelled)
 
 
 def _real_share(chi2: float, dimensions: int, margin: float) -> float:
@@ -76,7 +84,9 @@ def _real_share(chi2: float, dimensions: int, margin: float) -> float:
     return float(1 - threshold / chi2) if chi2 > threshold else 0.0
 
 
-def _with_signal_part(smoothed: Smoothed, raw: Floats, noise: Floats, bins: Bins) -> Smoothed:
+def _with_signal_part(
+    smoothed: Smoothed, raw: Floats, noise: Floats, bins: Bins, cancelled: bool
+) -> Smoothed:
     """What a fit would take for signal is never smoothed away, and its error is always counted."""
     signal = np.maximum(bins.signal, 0)
     weights = np.log1p(signal / bins.variance)
@@ -86,7 +96,7 @@ def _with_signal_part(smoothed: Smoothed, raw: Floats, noise: Floats, bins: Bins
     # The square of a noisy shift already holds its variance once. More is needed where an
     # underestimate would gain much Z: for a clear shift, and for noise above that of the data.
     clear = chi2**2 / (chi2**2 + 16) * size**2 / (size**2 + 0.18)
-    factor = 3.3 * clear + 2 * size**3 / (size**3 + 8)
+    factor = 3.3 * clear + 2 * size**3 / (size**3 + 8) + cancelled
     return Smoothed(
         smoothed.shift + signal * (weights @ (raw - smoothed.shift)),
         smoothed.covariance + factor * variance * np.outer(signal, signal),

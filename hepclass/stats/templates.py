@@ -102,6 +102,8 @@ class Varied(NamedTuple):
     processes: Bools
     factors: Floats
     shifts: tuple[Shift, Shift] | None = None
+    cancelled: bool = False
+    """Whether the bins are those of a discriminant that was made to cancel it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +169,9 @@ class Templates:
         first = first_bins(self.layout.regions).tolist()
         regions = [slice(*ends) for ends in pairwise(first) if ends[1] > ends[0]]
         return self.smoothed(
-            self.raw_binned(), lambda _, side: Noise(side.noise.binned, side.migrations), regions
+            self.raw_binned(),
+            lambda each, side: Noise(side.noise.binned, side.migrations, each.cancelled),
+            regions,
         )
 
     def smoothed(

@@ -42,3 +42,13 @@ def test_the_mean_z_is_near_the_true_one_for_every_variation():
 
 def test_twenty_signal_events_give_the_true_z_on_average():
     assert variations.thin_signal_ratio(20, 300) == pytest.approx(1, abs=0.03)
+
+
+def test_the_noise_that_a_discriminant_cancels_counts_as_unknown():
+    signal, background = np.array([1.0, 3.0, 6.0]), np.array([400.0, 100.0, 20.0])
+    bins, noise = Bins([slice(0, 3)], signal, background, background), np.diag(0.2 * background)
+    weights = np.log1p(signal / background)
+    shift = np.cross(weights, [1, 0, 0])  # Nothing of it is like the signal.
+    plain, blind = (smooth(shift, noise, background, bins, cancelled=c) for c in (False, True))
+    added = weights @ (blind.covariance - plain.covariance) @ weights
+    assert added == pytest.approx(weights @ noise @ weights)

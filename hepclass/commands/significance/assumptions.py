@@ -124,7 +124,7 @@ def idle_systematic_warnings(fit: BinnedFit) -> Iterator[str]:
     plan, templates = fit.whole.plan, fit.whole.templates
     fitted = np.array([not each.validation for each in plan.binnings])
     only_shown = {each.name for each in plan.parameters if not each.categories[fitted].any()}
-    for name, _, factors, shifts in templates.systematics:
+    for name, _, factors, shifts, _ in templates.systematics:
         moves = any(part.any() for side in shifts or () for part in side.sums)
         if (factors == 1).all() and not moves and name not in only_shown:
             yield f"The systematic {name} changes nothing."

@@ -117,7 +117,7 @@ class BinnedFit:
         """Each systematic's change of the total background, or else of the signal."""
         templates, model = self.experiment.templates, self.model
         found = {}
-        for (name, _, _, sides), fitted in zip(
+        for (name, _, _, sides, _), fitted in zip(
             templates.systematics, model.nuisances, strict=False
         ):
             if sides is None:

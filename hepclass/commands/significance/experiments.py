@@ -86,10 +86,12 @@ def make_experiments(
     plan.identities.tables.close()
     experiments = {}
     for case, own in numbers.items():
-        complete = [_completed(bare[at], fill, at, trends[case.model], shifts) for at in own]
+        layer, reason, optimised, _ = learnt.get(case) or Learning(reason=fixed[case.model])
+        complete = [
+            _completed(bare[at], fill, at, trends[case.model], shifts, optimised) for at in own
+        ]
         fitted = [each.of_regions(validation=False) for each in complete]
         validation = complete[-1].of_regions(validation=True)
-        layer, reason, optimised, _ = learnt.get(case) or Learning(reason=fixed[case.model])
         experiments[case] = Experiments(fitted[-1], validation, fitted[0], layer, reason, optimised)
     return {model: counted[model, None] for model in trends}, experiments
 
@@ -133,6 +135,7 @@ def _completed(
     at: int,
     trends: Sequence[Trend],
     shifts: Mapping[str, Sequence[Sides | None]],
+    optimised: frozenset[str],
 ) -> Experiment:
     """With the systematics that act on its processes."""
     plan, processes = experiment.plan, experiment.templates.layout.processes
@@ -146,7 +149,8 @@ def _completed(
             continue
         if not each.is_free:
             sides = shifts[each.name][at] if each.variations else None
-            systematics.append(Varied(each.name, hit, _factors(experiment, each), sides))
+            cancelled = bool(fill.views[at].layer) and each.name in optimised
+            systematics.append(Varied(each.name, hit, _factors(experiment, each), sides, cancelled))
         elif fitted[hit].any():  # Else nothing would hold it, and rounding errors would move it.
             free.append(FreeNorm(each.name, hit))
     templates = replace(experiment.templates, free=tuple(free), systematics=tuple(systematics))
