@@ -56,7 +56,11 @@ def settle_peak(
         read(samples, lambda mass: (mass >= peak.range[0]) & (mass < peak.range[1]))
         for samples in [point.samples for point in data.points] or [every]
     ]
-    around = [_regions(peak, signal.mass, weight) for signal, weight in signals]
+    places = [f"at {point.name}, " for point in data.points] or [""]
+    around = [
+        _regions(peak, signal.mass, weight, place)
+        for (signal, weight), place in zip(signals, places, strict=True)
+    ]
     in_windows = [
         _rows(signal, own.in_window(signal.mass))
         for (signal, _), own in zip(signals, around, strict=True)
@@ -109,25 +113,26 @@ def _without_hottest(data: MassSample, signal: MassSample, regions: PeakRegions)
     return _rows(data, (data.mass < low) | (data.mass >= high))
 
 
-def _regions(peak: PeakSettings, mass: Floats, weight: Floats) -> PeakRegions:
+def _regions(peak: PeakSettings, mass: Floats, weight: Floats, place: str) -> PeakRegions:
+    """`place` begins the messages: it names a scan's point."""
     (low, high), name = peak.range, peak.observable
     if len(mass) < _FEWEST_EVENTS or weight.sum() <= 0:
         raise InputError(
-            f"the signal has {len(mass)} events with {name} from {low:g} to {high:g}, too few to "
+            f"{place}the signal has {len(mass)} events with {name} from {low:g} to {high:g}, too few to "
             "give its shape. Are the range and the observable in the same unit?",
             at=("peak", "range"),
         )
     mean, width = core(mass, weight)
     if width <= 0:
         raise InputError(
-            f"{name} is {mean:g} in most signal events. Use the reconstructed mass.",
+            f"{place}{name} is {mean:g} in most signal events. Use the reconstructed mass.",
             at=("peak", "observable"),
         )
     window = peak.window or default_window(mass, weight)
     if not low < window[0] < window[1] < high:
         raise InputError(
-            f"the signal's peak, at {mean:.6g} with a width of {width:.3g}, reaches the edge of "
-            "the range. Widen the range, so that there is a sideband on each side.",
+            f"{place}the signal's peak, at {mean:.6g} with a width of {width:.3g}, reaches the "
+            "edge of the range. Widen the range, so that there is a sideband on each side.",
             at=("peak", "range"),
         )
     ends = tail_ends(mass, weight, peak.range, window)

@@ -57,8 +57,15 @@ def test_a_signal_between_two_samples_is_found_as_with_its_own_sample(config):
     (folder / "alone.yaml").write_text(yaml.safe_dump(alone))
     invoke("train", folder / "alone.yaml", *QUICK)
     other = invoke_json("significance", folder / "alone.yaml", "--unblind", *QUICK)["models"]["bdt"]
+    assert found["expected_z"] == pytest.approx(other["expected_z"], rel=0.12)
+    # Without a cut both fit the same events, so only the interpolation can set them apart.
+    same = (*options, "--set", "significance.cut=0", "--set", "peak.background=exponential")
+    found, other = (
+        invoke_json("significance", each, *same)["models"]["bdt"]
+        for each in (config, folder / "alone.yaml")
+    )
     for key in ("expected_z", "observed_z"):
-        assert found[key] == pytest.approx(other[key], rel=0.12)
+        assert found["signals"]["mX=135"][key] == pytest.approx(other[key], rel=0.03)
 
 
 def test_a_signal_of_unknown_size_gets_limits_on_its_yield(tmp_path):
@@ -80,3 +87,8 @@ def test_a_signal_of_unknown_size_gets_limits_on_its_yield(tmp_path):
 def test_a_window_is_refused(config):
     error = invoke("split", config, "--set", "peak.window=[140, 160]", expect=2).stderr
     assert "remove `window`" in " ".join(error.split())
+
+
+def test_a_sample_at_the_edge_of_the_range_is_named(config):
+    options = ("--set", "peak.range=[100, 183]", "-o", config.parent / "narrow")
+    assert "at X180, the signal's peak" in invoke("split", config, *options, expect=2).stderr

@@ -77,13 +77,8 @@ class _WholeRange(PeakExperiment):
         reach = max(high - low, (last - first) / 8)
         start, stop = max((low + high) / 2 - reach, first), min((low + high) / 2 + reach, last)
         density = (np.count_nonzero((mass >= start) & (mass < stop)) + 1) / (stop - start)
-        return float(
-            COUNTED_WIDTHS
-            * (high - low)
-            / (2 * _WINDOW_WIDTHS)
-            * density
-            / len(self.sidebands.mass)
-        )
+        width = (high - low) / (2 * _WINDOW_WIDTHS)
+        return float(COUNTED_WIDTHS * width * density / len(self.sidebands.mass))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +107,7 @@ class Neighbourhood:
     def _simulated(self) -> dict[int, _WholeRange]:
         """By point. All have the cuts, the bins and the kind of shape of the nearest one."""
         cores, nearest = self.reader.regions.cores, self.masses[0].nearest
-        own = self._experiment(nearest, cores[nearest], self.settings, data=self._data)
+        own = self._experiment(nearest, cores[nearest], self.settings)
         ends = [self._core(each) for each in (self.masses[0], self.masses[-1])]
         reach, (low, high) = 5 * max(width for _, width in ends), self.settings.range
         span = max(min(ends)[0] - reach, low), min(max(ends)[0] + reach, high)
@@ -128,10 +123,6 @@ class Neighbourhood:
         return {nearest: own} | {
             at: self._experiment(at, cores[at], alike, **shared) for at in others
         }
-
-    @cached_property
-    def _data(self) -> PeakRows:
-        return self.reader.data.chosen(self.model)
 
     def _core(self, mass: Mass) -> tuple[float, float]:
         one, other = (np.array(self.reader.regions.cores[at]) for at in (mass.nearest, mass.other))

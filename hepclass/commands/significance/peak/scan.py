@@ -61,6 +61,7 @@ class _Fitted(Result):
     assumptions: list[str] = []
     refusal: str | None = None
     warnings: list[str] = []
+    fit_warnings: list[str] = []
     doubt: str | None = None
     """Why this excess cannot be trusted, if it is the largest of the scan."""
 
@@ -123,7 +124,10 @@ class _Fits:
             self.path(at, f"{near.model}.figure").write_bytes(dump([figure]))
         simulated = near.tests(next(each for each in near.masses if not each.share)).experiment
         warnings += peak_warnings(simulated, refused(near.plan, ""))
+        seen = highest[2].model_copy(update={"peak": None}) if highest else None
+        about_fit = peak_warnings(simulated, seen) if seen else ()
         return _Fitted(
+            fit_warnings=[text for text in about_fit if text not in warnings],
             results={name: _without_spectra(each) for name, each in results.items()},
             efficiencies=efficiencies,
             assumptions=list(peak_assumptions(simulated)),
@@ -209,7 +213,7 @@ def scanned_peak_summary(
             models[model], refusals[model] = refused(plan, str(error)), str(error)
             continue
         texts = merged_by_text({p.name: own.warnings for p, own in zip(points, parts, strict=True)})
-        warnings += [f"{model}: {text}" for text in texts]
+        warnings += [f"{model}: {text}" for text in texts + parts[at].fit_warnings]
         if (path := fits.path(at, f"{model}.figure")).exists():
             figures += load_figures(path.read_bytes())
     summary = SignificanceSummary(
