@@ -118,8 +118,8 @@ def _regions(peak: PeakSettings, mass: Floats, weight: Floats, place: str) -> Pe
     (low, high), name = peak.range, peak.observable
     if len(mass) < _FEWEST_EVENTS or weight.sum() <= 0:
         raise InputError(
-            f"{place}the signal has {len(mass)} events with {name} from {low:g} to {high:g}, too few to "
-            "give its shape. Are the range and the observable in the same unit?",
+            f"{place}the signal has {len(mass)} events with {name} from {low:g} to {high:g}, too "
+            "few to give its shape. Are the range and the observable in the same unit?",
             at=("peak", "range"),
         )
     mean, width = core(mass, weight)
