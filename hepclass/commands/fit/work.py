@@ -120,7 +120,8 @@ def _warnings(summary: FitSummary, found: FoundPeak) -> Iterator[str]:
     if summary.goodness.p < _POOR_FIT:
         yield (
             f"The fit describes the data poorly (p = {summary.goodness.p:.2g}), so the yield and Z "
-            "may be wrong. Look at the pulls, and try another --signal, or --background auto."
+            "may be wrong. Look at the pulls, and try another --signal, or --background auto. If "
+            "there are several peaks, narrow --range to one of them."
         )
     if found.global_z <= EVIDENT and summary.floating:
         yield "There is no clear peak. The yield of the largest excess is too high on average."
