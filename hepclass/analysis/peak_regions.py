@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from hepclass.config.model_base import CommonSettings
+from hepclass.config.schema import Config
 from hepclass.engine.summary import Result
 from hepclass.errors import InputError
 
@@ -74,3 +75,9 @@ class PeakRegions(Result):
             "since a cut could then shape the background into a peak."
         )
         return [text] if self.left_out else []
+
+
+def shaping_variables(config: Config) -> list[str]:
+    """Those of `per_bin` and `decorrelate`. Like features, they can bring in the mass."""
+    trained = (each for each in config.models.values() if isinstance(each, CommonSettings))
+    return sorted({name for each in trained for name in (*each.spectators, *(each.per_bin or ()))})

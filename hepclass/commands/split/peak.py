@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from hepclass.analysis.context import Analysis
-from hepclass.analysis.peak_regions import PeakRegions
+from hepclass.analysis.peak_regions import PeakRegions, shaping_variables
 from hepclass.arrays import Bools, Floats
 from hepclass.config.model_base import matching
 from hepclass.config.peak import PeakSettings
@@ -35,6 +35,8 @@ def settle_peak(
 ) -> tuple[Recipes, PeakRegions]:
     """The recipes with the cut of the sideband samples. No blind row has a say."""
     data, names = analysis.config.data, list(recipes.common.features)
+    unread = recipes.common.spectators.keys() - {*names, peak.observable}
+    names += (spectators := [n for n in shaping_variables(analysis.config) if n in unread])
 
     def read(samples: list[str], wanted: Callable[[Floats], Bools]) -> tuple[MassSample, Floats]:
         """An even share of the rows, in random order, and their weights."""
@@ -46,7 +48,8 @@ def settle_peak(
                 if not data.samples[name].simulated:  # One row an event, for independent tests.
                     rows = rows[np.sort(np.unique(chunk.identity[rows], return_index=True)[1])]
                 own = (each.astype(np.float32) for each in (mass, chunk.weight))
-                kept.add([*own, *chunk.feature_columns], rows)
+                more = (chunk.spectators[each].astype(np.float32) for each in spectators)
+                kept.add([*own, *chunk.feature_columns, *more], rows)
         matrix = np.random.default_rng(0).permutation(kept.matrix()).astype(np.float64)
         return MassSample(matrix[:, 2:], matrix[:, 0]), matrix[:, 1]
 

@@ -1,6 +1,7 @@
 """What `split` depends on."""
 
 from hepclass.analysis.context import Analysis
+from hepclass.analysis.peak_regions import shaping_variables
 from hepclass.commands.split.summary import SplitSummary
 from hepclass.config.peak import FIT_SETTINGS
 from hepclass.engine.fingerprints import non_default_settings
@@ -13,7 +14,10 @@ def _depends_on(analysis: Analysis) -> object:
     # The categories say which rows are blind, and so may not be in a `from_data` sample.
     controlled = config.data.reuses_collision_data and config.significance.categories_if_controlled
     variables = [config.features, config.stored_spectators()]
+    peak: list[object]
     peak = [non_default_settings(config.peak, without=FIT_SETTINGS)] if config.peak else []
+    if config.peak and (shaping := shaping_variables(config)):
+        peak.append(shaping)
     checksums = sorted(analysis.definitions.contents)
     return [data, variables, config.split, analysis.inputs, controlled or {}, *checksums, *peak]
 

@@ -13,6 +13,7 @@ from numpy.polynomial.legendre import legvander
 from scipy import special, stats
 
 from hepclass.arrays import Bools, Floats
+from hepclass.stats.binning import missing_lowest
 from hepclass.stats.peaks.momenta import mass_terms, named_momenta
 
 # Features may explain this share of the mass's variance. That bends the background only gently.
@@ -257,7 +258,8 @@ def enhancement_near_window(score: Floats, mass: Floats, centre: float) -> float
     """
     sides = [side for side in (mass < centre, mass >= centre) if side.sum() >= FEWEST_ROWS]
     distance, found = np.abs(mass - centre), []
-    for cut in np.quantile(score, 1 - np.array(_PASSING_SHARES)) if sides else ():
+    score = missing_lowest(score)
+    for cut in np.quantile(score, 1 - np.array(_PASSING_SHARES), method="lower") if sides else ():
         for share in _NEAREST_SHARES:
             odds = [_log_odds(score[side] > cut, distance[side], share) for side in sides]
             mean, variance = np.mean(odds, axis=0) / [1, len(sides)]

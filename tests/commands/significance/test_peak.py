@@ -9,6 +9,7 @@ import pytest
 from benchmarks import peaks
 from benchmarks.analyses import FISHER
 from benchmarks.peaks import PEAK, candidates, peak_toy
+from hepclass.errors import InputError
 from tests.stats.decays import boosted_pair
 from tests.support import after_training, invoke, invoke_json, results_in, run
 
@@ -180,6 +181,19 @@ def test_a_score_that_follows_the_mass_is_refused(tmp_path, score, message):
     summary = result(toy(model={"type": "column", "score": score}), tmp_path)
     assert message in summary.refusals["m"]
     assert summary.models["m"].observed_z is None
+
+
+def test_bins_of_a_spectator_that_follows_the_mass_make_no_peak(tmp_path):
+    """Background alone had 6.6σ here. The events outside the bins have no score."""
+    analysis, spectator = toy(2, features=("x", "y")), "spectators=[follower, pt1]"
+    binned = "models.m.per_bin={follower: [5230, 5280, 5330]}"
+    assert result(analysis, tmp_path, spectator).models["m"].observed_z < 3
+    with pytest.raises(InputError, match="no event can check it"):
+        result(analysis, tmp_path, spectator, binned)
+    summary = result(analysis, tmp_path, spectator, binned, checked_features="follower")
+    assert "its score follows mass" in summary.refusals["m"]
+    harmless = result(analysis, tmp_path, spectator, "models.m.per_bin={pt1: [2000, 3000, 5000]}")
+    assert harmless.models["m"].observed_z < 3
 
 
 def test_a_range_beyond_the_data_is_refused(tmp_path):
