@@ -144,6 +144,13 @@ def test_a_folds_own_variations_have_no_say_in_its_discriminant(tmp_path):
             "models.m={type: xgboost, n_estimators: 5, monotone_constraints: {x0: -1}}",
             "constraints",
         ),
+        (
+            (
+                "models.m={type: blend, members: [{type: fisher}, "
+                "{type: xgboost, n_estimators: 5, monotone_constraints: {x0: -1}}]}"
+            ),
+            "constraints",
+        ),
         ("validation.flat=[z]", "`validation.flat`"),
         ("significance.systematics={shape0: null, shape1: null, b_norm: null}", "no systematics"),
         ("significance.systematics={shape0: null, shape1: null, b_norm: {norm: 1.0e-3}}", "cost"),

@@ -1,9 +1,8 @@
 """Learning each case's discriminant, fold by fold, from a subsample of the other folds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +10,11 @@ import numpy as np
 from hepclass.analysis.collector import Collector
 from hepclass.analysis.evaluator import TopLayer, margin_of
 from hepclass.analysis.fit_plan import Case
-from hepclass.analysis.requests import Request, requests_of, sample_pass, sample_tasks
-from hepclass.analysis.subsets import Subset, uniform
+from hepclass.analysis.subsets import uniform
 from hepclass.arrays import Bools, Floats, Floats32, Ints, ratio
 from hepclass.commands.significance.discriminant.basis import Basis, make_basis
-from hepclass.commands.significance.discriminant.moments import Design, MomentTask, SampleMoments
-from hepclass.commands.significance.discriminant.slopes import RoleMoments, Slopes
-from hepclass.commands.significance.discriminant.varied_files import varied_sums
+from hepclass.commands.significance.discriminant.moments import Design
+from hepclass.commands.significance.discriminant.summing import Summing, sample_shares
 from hepclass.config.models import AutoSettings
 from hepclass.files import digest
 from hepclass.metrics.histograms import binned_sums
@@ -29,10 +26,7 @@ from hepclass.stats.discriminant import Moments, solve
 from hepclass.stats.discriminant_scale import pure_slices, scale_for_bins
 from hepclass.stats.regions import DISCRIMINANT
 
-# Events for the basis and the scale, from each sample's share; and for the sums, at least and most.
-_FEW_EVENTS, _LEAST_EVENTS, _MOST_EVENTS = 40_000, 60_000, 400_000
-# The sums stop at about a second's work: in products, and in events that are scored again.
-_MOST_PRODUCTS, _MOST_RESCORED = 5e10, 2.5e6
+_FEW_EVENTS = 40_000  # For the basis and the scale.
 _LEAST_SIMULATION = 200
 _TOO_LITTLE = "there is too little simulation to gain from a layer"
 
@@ -56,21 +50,13 @@ def learn_layers(collector: Collector, models: Sequence[str]) -> dict[Case, Lear
         for signal in signals:
             learnt[Case(name, signal)] = Learning(reason=reason or _TOO_LITTLE)
     if designs:
-        summing = _Summing(collector, designs)
+        summing = Summing(collector, designs)
         for signal, by_model in summing:
             for name, moments in by_model.items():
                 found = few[name].layer(moments, signals[signal])
                 optimised = summing.slopes.optimised if found.layer else frozenset()
                 learnt[Case(name, signal)] = found._replace(optimised=optimised)
     return learnt
-
-
-def _added(
-    total: dict[str, SampleMoments], more: dict[str, SampleMoments]
-) -> dict[str, SampleMoments]:
-    for model, moments in more.items():
-        total[model].add(moments)
-    return total
 
 
 def _shared_inputs(collector: Collector, name: str) -> Ints:
@@ -95,19 +81,6 @@ def _obstacle(collector: Collector, name: str) -> str:
     return ""
 
 
-def _shares(collector: Collector, events: float) -> Floats:
-    """For each sample, the share that gives about so many events in all, more from large yields."""
-    samples, stored = collector.plan.samples, collector.stored.events
-    counts = np.bincount(stored.sample, minlength=len(samples))
-    sizes = np.bincount(stored.sample, np.abs(stored.weight), len(samples))
-    signal = collector.plan.among(collector.plan.signals()[None])
-    wanted = 0.75 * ratio(sizes * ~signal, sizes @ ~signal) + 0.25 * ~signal / (~signal).sum()
-    wanted += 0.5 * signal / signal.sum()
-    factors = np.geomspace(0.5, 1e4, 200)[:, None] * events
-    taken = np.minimum(factors * wanted, counts)
-    return ratio(taken[np.searchsorted(taken.sum(axis=1), events).clip(max=199)], counts, 1.0)
-
-
 @dataclass(frozen=True, eq=False)
 class _FewEvents:
     """Some nominal events of the signal regions. Their features set the basis, and the scales."""
@@ -125,7 +98,7 @@ class _FewEvents:
     def _chosen(self) -> tuple[Ints, Floats]:
         """Their places, and their weights scaled up to the whole."""
         rows, inside = self.collector.nominal.rows, self._in_regions
-        share = _shares(
+        share = sample_shares(
             self.collector, _FEW_EVENTS * len(self.collector.stored.events) / max(len(inside), 1)
         )
         chosen = inside[uniform(rows.identity[inside]) < share[rows.sample[inside]]]
@@ -224,117 +197,3 @@ class _FewEvents:
             [model.fingerprint, [each is not None and each.tolist() for each, _ in solutions]]
         )
         return Learning(TopLayer(self.name, replace(layered, fingerprint=checksum)))
-
-
-@dataclass(frozen=True, eq=False)
-class _Summing:
-    """The pass over the files. It yields each signal's moments by model once they are whole."""
-
-    collector: Collector
-    designs: Mapping[str, Design]
-
-    @cached_property
-    def _requests(self) -> list[Request]:
-        # Which candidate counts matters little to what is best.
-        return requests_of(self.collector, self.collector.plan.parameters, with_candidates=False)
-
-    @cached_property
-    def slopes(self) -> Slopes:
-        return Slopes(self.collector.plan, self._requests)
-
-    @cached_property
-    def _subsets(self) -> dict[str, Subset]:
-        plan = self.collector.plan
-        moving = sum(
-            any(
-                each.columns or each.reads_other_tables
-                for each in parameter.variations[label].values()
-            )
-            for parameter, label, _ in self._requests
-        )
-        size = max(each.size for each in self.designs.values())
-        events = min(_MOST_EVENTS, _MOST_PRODUCTS / size**2, _MOST_RESCORED / max(moving, 1))
-        folds = tuple(np.flatnonzero(plan.folding.choosing.any(axis=0)).tolist())
-        stored = self.collector.stored.events
-        shares = _shares(
-            self.collector, max(events, _LEAST_EVENTS) / np.isin(stored.fold, folds).mean()
-        )
-        return {
-            name: Subset(folds, share)
-            for name, share in zip(plan.samples, shares.tolist(), strict=True)
-        }
-
-    def _tasks(self, sample: str) -> Iterator[MomentTask]:
-        collector, plan, subset = self.collector, self.collector.plan, self._subsets[sample]
-        numbers = [at for at, each in enumerate(self._requests) if not each.whole]
-        own, users = sample_pass(collector, sample, [self._requests[at] for at in numbers])
-        # Other models have a say only in which rows are control.
-        models = own.models if own.agreed else {name: own.models[name] for name in self.designs}
-        own = replace(own, models=models, subset=subset, with_features=True, one_row_an_event=False)
-        uses = [[(numbers[at], self.slopes.set_of(numbers[at])) for at in each] for each in users]
-        signal, mc = plan.samples[sample].role == "signal", plan.settings.mc_statistics != "none"
-        for stretch, rows in collector.stored.stretches(sample, own.needs, own.optional):
-            known = collector.nominal.take(rows)
-            known = known.take(np.flatnonzero(subset.holds(known.rows.fold, known.rows.identity)))
-            known = replace(known, verdicts={name: known.verdicts[name] for name in models})
-            yield MomentTask(own, uses, self.slopes.sets, self.designs, signal, mc, stretch, known)
-
-    def __iter__(self) -> Iterator[tuple[str | None, dict[str, Moments]]]:
-        plan, signals = self.collector.plan, self.collector.plan.signals()
-        groups = {name: each for name, each in signals.items() if name is not None} or signals
-        backgrounds = [name for name in plan.samples if name not in signals[None]]
-        order = [*backgrounds, *(name for members in groups.values() for name in members)]
-        results = sample_tasks(
-            self.collector, order, self._tasks, MomentTask.run, "Learning the discriminant"
-        )
-        group_of = {name: group for group, members in groups.items() for name in members}
-        background, everything = self._empty(), self._empty()
-        seen: set[str | None] = set()
-        for key, members in groupby(
-            self._by_sample(results), key=lambda each: (each[0] in group_of, group_of.get(each[0]))
-        ):
-            is_signal, group = key
-            own = (
-                self._empty()
-                if is_signal and group is not None
-                else everything
-                if is_signal
-                else background
-            )
-            for sample, by_model in members:
-                for model, moments in by_model.items():
-                    for total in {own[model], everything[model]} if is_signal else [own[model]]:
-                        self.slopes.add(total, sample, moments, self._subsets[sample].share)
-            if group is not None:
-                seen.add(group)
-                yield group, self._moments(background, own)
-        for group in [None, *(name for name in groups if name is not None and name not in seen)]:
-            yield group, self._moments(background, everything if group is None else self._empty())
-
-    def _by_sample(
-        self, results: Iterator[tuple[str, dict[str, SampleMoments]]]
-    ) -> Iterator[tuple[str, dict[str, SampleMoments]]]:
-        for sample, parts in groupby(results, key=lambda each: each[0]):
-            total = reduce(_added, (part for _, part in parts))
-            for number, request in enumerate(self._requests):
-                if request.whole and sample in request.parameter.samples:
-                    sums, same = varied_sums(
-                        self.collector, self.designs, request, sample, self._subsets[sample]
-                    )
-                    self.slopes.independent.update(() if same else [request.parameter])
-                    for model, moments in total.items():
-                        moments.varied[number] = (
-                            sums[model] - moments.nominal[self.slopes.set_of(number)]
-                        )
-            yield sample, total
-
-    def _empty(self) -> dict[str, RoleMoments]:
-        return {name: self.slopes.empty(design) for name, design in self.designs.items()}
-
-    def _moments(
-        self, background: Mapping[str, RoleMoments], signal: Mapping[str, RoleMoments]
-    ) -> dict[str, Moments]:
-        return {
-            name: self.slopes.moments(design, background[name], signal[name])
-            for name, design in self.designs.items()
-        }

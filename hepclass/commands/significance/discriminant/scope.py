@@ -2,8 +2,16 @@
 
 from hepclass.analysis.categories import SCORE
 from hepclass.commands.significance.sidebands import Sidebands
-from hepclass.config.models import ColumnSettings
+from hepclass.config.models import BlendSettings, ColumnSettings
 from hepclass.config.tree_models import XGBoostSettings
+
+
+def _has_constraints(settings: object) -> bool:
+    if isinstance(settings, BlendSettings):
+        return any(map(_has_constraints, settings.members.values()))
+    return isinstance(settings, XGBoostSettings) and (
+        any(settings.monotone_constraints.values()) or bool(settings.interaction_constraints)
+    )
 
 
 def keeps_the_score(sidebands: Sidebands, model: str) -> str:
@@ -17,8 +25,7 @@ def keeps_the_score(sidebands: Sidebands, model: str) -> str:
         "the config sets the `bins`": any(each.edges is not None for each in regions),
         "the config sets the `cut`": plan.fixed_cut(model) is not None,
         "the model is decorrelated": not isinstance(settings, ColumnSettings) and settings.flat,
-        "the model has constraints": isinstance(settings, XGBoostSettings)
-        and (any(settings.monotone_constraints.values()) or settings.interaction_constraints),
+        "the model has constraints": _has_constraints(settings),
         "`validation.flat` asks for a flat efficiency": config.validation.flat,
     }
     if reason := next((text for text, holds in reasons.items() if holds), ""):

@@ -1,0 +1,148 @@
+"""The second pass over the files, which sums each discriminant's moments on a subsample."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import groupby
+
+import numpy as np
+
+from hepclass.analysis.collector import Collector
+from hepclass.analysis.requests import Request, requests_of, sample_pass, sample_tasks
+from hepclass.analysis.subsets import Subset
+from hepclass.arrays import Floats, ratio
+from hepclass.commands.significance.discriminant.moments import Design, MomentTask, SampleMoments
+from hepclass.commands.significance.discriminant.slopes import RoleMoments, Slopes
+from hepclass.commands.significance.discriminant.varied_files import varied_sums
+from hepclass.stats.discriminant import Moments
+
+_LEAST_EVENTS, _MOST_EVENTS = 60_000, 400_000
+# The sums stop at about a second's work: in products, and in events that are scored again.
+_MOST_PRODUCTS, _MOST_RESCORED = 5e10, 2.5e6
+
+
+def sample_shares(collector: Collector, events: float) -> Floats:
+    """For each sample, the share that gives about so many events in all, more from large yields."""
+    samples, stored = collector.plan.samples, collector.stored.events
+    counts = np.bincount(stored.sample, minlength=len(samples))
+    sizes = np.bincount(stored.sample, np.abs(stored.weight), len(samples))
+    signal = collector.plan.among(collector.plan.signals()[None])
+    wanted = 0.75 * ratio(sizes * ~signal, sizes @ ~signal) + 0.25 * ~signal / (~signal).sum()
+    wanted += 0.5 * signal / signal.sum()
+    factors = np.geomspace(0.5, 1e4, 200)[:, None] * events
+    taken = np.minimum(factors * wanted, counts)
+    return ratio(taken[np.searchsorted(taken.sum(axis=1), events).clip(max=199)], counts, 1.0)
+
+
+def _added(
+    total: dict[str, SampleMoments], more: dict[str, SampleMoments]
+) -> dict[str, SampleMoments]:
+    for model, moments in more.items():
+        total[model].add(moments)
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class Summing:
+    """It yields each signal's moments by model once they are whole."""
+
+    collector: Collector
+    designs: Mapping[str, Design]
+
+    @cached_property
+    def _requests(self) -> list[Request]:
+        # Which candidate counts matters little to what is best.
+        return requests_of(self.collector, self.collector.plan.parameters, with_candidates=False)
+
+    @cached_property
+    def slopes(self) -> Slopes:
+        return Slopes(self.collector.plan, self._requests)
+
+    @cached_property
+    def _subsets(self) -> dict[str, Subset]:
+        plan = self.collector.plan
+        moving = sum(
+            any(
+                each.columns or each.reads_other_tables
+                for each in parameter.variations[label].values()
+            )
+            for parameter, label, _ in self._requests
+        )
+        size = max(each.size for each in self.designs.values())
+        events = min(_MOST_EVENTS, _MOST_PRODUCTS / size**2, _MOST_RESCORED / max(moving, 1))
+        folds = tuple(np.flatnonzero(plan.folding.choosing.any(axis=0)).tolist())
+        stored = self.collector.stored.events
+        shares = sample_shares(
+            self.collector, max(events, _LEAST_EVENTS) / np.isin(stored.fold, folds).mean()
+        )
+        return {
+            name: Subset(folds, share)
+            for name, share in zip(plan.samples, shares.tolist(), strict=True)
+        }
+
+    def _tasks(self, sample: str) -> Iterator[MomentTask]:
+        collector, plan, subset = self.collector, self.collector.plan, self._subsets[sample]
+        numbers = [at for at, each in enumerate(self._requests) if not each.whole]
+        own, users = sample_pass(collector, sample, [self._requests[at] for at in numbers])
+        # Other models have a say only in which rows are control.
+        models = own.models if own.agreed else {name: own.models[name] for name in self.designs}
+        own = replace(own, models=models, subset=subset, with_features=True, one_row_an_event=False)
+        uses = [[(numbers[at], self.slopes.set_of(numbers[at])) for at in each] for each in users]
+        signal, mc = plan.samples[sample].role == "signal", plan.settings.mc_statistics != "none"
+        for stretch, rows in collector.stored.stretches(sample, own.needs, own.optional):
+            known = collector.nominal.take(rows)
+            known = known.take(np.flatnonzero(subset.holds(known.rows.fold, known.rows.identity)))
+            known = replace(known, verdicts={name: known.verdicts[name] for name in models})
+            yield MomentTask(own, uses, self.slopes.sets, self.designs, signal, mc, stretch, known)
+
+    def __iter__(self) -> Iterator[tuple[str | None, dict[str, Moments]]]:
+        plan, signals = self.collector.plan, self.collector.plan.signals()
+        groups = {name: each for name, each in signals.items() if name is not None} or signals
+        group_of = {name: group for group, members in groups.items() for name in members}
+        # Backgrounds come first, so that only one signal's moments are held at a time.
+        order = [*(name for name in plan.samples if name not in group_of), *group_of]
+        results = sample_tasks(
+            self.collector, order, self._tasks, MomentTask.run, "Learning the discriminant"
+        )
+        background, all_signals = self._empty(), self._empty()
+        unread = dict.fromkeys(name for name in signals if name is not None)
+        for group, members in groupby(self._by_sample(results), lambda each: group_of.get(each[0])):
+            own = [] if group is None else [self._empty()]
+            for sample, by_model in members:
+                for total in [all_signals, *own] if sample in group_of else [background]:
+                    for model, moments in by_model.items():
+                        self.slopes.add(total[model], sample, moments, self._subsets[sample].share)
+            if group is not None:
+                del unread[group]
+                yield group, self._moments(background, own[0])
+        yield None, self._moments(background, all_signals)
+        for group in unread:
+            yield group, self._moments(background, self._empty())
+
+    def _by_sample(
+        self, results: Iterator[tuple[str, dict[str, SampleMoments]]]
+    ) -> Iterator[tuple[str, dict[str, SampleMoments]]]:
+        for sample, parts in groupby(results, key=lambda each: each[0]):
+            total = reduce(_added, (part for _, part in parts))
+            for number, request in enumerate(self._requests):
+                if request.whole and sample in request.parameter.samples:
+                    sums, same = varied_sums(
+                        self.collector, self.designs, request, sample, self._subsets[sample]
+                    )
+                    self.slopes.independent.update(() if same else [request.parameter])
+                    for model, moments in total.items():
+                        moments.varied[number] = (
+                            sums[model] - moments.nominal[self.slopes.set_of(number)]
+                        )
+            yield sample, total
+
+    def _empty(self) -> dict[str, RoleMoments]:
+        return {name: self.slopes.empty(design) for name, design in self.designs.items()}
+
+    def _moments(
+        self, background: Mapping[str, RoleMoments], signal: Mapping[str, RoleMoments]
+    ) -> dict[str, Moments]:
+        return {
+            name: self.slopes.moments(design, background[name], signal[name])
+            for name, design in self.designs.items()
+        }
