@@ -16,6 +16,15 @@ class AxisSettings(Settings):
     """Shown in square brackets after the title."""
 
 
+class ProcessSettings(Settings):
+    """How one process is drawn."""
+
+    label: str | None = None
+    """Its name in legends. Matplotlib's math goes between dollar signs: `$t\\bar{t}$`."""
+    color: str | None = None
+    """A colour that matplotlib knows, such as `gold` or `'#3f90da'`."""
+
+
 class PlotSettings(Settings):
     """The style and the labels of all plots."""
 
@@ -29,6 +38,10 @@ class PlotSettings(Settings):
     """Centre-of-mass energy in TeV."""
     axes: dict[str, Annotated[AxisSettings, text_stands_for("title", AxisSettings)]] = {}
     """Title and unit by feature or spectator name; plain text stands for the title."""
+    processes: dict[str, Annotated[ProcessSettings, text_stands_for("label", ProcessSettings)]] = {}
+    """Label and colour by group, or by sample if it has no group; plain text is the label."""
+    order: list[str] = []
+    """Backgrounds from the top of a stack down. The others follow, the largest first."""
     pdf: bool = True
     """Write each plot as PDF beside its PNG."""
     dpi: int = Field(default=110, ge=50, le=600)

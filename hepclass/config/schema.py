@@ -24,6 +24,7 @@ from hepclass.config.search import CvSettings
 from hepclass.config.significance import SignificanceSettings
 from hepclass.config.split import SplitSettings
 from hepclass.config.validation import ValidationSettings
+from hepclass.errors import nearest
 
 _TMVA_NAME = re.compile(r"""([^`'"]*?[^`'"\s])\s*:=(.*)""", re.DOTALL)
 
@@ -118,6 +119,16 @@ class Config(Settings):
                         "samples' `parameters` and write `signals: each` under `significance`."
                     )
                     raise invalid_setting(message, "models", name, key)
+        return self
+
+    @model_validator(mode="after")
+    def _check_plotted_processes(self) -> Self:
+        known = [sample.group or name for name, sample in self.data.samples.items()]
+        for key, names in (("processes", list(self.plots.processes)), ("order", self.plots.order)):
+            for name in names:
+                if name not in known:
+                    message = f"there is no process {name!r}.{nearest(name, known)}"
+                    raise invalid_setting(message, "plots", key)
         return self
 
     @model_validator(mode="after")

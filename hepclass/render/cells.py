@@ -51,6 +51,8 @@ def rounded(value: float | None, errors: list[float | None]) -> list[str]:
 
     >>> rounded(2.92e-7, [1.1e-8]), rounded(95.237, [0.0996]), rounded(3.0, [None])
     (['2.92e-07', '0.11e-07'], ['95.24', '0.10'], ['3'])
+    >>> rounded(1.0, [7812.0])
+    ['1', '7800']
     """
     if not known(value):
         return [MISSING]
@@ -60,6 +62,12 @@ def rounded(value: float | None, errors: list[float | None]) -> list[str]:
         return [_plain(number) for number in (value, *given)]
     decimals = 1 - _exponent(min(sizes))
     leading = _exponent(max(abs(value), *sizes))
+    if 0 < abs(value) < 10.0**-decimals / 2 and decimals < 0 and leading < 7:
+        # Rounded like its huge error, a factor of 1 would read as 0.
+        return [
+            f"{value:.2g}" if abs(value) < 10 else f"{value:.0f}",
+            *(f"{round(each, decimals):.0f}" for each in given),
+        ]
     decimals = min(decimals, 9 - leading)  # A floating-point residue shows as zero.
     if -4 <= leading < 7:
         return [f"{round(number, decimals):z.{max(decimals, 0)}f}" for number in (value, *given)]

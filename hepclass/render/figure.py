@@ -39,6 +39,9 @@ Dash: TypeAlias = Literal["solid", "dashed", "dotted", "dashdot"]
 class _Drawn:
     label: str = ""
     color: Color = None
+    # A line or histogram of a process gets its label and colour from `plots.processes`.
+    process: str = ""
+    rgb: str | None = None
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class Stack:
     error_label: str = "Uncertainty"
     # How many of the topmost histograms are signal, and so take its colour.
     signals: int = 0
+    rgbs: Sequence[str | None] = ()
     kind: Literal["stack"] = "stack"
 
 

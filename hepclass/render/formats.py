@@ -130,3 +130,6 @@ def _latex(cell: Cell) -> str:
     for plain, math in (("±", r"\pm"), ("%", r"\%"), ("inf", r"\infty"), (",", "{,}")):
         words = words.replace(plain, math)
     return f"${words}$"
+
+
+WRITERS = {"csv": to_csv, "md": to_markdown, "tex": to_latex}

@@ -1,20 +1,31 @@
 """The report: one HTML page that needs no other file and no network."""
 
 import base64
+import mimetypes
+import re
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup, escape
 
 from hepclass.render import cells
+from hepclass.render.formats import WRITERS
+from hepclass.render.saved_tables import table_stems
 from hepclass.render.table import Item, Table, Verdict
 
 # Plots are shown at this many CSS pixels per inch, so that all have the same font size.
 _SHOWN_DPI = 78
 _PNG_SIZE = struct.Struct(">16xII")
+_FORMATS = {"csv": "CSV", "md": "Markdown", "tex": "LaTeX", "pdf": "PDF"}
+# These keep a large analysis small enough to mail. What does not fit is named by its path.
+_MOST_DOWNLOAD_BYTES = 4_000_000
+_MOST_BYTES_OF_A_FILE = 300_000
+_MOST_FOLDED_CELLS = 40_000
+_SENTENCE = 60
 
 
 @dataclass(frozen=True)
@@ -27,44 +38,126 @@ class Picture:
     source: str
     width: int
     height: int
-    pdf: bool
+    files: dict[str, bytes]
 
     @classmethod
     def read(cls, root: Path, stem: str, *, caption: str, group: str, dpi: int) -> "Picture":
         png = (root / f"{stem}.png").read_bytes()
         width, height = (round(pixels * _SHOWN_DPI / dpi) for pixels in _PNG_SIZE.unpack_from(png))
-        source = "data:image/png;base64," + base64.b64encode(png).decode()
-        return cls(stem, caption, group, source, width, height, (root / f"{stem}.pdf").exists())
+        paths = {suffix: root / f"{stem}.{suffix}" for suffix in ("pdf", "csv")}
+        others = {suffix: path.read_bytes() for suffix, path in paths.items() if path.exists()}
+        return cls(stem, caption, group, _data_url("image/png", png), width, height, others)
+
+
+@dataclass(frozen=True)
+class KeyNumber:
+    """A number in large type, with what it is above it and a remark below."""
+
+    title: str
+    value: str
+    remark: str = ""
 
 
 @dataclass(frozen=True)
 class Section:
-    """A stage's tables, then its pictures. `files` are the stems of its tables that were saved."""
+    """Tables, then pictures. `name` is its anchor; `stage` the folder that has its tables."""
 
+    name: str
     title: str
     items: Sequence[Item]
     pictures: Sequence[Picture] = ()
-    files: Sequence[str] = ()
+    stage: str = "report"
+
+    def with_stems(self) -> list[tuple[Item, str]]:
+        """Each item, and the path of its files without suffix if it has any."""
+        stems = {id(table): stem for table, stem in table_stems(self.stage, self.items)}
+        return [(item, stems.get(id(item), "")) for item in self.items]
 
 
 @dataclass(frozen=True)
 class Page:
     title: str
-    unblinded: bool
-    result: Section
-    warnings: Sequence[str]
-    sections: Sequence[Section]
-    provenance: Section
+    badge: str
+    answer: str
+    numbers: Sequence[KeyNumber]
+    status: Verdict
+    overview: Sequence[Section]
+    """The first one has the answer, the numbers and the status on top."""
+    details: Sequence[Section]
     settings: str
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file inside the page. Without `url`, it is only in the output folder."""
+
+    label: str
+    path: str
+    url: str | None
+
+
+@dataclass
+class _Room:
+    """What the page may still take. It is used up from the top, where the main results are."""
+
+    size: int = _MOST_DOWNLOAD_BYTES
+    cells: int = _MOST_FOLDED_CELLS
+    left_out: list[str] = field(default_factory=list)
+
+    def shows(self, table: Table, stem: str) -> bool:
+        count = len(table.rows) * len(table.columns)
+        if not (table.detail and stem):
+            return True
+        if count > self.cells:
+            self.left_out.append(f"{stem}.csv")
+            return False
+        self.cells -= count
+        return True
+
+    def downloads(self, stem: str, contents: dict[str, bytes]) -> list[Download]:
+        found = []
+        for suffix, content in contents.items():
+            path, url = f"{stem}.{suffix}", None
+            if len(content) <= min(self.size, _MOST_BYTES_OF_A_FILE):
+                self.size -= len(content)
+                url = _data_url(mimetypes.types_map.get(f".{suffix}", "text/plain"), content)
+            found.append(Download(_FORMATS[suffix], path, url))
+        return found
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _table_files(table: Table) -> dict[str, bytes]:
+    return {suffix: write(table).encode() for suffix, write in WRITERS.items()}
+
+
+def _prose(words: str) -> Markup:
+    """A sentence with its back-quoted settings set as code.
+
+    >>> str(_prose("Set `a: <b>`."))
+    'Set <code>a: &lt;b&gt;</code>.'
+    """
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(words))))
+
+
+def _is_sentence(cell: object) -> bool:
+    return isinstance(cell, str) and len(cell) > _SENTENCE and cell.endswith(".")
 
 
 def render(page: Page) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(text=cells.text, numeric_columns=cells.numeric_columns)
+    environment.filters.update(
+        text=cells.text, numeric_columns=cells.numeric_columns, prose=_prose, files=_table_files
+    )
     environment.tests.update(
-        table=lambda item: isinstance(item, Table), verdict=lambda cell: isinstance(cell, Verdict)
+        table=lambda item: isinstance(item, Table),
+        verdict=lambda cell: isinstance(cell, Verdict),
+        sentence=_is_sentence,
+        wordy=lambda table: any(_is_sentence(cell) for row in table.rows for cell in row),
     )
     template = files("hepclass.render").joinpath("page.html.j2").read_text(encoding="utf-8")
-    return environment.from_string(template).render(page=page)
+    return environment.from_string(template).render(page=page, room=_Room())

@@ -2,22 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
-from hepclass.config.plots import PlotSettings
+from hepclass.config.plots import PlotSettings, ProcessSettings
 from hepclass.config.schema import Config
 from hepclass.engine.fingerprints import non_default_settings
 from hepclass.engine.output import OutputFolder, Staging
 from hepclass.engine.workflow import Workflow
 from hepclass.files import digest
 from hepclass.render.names import file_stems
+from hepclass.render.palette import background_colors
 
 if TYPE_CHECKING:
     from hepclass.render.figure import Figure
 
 # Raise it when the same figures are drawn differently.
-_REVISION = 3
+_REVISION = 4
 
 
 def save_figures(staging: Staging, stage: str, figures: Iterable["Figure"]) -> None:
@@ -40,7 +42,9 @@ def draw(workflow: Workflow, config: Config, stages: Sequence[str]) -> dict[str,
         drawn_from = output.fingerprint(plots_unit(stage)) or ""
         if output.files(plots_unit(stage)) and not drawn_from.startswith(content[stage]):
             output.refresh(plots_unit(stage), "removed", lambda _: None)
-    look = digest([_REVISION, non_default_settings(settings)])
+    # Sidebands or sWeighted data as a class are in nearly every plot.
+    data = any(sample.from_data for sample in config.data.samples.values())
+    look = digest([_REVISION, non_default_settings(settings), data])
     # Locks are taken in one order, so that two commands cannot wait for each other.
     wanted = {stage: content[stage] + look for stage in sorted(stages)}
     with ExitStack() as locks:
@@ -50,7 +54,7 @@ def draw(workflow: Workflow, config: Config, stages: Sequence[str]) -> dict[str,
             if not output.is_current(plots_unit(stage), fingerprint)
         }
         if outdated:
-            _draw(workflow, settings, outdated, stored)
+            _draw(workflow, settings, outdated, stored, data=data)
         for stage, staging in outdated.items():
             output.commit(plots_unit(stage), wanted[stage], staging)
     return wanted
@@ -67,11 +71,16 @@ def figures_of(output: OutputFolder, stage: str) -> dict[str, "Figure"]:
 
 
 def _settings(config: Config) -> PlotSettings:
-    """The plot settings, with `data.luminosity` as the default for the label."""
+    """The plot settings, with `data.luminosity` for the label and a colour for each background."""
     plots, inverse_picobarns = config.plots, config.data.luminosity
-    if plots.luminosity or not inverse_picobarns:
-        return plots
-    return plots.model_copy(update={"luminosity": inverse_picobarns / 1000})
+    samples = config.data.samples.items()
+    backgrounds = {each.group or name for name, each in samples if each.role == "background"}
+    processes = dict(plots.processes)
+    for name, color in background_colors(backgrounds).items():
+        own = processes.get(name, ProcessSettings())
+        processes[name] = own.model_copy(update={"color": own.color or color})
+    luminosity = plots.luminosity or (inverse_picobarns and inverse_picobarns / 1000)
+    return plots.model_copy(update={"luminosity": luminosity, "processes": processes})
 
 
 def _stored_figures(output: OutputFolder, stage: str) -> bytes:
@@ -96,11 +105,13 @@ def _draw(
     settings: PlotSettings,
     stagings: dict[str, Staging],
     stored: dict[str, bytes],
+    *,
+    data: bool,
 ) -> None:
     from hepclass.render.drawing.batch import Job, draw_all
 
     jobs = [
-        Job(figure, staging.path(stem))
+        Job(replace(figure, data=figure.data or data), staging.path(stem))
         for stage, staging in stagings.items()
         for stem, figure in _by_stem(stage, stored[stage]).items()
     ]

@@ -37,10 +37,11 @@ class Interval:
 
 @dataclass(frozen=True)
 class Verdict:
-    """Words coloured by their level."""
+    """Words coloured by their level. In the report, they lead to the section or plot `link`."""
 
     text: str
     level: Level
+    link: str = ""
 
 
 # None and NaN show as a dash, floats with four digits, integers in full, booleans as yes or no.

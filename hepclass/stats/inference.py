@@ -4,7 +4,7 @@ The signal strength μ is bounded at 0 throughout.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -135,6 +135,20 @@ def interval(model: Likelihood, data: Dataset, best: Fit) -> tuple[float, float]
     return max(best.mu - below, 0.0), best.mu + above
 
 
+def likelihood_scan(
+    model: Likelihood, data: Dataset, fits: Discovery, ends: tuple[float, float]
+) -> list[tuple[float, float]]:
+    """Some μ with their profiled −2Δ ln L, out to about three errors. `ends` are the interval."""
+    best, (low, high) = fits.best, ends
+    points = {0.0: fits.q0, best.mu: 0.0} | {end: 1.0 for end in ends if 0 < end < math.inf}
+    distance = _profile(model, data, best)
+    for mu in (best.mu + n * (end - best.mu) for end in (low, high) for n in (2, 3.2)):
+        if 0 < mu < math.inf and mu not in points:
+            with suppress(FitError):
+                points[mu] = distance(mu) ** 2
+    return sorted(points.items())
+
+
 class Limits(NamedTuple):
     """Upper limits on μ; ∞ where there is none."""
 
@@ -225,10 +239,15 @@ def goodness_of_fit(best: Fit, n_free: int) -> GoodnessOfFit:
     return GoodnessOfFit(best.deviance, freedom, p)
 
 
-def prefit_error(model: Likelihood) -> Floats:
+def summed_bins(values: Floats, starts: Sequence[int] | None) -> Floats:
+    """With `starts`, the sums of the bins from each of them to the next."""
+    return values if starts is None else np.add.reduceat(values, starts, axis=-1)
+
+
+def prefit_error(model: Likelihood, starts: Sequence[int] | None = None) -> Floats:
     """Each bin's uncertainty of the background: MC statistics and systematics in quadrature."""
-    variance = 0.0 if model.constraint == "none" else model.background_variance
-    changes = model.changes[:, :, ~model.signal].sum(axis=2).swapaxes(0, 1)
+    variance = 0.0 if model.constraint == "none" else summed_bins(model.background_variance, starts)
+    changes = summed_bins(model.changes[:, :, ~model.signal].sum(axis=2).swapaxes(0, 1), starts)
     variance = variance + np.square(symmetrised(changes)).sum(axis=0)
     return np.asarray(np.sqrt(variance))
 
@@ -238,11 +257,13 @@ def symmetrised(changes: Floats) -> Floats:
     return np.asarray(np.abs(changes).mean(axis=0))
 
 
-def postfit_error(model: Likelihood, data: Dataset, best: Fit) -> Floats:
+def postfit_error(
+    model: Likelihood, data: Dataset, best: Fit, starts: Sequence[int] | None = None
+) -> Floats:
     """Each bin's uncertainty of the fitted total, with all correlations, to first order."""
     counts, mc = best.at.expected.counts[0], model.mc_variance(best.at, data)[0]
     # A bin's γ takes up this share of any change in the other parameters.
     absorbed = mc / (mc + counts)
-    slopes = best.at.jacobian[0] * (1 - absorbed)
+    slopes = summed_bins(best.at.jacobian[0] * (1 - absorbed), starts)
     spread = np.einsum("pb,pb->b", covariance(model, data, best) @ slopes, slopes)
-    return np.asarray(np.sqrt(np.maximum(spread, 0) + absorbed * counts))
+    return np.asarray(np.sqrt(np.maximum(spread, 0) + summed_bins(absorbed * counts, starts)))

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 import yaml
@@ -89,13 +90,14 @@ def test_names_stay_text_and_inside_the_folder(finished):
     assert f"'{SAMPLE}" in (out / "significance/tables/yields.csv").read_text()
 
 
-def test_the_page_loads_in_a_browser_without_errors_or_requests(finished):
+def test_the_page_loads_in_a_browser_without_errors_or_requests(finished, tmp_path):
     from playwright.sync_api import sync_playwright
 
     chromium = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
     if chromium is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on the PATH")
     out, events, requests = finished.parent / "out", [], []
+    mailed = Path(shutil.copy(out / "report.html", tmp_path))
     flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=flags)
@@ -103,20 +105,36 @@ def test_the_page_loads_in_a_browser_without_errors_or_requests(finished):
         for kind in ("console", "pageerror", "dialog", "requestfailed"):
             tab.on(kind, lambda event: events.append(str(event)))
         tab.on("request", lambda request: requests.append(request.url))
-        tab.goto((out / "report.html").as_uri())
+        tab.goto(mailed.as_uri())
         titles = tab.locator("h2").all_inner_texts()
         widths = tab.evaluate("[...document.images].map(image => image.naturalWidth)")
         links = tab.evaluate("[...document.links].map(link => link.getAttribute('href'))")
         overflow = tab.evaluate("document.documentElement.scrollWidth - innerWidth")
+        targets = tab.evaluate("[...document.querySelectorAll('[id]')].map(each => each.id)")
+        for path in ("roc/plots/roc.pdf", "report/tables/result.csv"):
+            with tab.expect_download() as download:
+                tab.locator(f"a[download='{Path(path).name}']").first.click()
+            assert Path(download.value.path()).read_bytes() == (out / path).read_bytes()
+        tab.set_viewport_size({"width": 390, "height": 700})
+        tab.evaluate("scrollTo(0, 0)")
+        overflow = max(overflow, tab.evaluate("document.documentElement.scrollWidth - innerWidth"))
+        status = tab.locator("#status").bounding_box()
+        folded = tab.locator("pre").is_visible()
+        tab.emulate_media(media="print")
+        tab.set_viewport_size({"width": 688, "height": 1000})  # A4 inside its margins
+        printed = tab.locator("pre").is_visible()
+        ends = tab.locator("table").evaluate_all("a => a.map(t => t.getBoundingClientRect().right)")
         browser.close()
+    assert status["y"] + status["height"] < 700
+    assert (folded, printed) == (False, True)
+    assert max(ends) <= 689
     assert events == []
-    assert [url for url in requests if not url.startswith("data:")] == [
-        (out / "report.html").as_uri()
-    ]
-    assert titles[:3] + titles[-1:] == ["Result", "Model comparison", "Audit", "Provenance"]
+    assert [url for url in requests if not url.startswith("data:")] == [mailed.as_uri()]
+    assert titles[:4] == ["Result", "Can it be trusted?", "What limits it", "Model comparison"]
+    assert titles[-1] == "Provenance"
     assert len(widths) == len(list(out.glob("*/plots/*.pdf"))) > 10
     assert min(widths) > 200
-    assert all((out / link).is_file() for link in links if not link.startswith("#"))
+    assert all(link.startswith("data:") or link[1:] in targets for link in links)
     assert overflow <= 0
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 
@@ -220,3 +221,39 @@ def test_a_legend_of_many_processes_names_the_data_and_covers_nothing():
     axes = page.axes[0]
     highest = axes.transData.transform((100, 1.1 * 1.4 * FALLING[0]))[1]
     assert axes.get_legend().get_window_extent().y0 > highest
+
+
+def test_a_process_has_its_label_colour_and_place_on_every_plot():
+    processes = {"top": {"label": r"$t\bar{t}$", "color": "gold"}, "a$": "Z+jets"}
+    settings = PlotSettings(processes=processes, order=["a$", "top"])
+    stack = Stack([0, 1], [[1], [2], [3]], ["a$", "top", "rare"])
+    line = Line([0, 1], [0, 1], label="top (AUC 0.9)", color=0, process="top")
+    page, _ = drawn(
+        Figure("a", [Panel(Axis(), Axis(), [each]) for each in (stack, line)]), settings
+    )
+    stacked, single = (axes.get_legend() for axes in page.axes)
+    assert [each.get_text() for each in stacked.get_texts()] == ["Z+jets", r"$t\bar{t}$", "rare"]
+    assert single.get_texts()[0].get_text() == r"$t\bar{t}$ (AUC 0.9)"
+    assert to_hex(stacked.legend_handles[1].get_facecolor()) == to_hex("gold")
+    assert to_hex(single.legend_handles[0].get_color()) == to_hex("gold")
+
+
+def test_a_wrong_colour_is_named():
+    with pytest.raises(InputError, match="'golden' is not a colour"):
+        save_all([], PlotSettings(processes={"top": {"color": "golden"}}))
+
+
+def test_a_plot_comes_with_its_numbers_and_marks_empty_bins(tmp_path):
+    layers = [
+        Stack([0, 1, 3], [[1, 2], [30, 4]], ["=a", "b"], error=[0.5, 0.25]),
+        Points([0.5, 2], [28, 0], error=[5, 0], label="Data", color="data"),
+    ]
+    figure = Figure("a", [Panel(Axis("m"), Axis("Events", log=True), layers)])
+    save_all([(figure, tmp_path / "a")], PlotSettings(pdf=False))
+    numbers = pd.read_csv(tmp_path / "a.csv").groupby("series")
+    total = numbers.get_group("Total")[["from", "to", "values", "error"]]
+    assert total.to_numpy().tolist() == [[0, 1, 31, 0.5], [1, 3, 6, 0.25]]
+    assert list(numbers.get_group("'=a")["values"]) == [1, 2]
+    assert list(numbers.get_group("Data")["y"]) == [28, 0]
+    (marks,) = (each for each in drawn(figure)[0].axes[0].lines if each.get_marker() == "v")
+    assert list(marks.get_xdata()) == [2]

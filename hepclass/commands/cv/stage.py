@@ -6,7 +6,7 @@ from hepclass.engine.stage import Stage
 
 STAGE: Stage[CvSummary] = Stage(
     name="cv",
-    revision=2,
+    revision=3,
     summary=CvSummary,
     depends_on=lambda analysis: [model_digests(analysis), analysis.config.cv],
     sections=("seed", "models", "cv"),

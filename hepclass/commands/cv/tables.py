@@ -53,7 +53,8 @@ def _overview(summary: CvSummary) -> Table:
         title, caption = "Leave-one-out", "Metrics of the pooled scores ± their bootstrap errors."
     else:
         title, caption = f"{summary.n_folds}-fold", "Mean ± standard deviation over folds."
-    caption += " Log-loss and error weigh both classes equally. Z has MC statistics only"
+    caption += " Log-loss and error weigh both classes equally."
+    caption += " Z is for all signals together, and has MC statistics only"
     caption += "." if summary.leave_one_out else ", those of one fold: it is for comparing models."
     if summary.test_part_excluded:
         caption += " The split's test part is left out."
@@ -105,6 +106,15 @@ def _search(name: str, search: SearchResult) -> Iterator[Item]:
     yield trials
 
 
+def training_advice(name: str, curve: LearningCurve) -> str:
+    gain = f"{curve.auc_gain:.5f} ± {curve.auc_gain_error:.5f}"
+    verdict = _VERDICTS[curve.more_simulation_helps]
+    return (
+        f"More simulation {verdict} the training of {name}: twice the events should raise the "
+        f"AUC by {gain} and lower the error by {curve.error_drop:.4f}."
+    )
+
+
 def _learning_curve(name: str, curve: LearningCurve) -> Iterator[Item]:
     yield Table(
         f"Learning curve of {name}",
@@ -120,12 +130,7 @@ def _learning_curve(name: str, curve: LearningCurve) -> Iterator[Item]:
         ],
         name=f"{name}_learning_curve",
     )
-    gain = f"{curve.auc_gain:.5f} ± {curve.auc_gain_error:.5f}"
-    verdict = _VERDICTS[curve.more_simulation_helps]
-    yield Note(
-        f"More simulation {verdict} {name}: twice the training events should raise the AUC by "
-        f"{gain} and lower the error by {curve.error_drop:.4f}."
-    )
+    yield Note(f"{training_advice(name, curve)} The fit may need more events for its own reasons.")
     yield Note(
         f"For a single split of the {curve.events} events, train and validate on "
         f"{curve.train_fraction:.0%} and test on {1 - curve.train_fraction:.0%}: that minimises "

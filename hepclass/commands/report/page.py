@@ -1,63 +1,96 @@
-"""Assembling report.html from the stages' tables and plots."""
+"""Assembling report.html: the result, whether to trust it, what limits it, and then the details."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import yaml
 
 from hepclass.analysis.context import Analysis
-from hepclass.commands.report import tables
+from hepclass.commands.report import answer, limiting, provenance, tables, trust
 from hepclass.commands.report.summary import ReportSummary
+from hepclass.commands.validate.checks.confusion import class_table
 from hepclass.engine.output import Staging
-from hepclass.engine.summary import Summary
 from hepclass.render.page import Page, Picture, Section, render
 from hepclass.render.saved_plots import figures_of
 from hepclass.render.saved_tables import save_tables
+from hepclass.render.table import Item
+
+# Groups of pictures that leave their stage for the overview.
+_SYSTEMATICS, _CLASSES = "Systematics", "Classes"
 
 
 def write_page(
     analysis: Analysis,
     staging: Staging,
     summary: ReportSummary,
-    results: Mapping[str, Summary],
+    results: Mapping[str, Any],
     *,
     settings: Mapping[str, object],
     plots: bool,
 ) -> None:
-    def section(name: str) -> Section:
-        stage = analysis.stage(name)
-        pictures = _pictures(analysis, name, headline=False) if plots else []
-        saved = analysis.output.files(name)
-        stems = [file.removesuffix(".tex") for file in saved if file.endswith(".tex")]
-        return Section(stage.title, stage.view(results[name]), pictures, stems)
+    significance, validation = results["significance"].best_first(), results["validate"]
+    results = {**results, "significance": significance}
+    pictures = {name: _pictures(analysis, name) if plots else [] for name in reversed([*results])}
 
-    sections = [section(name) for name in sorted(results, key=lambda n: analysis.stage(n).position)]
-    stages = reversed(list(results)) if plots else ()
-    on_top = [picture for stage in stages for picture in _pictures(analysis, stage, headline=True)]
+    def taken(group: str | None) -> list[Picture]:
+        return [each for own in pictures.values() for key, each in own if key == group]
+
+    drawn = {each.stem for own in pictures.values() for _, each in own}
+    doubts = trust.Doubts(summary, significance, validation, drawn)
+    classes = class_table({name: each.confusion for name, each in validation.models.items()})
+    overview = [
+        Section("result", "Result", tables.results(summary), taken(None)),
+        Section("trust", "Can it be trusted?", doubts.items()),
+        Section(
+            "limits", "What limits it", limiting.items(significance, results), taken(_SYSTEMATICS)
+        ),
+        Section("classes", _CLASSES, [classes] * bool(classes.rows), taken(_CLASSES)),
+    ]
+    details = []
+    for name in sorted(results, key=lambda each: analysis.stage(each).position):
+        stage = analysis.stage(name)
+        rest = [each for key, each in pictures[name] if key not in (None, _SYSTEMATICS, _CLASSES)]
+        details.append(Section(name, stage.title, stage.view(results[name]), rest, stage=name))
     origins = {name: each.provenance for name, each in results.items() if each.provenance}
+    details.append(Section("provenance", "Provenance", provenance.items(analysis, origins)))
     page = Page(
         title=analysis.config_path.stem,
-        unblinded=summary.unblinded,
-        result=Section("Result", tables.view(summary), on_top),
-        warnings=[*summary.refusal_messages(), *summary.warnings],
-        sections=sections,
-        provenance=Section("Provenance", tables.provenance_view(origins)),
+        badge=_badge(analysis, summary),
+        answer=answer.sentences(summary, validation),
+        numbers=answer.numbers(summary),
+        status=doubts.status(),
+        overview=[each for each in overview if each.items or each.pictures],
+        details=details,
         settings=yaml.safe_dump(
             settings, sort_keys=False, allow_unicode=True, default_flow_style=None
         ),
     )
     staging.write_text(summary.page, render(page))
-    save_tables(staging, "report", page.result.items)
+    own: list[Item] = [item for section in overview for item in section.items]
+    save_tables(staging, "report", own)
 
 
-def _pictures(analysis: Analysis, stage: str, *, headline: bool) -> list[Picture]:
+def _badge(analysis: Analysis, summary: ReportSummary) -> str:
+    samples = analysis.config.data.samples.values()
+    if summary.unblinded:
+        return "Unblinded"
+    if any(sample.role == "data" for sample in samples):
+        return "Blind"
+    return "Simulation only" if all(sample.simulated for sample in samples) else "Expected only"
+
+
+def _pictures(analysis: Analysis, stage: str) -> list[tuple[str | None, Picture]]:
+    """Each picture after its group, which is None for those that stand beside the result."""
     return [
-        Picture.read(
-            analysis.output.root,
-            stem,
-            caption=figure.caption,
-            group="" if headline else figure.section,
-            dpi=analysis.config.plots.dpi,
+        (
+            None if figure.headline else figure.section,
+            Picture.read(
+                analysis.output.root,
+                stem,
+                caption=figure.caption,
+                group="" if figure.headline or figure.section == _CLASSES else figure.section,
+                dpi=analysis.config.plots.dpi,
+            ),
         )
         for stem, figure in figures_of(analysis.output, stage).items()
-        if figure.headline == headline
     ]

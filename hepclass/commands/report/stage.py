@@ -5,7 +5,7 @@ from hepclass.engine.stage import Stage
 
 STAGE = Stage(
     name="report",
-    revision=2,
+    revision=3,
     summary=ReportSummary,
     depends_on=lambda analysis: analysis.config_path.stem,
     input_files="all",

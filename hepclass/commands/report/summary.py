@@ -16,7 +16,7 @@ class Headline(SignificanceResult):
     asymptotic_expected_limit: NullableFloat | None = None
     asymptotic_observed_limit: NullableFloat | None = None
     point_auc: tuple[NullableFloat, NullableFloat] | None = None
-    """At a point of a scan: the AUC and its error."""
+    """For one of several signals, or a point of a scan: its own AUC and the error."""
 
 
 class ModelHeadline(Headline):
@@ -36,3 +36,9 @@ class ReportSummary(Conclusion):
     page: str
     """The report, relative to the output folder."""
     models: dict[str, ModelHeadline]
+    ranking: list[str]
+    """The models, the most sensitive first. Observed results play no part in it."""
+
+    @property
+    def limited(self) -> str:
+        return "μ" if self.limit_on == "mu" else "the yield"

@@ -1,30 +1,38 @@
-"""The result of a whole analysis in one table, and where it came from."""
+"""The result of a whole analysis in one table."""
 
 import math
-from datetime import UTC, datetime
+from dataclasses import replace
 
 from hepclass.commands.report.summary import Headline, ModelHeadline, ReportSummary
 from hepclass.commands.significance.scan.tables import conclusion
-from hepclass.engine.summary import Provenance
 from hepclass.render import cells
+from hepclass.render.lists import listed
 from hepclass.render.table import Cell, Item, Measured, Note, Number, Table, Verdict
+
+_MOST_ROWS = 20
 
 
 def view(summary: ReportSummary) -> list[Item]:
-    limited = "μ" if summary.limit_on == "mu" else "the yield"
-    columns = ["Model", "AUC", "Expected Z", "p", "Counting Z", f"Limit on {limited}"]
+    assumed = [Note("\n".join(summary.assumptions))] if summary.assumptions else []
+    return [*results(summary, fold=False), *assumed]
+
+
+def results(summary: ReportSummary, *, fold: bool = True) -> list[Item]:
+    """With `fold`, a long table is there to be opened, under the rows of the best model."""
+    limit = f"{'Post-fit expected' if summary.unblinded else 'Expected'} limit on {summary.limited}"
+    columns = ["Model", "AUC", "Expected Z", "p", "Counting Z", limit]
     if summary.unblinded:
         columns += ["Observed Z", "Observed p", "Observed limit"]
     rows: list[list[Cell]] = []
-    not_asymptotic = []
-    for name, model in summary.models.items():
+    not_asymptotic, ends = [], []
+    models = {name: summary.models[name] for name in summary.ranking}
+    for name, model in models.items():
         signals = model.signals or {}
         shown = model.scan.main if model.scan else signals
-        results = {f"{name}, {signal}": signals[signal] for signal in shown}
-        results = results or {name: model}
+        own = {f"{name}, {signal}": signals[signal] for signal in shown} or {name: model}
         not_asymptotic += [
             _limit_method(label, result)
-            for label, result in results.items()
+            for label, result in own.items()
             if result.limit_method not in (None, "asymptotic") and not model.scan
         ]
         auc = model.auc, model.auc_error
@@ -35,28 +43,42 @@ def view(summary: ReportSummary) -> list[Item]:
                 *_significance(result)[: len(columns) - 2],
                 _checks(model),
             ]
-            for label, result in results.items()
+            for label, result in own.items()
         ]
+        ends.append(len(rows))
     caption = "Expected Z and p are those of the binned fit; the limit is the median 95% CLs."
+    if len(models) > 1:
+        caption = f"The most sensitive model is first. {caption}"
+    if summary.unblinded:
+        caption += " The expected limit now assumes the backgrounds as fitted to the data."
+    if any(not 0 <= model.auc <= 1 for model in models.values()):
+        caption += " Negative weights can take an AUC outside 0 to 1."
     if not_asymptotic:
-        caption += f" Limits that are not asymptotic: {'; '.join(not_asymptotic)}."
+        caption += f" Limits that are not asymptotic: {listed(not_asymptotic, 6)}."
     if any(model.scan for model in summary.models.values()):
         caption += " Z and p are local. The table of limits names the method at each point."
-    if any(model.signals and not model.scan for model in summary.models.values()):
-        caption += " The AUC is for all signals together."
     table = Table("Result", [*columns, "Validation"], rows, caption, name="result")
     scans = [
         Note(conclusion(name, model.scan, model.observed_z))
-        for name, model in summary.models.items()
+        for name, model in models.items()
         if model.scan
     ]
-    return [table, *scans, *([Note("\n".join(summary.assumptions))] if summary.assumptions else [])]
+    if not fold or len(rows) <= _MOST_ROWS or len(rows) == len(models) or len(models) == 1:
+        return [table, *scans]
+    first = replace(table, rows=rows[: ends[0]], name=None)
+    return [first, *scans[:1], replace(table, title="All models", detail=True)]
+
+
+def expected_z(result: Headline) -> Cell:
+    error = math.hypot(result.expected_z_error, result.toy_error or 0.0)
+    return (
+        Verdict("none", "fail", "trust") if result.failure else Measured(result.expected_z, error)
+    )
 
 
 def _significance(result: Headline) -> list[Cell]:
-    error = math.hypot(result.expected_z_error, result.toy_error or 0.0)
     return [
-        Verdict("none", "fail") if result.failure else Measured(result.expected_z, error),
+        expected_z(result),
         Number(result.expected_p, ".2g"),
         Number(result.counting_z, ".2f"),
         Number(result.expected_limit, "#.3g"),
@@ -76,45 +98,11 @@ def _limit_method(label: str, result: Headline) -> str:
 
 def _checks(model: ModelHeadline) -> Verdict:
     if model.failed_checks:
-        return Verdict(f"fails {_listed(model.failed_checks)}", "fail")
+        return Verdict(f"fails {_listed(model.failed_checks)}", "fail", "trust")
     if model.doubtful_checks:
-        return Verdict(f"see {_listed(model.doubtful_checks)}", "warn")
+        return Verdict(f"see {_listed(model.doubtful_checks)}", "warn", "trust")
     return Verdict("passes", "pass")
 
 
 def _listed(checks: list[str]) -> str:
     return ", ".join(checks).replace("_", " ")
-
-
-def provenance_view(stages: dict[str, Provenance]) -> list[Item]:
-    """Tables of software, input files and fingerprints. Stages with equal versions share a row."""
-    by_versions: dict[str, list[str]] = {}
-    for stage, origin in stages.items():
-        versions = ", ".join(f"{name} {version}" for name, version in origin.versions.items())
-        by_versions.setdefault(versions, []).append(stage)
-    inputs = {name: files for origin in stages.values() for name, files in origin.inputs.items()}
-    files: list[list[Cell]] = [
-        [sample, path, size, _time(changed)]
-        for sample, stamps in inputs.items()
-        for path, size, changed in stamps
-    ]
-    return [
-        Table(
-            "Software",
-            ["Stages", "Versions"],
-            [[", ".join(names), versions] for versions, names in by_versions.items()],
-        ),
-        Table("Input files", ["Sample", "File", "Bytes", "Changed"], files, detail=len(files) > 20),
-        Table(
-            "Fingerprints",
-            ["Stage", "Of its settings and inputs"],
-            [[stage, origin.fingerprint] for stage, origin in stages.items()],
-            detail=True,
-        ),
-    ]
-
-
-def _time(changed: int | str | None) -> Cell:
-    if not isinstance(changed, int):
-        return changed
-    return f"{datetime.fromtimestamp(changed / 1e9, UTC):%Y-%m-%d %H:%M:%S} UTC"

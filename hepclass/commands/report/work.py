@@ -59,6 +59,7 @@ def _summary(results: dict[str, Any]) -> ReportSummary:
             name: _model(result, results["roc"].models[name], results["validate"].models[name])
             for name, result in significance.models.items()
         },
+        ranking=list(significance.best_first().models),
         warnings=list(dict.fromkeys(warnings)),
     )
 
@@ -66,7 +67,7 @@ def _summary(results: dict[str, Any]) -> ReportSummary:
 def _model(result: ModelSignificance, roc: ModelRoc, validation: ModelValidation) -> ModelHeadline:
     checks = validation.checks
     signals = {signal: _headline(each) for signal, each in (result.signals or {}).items()}
-    for name in signals if result.scan else ():
+    for name in signals:
         own = roc.signals.get(name)
         area = (own.auc, own.auc_error) if own else (math.nan, math.nan)
         signals[name] = signals[name].model_copy(update={"point_auc": area})

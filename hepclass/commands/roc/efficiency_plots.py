@@ -42,6 +42,8 @@ def _figures(result: BinnedEfficiency, *, asked: bool) -> Iterator[Figure]:
     else:
         panels, columns = [panel for each in processes for panel in _maps(result, *each)], 2
         caption = f"The efficiency and its error, for the cut: {result.cuts[result.central].label}."
+    if not asked:
+        caption += " More models, variables and processes are drawn with `validation.efficiency`."
     for page, block in enumerate(blocks(len(panels), _PANELS_PER_PAGE), 1):
         name = "_".join(["efficiency", result.model, *result.edges, *[str(page)] * (page > 1)])
         yield Figure(name, panels[block], caption=caption, section="Efficiency", columns=columns)

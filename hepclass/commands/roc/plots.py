@@ -1,10 +1,11 @@
 """The plots of `hepclass roc`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from hepclass.commands.roc.summary import RocSummary
+from hepclass.commands.roc.summary import ModelRoc, RocSummary
 from hepclass.metrics.curve import Curve
 from hepclass.render.figure import Axis, Figure, Line, Panel
 
@@ -19,6 +20,8 @@ def figures(
 ) -> list[Figure]:
     labels = {name: f"{name} (AUC {model.auc:.3f})" for name, model in summary.models.items()}
     at = f", at {summary.point}" if summary.point else ""
+    if not at and len(summary.models[summary.ranked[0]].signals) > 1:
+        at = ", for all signals together"
     labelled = {labels[name]: curve for name, curve in curves.items()}
     result = [
         Figure(
@@ -32,21 +35,22 @@ def figures(
         ),
     ]
     panels = [
-        _rejection(
-            {
-                f"{process} (AUC {summary.models[name].backgrounds[process].auc:.3f})": curve
-                for process, curve in by_background[name].items()
-            },
-            title=name,
-        )
+        _of_backgrounds(name, summary.models[name], by_background[name])
         for name in summary.ranked[:_MODELS_BY_BACKGROUND]
         if len(by_background[name]) > 1
     ]
     if panels:
         caption = "Rejection of each background"
-        caption += ", for the best models." if len(panels) < len(curves) else "."
+        caption += (
+            f", for the {len(panels)} models of largest AUC." if len(panels) < len(curves) else "."
+        )
         result.append(Figure("backgrounds", panels, caption=caption))
     return result
+
+
+def _of_backgrounds(name: str, model: ModelRoc, curves: Mapping[str, Curve]) -> Panel:
+    labelled = {f"{key} (AUC {model.backgrounds[key].auc:.3f})": c for key, c in curves.items()}
+    return _rejection(labelled, title=name, processes=list(curves))
 
 
 def _linear(curves: Mapping[str, Curve]) -> Panel:
@@ -61,7 +65,9 @@ def _linear(curves: Mapping[str, Curve]) -> Panel:
     )
 
 
-def _rejection(curves: Mapping[str, Curve], title: str = "") -> Panel:
+def _rejection(
+    curves: Mapping[str, Curve], title: str = "", processes: Sequence[str] = ()
+) -> Panel:
     lines = []
     for color, (label, curve) in enumerate(curves.items()):
         efficiency, error = curve.background_efficiency, curve.background_efficiency_error
@@ -69,9 +75,8 @@ def _rejection(curves: Mapping[str, Curve], title: str = "") -> Panel:
         known = slice(imprecise.max(initial=-1) + 1, None)
         rejection = 1 / efficiency[known]
         band = error[known] * rejection**2
-        lines.append(
-            Line(curve.signal_efficiency[known], rejection, error=band, label=label, color=color)
-        )
+        line = Line(curve.signal_efficiency[known], rejection, error=band, label=label, color=color)
+        lines.append(replace(line, process=processes[color]) if processes else line)
     return Panel(
         Axis("Signal efficiency", limits=_EFFICIENCY),
         Axis("Background rejection", log=True, limits=(1.0, None)),

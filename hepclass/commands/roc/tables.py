@@ -64,6 +64,10 @@ def _areas(summary: RocSummary) -> Table:
     )
     if summary.point:
         caption += f" At {summary.point}, like all that names no other point of the scan."
+    elif len(summary.models[best].signals) > 1:
+        caption += " All signals count together, here and in the working points."
+    if any(not 0 <= each.auc <= 1 for each in summary.models.values()):
+        caption += " Negative weights can take an AUC outside 0 to 1."
     if behind:
         caption += " Differences are paired: fluctuations that models share cancel."
     return Table("Area under the ROC curve", columns, rows, caption, name="auc")

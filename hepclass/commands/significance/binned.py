@@ -1,15 +1,15 @@
 """The binned fit's results: regions, fits, limits, toys and the workspace."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import Literal
 
 import numpy as np
 
-from hepclass.arrays import Floats
+from hepclass.arrays import Floats, ratio
 from hepclass.commands.significance import summary as results
 from hepclass.commands.significance.experiments import Experiment
 from hepclass.commands.significance.hypotest import Observation
@@ -28,6 +28,7 @@ from hepclass.stats.tails import z_from_log_p
 from hepclass.stats.toys import ToySource
 
 _UNGROUPED = "other systematics"
+_MOST_CORRELATED = 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,9 @@ class BinnedFit:
 
     def region_results(self) -> dict[str, results.RegionResult]:
         model, data = self.model, self.experiment.data
-        error = inference.prefit_error(model)
+        prefit = self._histograms(
+            self.regions, model.nominal, partial(inference.prefit_error, model)
+        )
         effective = model.background**2 / model.background_variance
         hidden = np.sqrt(self.hidden_variance[~model.signal].sum(axis=0))
         return {
@@ -98,7 +101,7 @@ class BinnedFit:
                 scores=region.scores,
                 edges=region.edges.tolist(),
                 span=region.span,
-                prefit=self._histogram(model.nominal[:, bins], error[bins]),
+                prefit=prefit[region.name],
                 effective_events=effective[bins].tolist(),
                 hidden_error=hidden[bins].tolist() if hidden[bins].any() else None,
                 data=data.binned[0, bins].tolist()
@@ -172,17 +175,20 @@ class BinnedFit:
         }
         errors = error_breakdown(model, data, best, self._groups(model))
         free = int(np.count_nonzero(best.theta[: model.n_factors]))
+        interval = inference.interval(model, data, best)
         return results.FitResult(
             q0=fits.q0,
             mu=best.mu,
-            mu_interval=inference.interval(model, data, best),
+            mu_interval=interval,
+            likelihood_scan=inference.likelihood_scan(model, data, fits, interval),
+            correlations=_correlations(model, covariance(model, data, best), list(parameters)),
             mu_error=results.MuError(
                 **dict(zip(results.MuError.model_fields, errors, strict=False))
             ),
             parameters=parameters,
             goodness=_goodness(best, free) if seen else None,
             validation=self._predicted(model, data, best),
-            postfit=self._postfit(self.regions, best, inference.postfit_error(model, data, best)),
+            postfit=self._postfit(self.regions, model, data, best),
         )
 
     def control_fit(self) -> results.FitResult | None:
@@ -208,7 +214,7 @@ class BinnedFit:
             parameters=parameters,
             goodness=_goodness(best, len(model.free)),
             validation=self._predicted(model, data, best),
-            postfit=self._postfit(controls, best, inference.postfit_error(model, data, best)),
+            postfit=self._postfit(controls, model, data, best),
         )
 
     def toy_check(self, result: Significance, n: int, source: ToySource) -> results.ToyCheck:
@@ -246,19 +252,27 @@ class BinnedFit:
         if not (self.validation and self.validation.regions):
             return None
         regions = variations.regularised(self.validation.smoothed.known).model
-        yields, error = predicted(regions, model, best, covariance(model, data, best))
-        places = channels(self.validation.regions).items()
-        return {name: self._histogram(yields[:, bins], error[bins]) for name, bins in places}
+        predict = partial(predicted, regions, model, best, covariance(model, data, best))
+        return self._histograms(self.validation.regions, predict()[0], lambda at: predict(at)[1])
 
     def _postfit(
-        self, regions: list[Region], best: Fit, error: Floats
+        self, regions: list[Region], model: Likelihood, data: Dataset, best: Fit
     ) -> dict[str, results.RegionYields]:
+        error = partial(inference.postfit_error, model, data, best)
+        return self._histograms(regions, best.at.yields[0], error)
+
+    def _histograms(
+        self, regions: list[Region], yields: Floats, error: Callable[[list[int] | None], Floats]
+    ) -> dict[str, results.RegionYields]:
+        """`error` gives that of each bin, or of the sums from the given bins on."""
+        places = channels(regions)
+        by_bin, totals = error(None), error([bins.start for bins in places.values()])
         return {
-            name: self._histogram(best.at.yields[0][:, bins], error[bins])
-            for name, bins in channels(regions).items()
+            name: self._histogram(yields[:, bins], by_bin[bins], total)
+            for (name, bins), total in zip(places.items(), totals.tolist(), strict=True)
         }
 
-    def _histogram(self, yields: Floats, error: Floats) -> results.RegionYields:
+    def _histogram(self, yields: Floats, error: Floats, total: float) -> results.RegionYields:
         groups = np.array(self.groups)
         signal, background = (
             {
@@ -267,13 +281,23 @@ class BinnedFit:
             }
             for rows in (self.model.signal, ~self.model.signal)
         )
-        return results.RegionYields(signal=signal, background=background, error=error.tolist())
+        return results.RegionYields(
+            signal=signal, background=background, error=error.tolist(), total_error=total
+        )
 
 
 def channels(regions: list[Region]) -> dict[str, slice]:
     """Where each region's bins are, by its name."""
     first = first_bins(regions).tolist()
     return {region.name: slice(*first[index : index + 2]) for index, region in enumerate(regions)}
+
+
+def _correlations(model: Likelihood, spread: Floats, ranked: list[str]) -> results.Correlations:
+    names = ranked[:_MOST_CORRELATED]
+    places = [0, *(model.parameters.index(name, 1) for name in names)]
+    errors = np.sqrt(np.diag(spread))[places]
+    matrix = ratio(spread[np.ix_(places, places)], np.outer(errors, errors))
+    return results.Correlations(names=["μ", *names], matrix=matrix.tolist())
 
 
 def _goodness(best: Fit, n_free: int) -> results.Goodness:

@@ -8,8 +8,8 @@ from hepclass.commands.significance.summary import (
     Hypothesis,
     Power,
     RegionResult,
-    RegionYields,
 )
+from hepclass.commands.significance.yield_tables import background_in, bin_tables
 from hepclass.render import cells
 from hepclass.render.table import Cell, Measured, Number, Table
 
@@ -27,7 +27,7 @@ MERIT_TITLES = {
 
 def details(label: str, result: Hypothesis) -> Iterator[Table]:
     yield _sample_yields(label, result.count)
-    yield _bins(label, result)
+    yield from bin_tables(label, result)
     if result.validation_regions:
         yield _validation(label, result, result.validation_regions)
     if result.z_without:
@@ -67,39 +67,6 @@ def _sample_yields(label: str, counting: Counting) -> Table:
     )
 
 
-def _bins(label: str, result: Hypothesis) -> Table:
-    with_data = any(region.data is not None for region in result.regions.values())
-    rows = []
-    for name, region in result.regions.items():
-        prefit = region.prefit
-        for index in range(len(prefit.error)):
-            row: list[Cell] = [name, index + 1, region.observable]
-            row += [Number(edge, ".6g") for edge in region.edges[index : index + 2]]
-            row.append(sum(values[index] for values in prefit.signal.values()))
-            row.append(_background(prefit, index))
-            row.append(Number(region.effective_events[index], ".1f"))
-            if with_data:
-                row.append("blind" if region.data is None else Number(region.data[index], ".10g"))
-            rows.append(row)
-    columns = ["Region", "Bin", "Observable", "From", "To", "S", "B", "Effective events"]
-    return Table(
-        f"{label}: bins before the fit",
-        columns + ["Data"] * with_data,
-        rows,
-        caption="A missing edge is an open end.",
-        name=f"bins_{label}",
-        detail=True,
-    )
-
-
-def _background(yields: RegionYields | None, index: int) -> Measured | None:
-    if yields is None:
-        return None
-    return Measured(
-        sum(values[index] for values in yields.background.values()), yields.error[index]
-    )
-
-
 def _validation(label: str, result: Hypothesis, regions: dict[str, RegionResult]) -> Table:
     kind, after = result.validation_prediction
     rows: list[list[Cell]] = [
@@ -107,7 +74,7 @@ def _validation(label: str, result: Hypothesis, regions: dict[str, RegionResult]
             name,
             index + 1,
             *(Number(edge, ".6g") for edge in region.edges[index : index + 2]),
-            *(_background(each, index) for each in (region.prefit, after.get(name))),
+            *(background_in(each, index) for each in (region.prefit, after.get(name))),
             Number(region.data[index] if region.data else None, ".10g"),
         ]
         for name, region in regions.items()

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from hepclass.commands.significance.detail_tables import MERIT_TITLES
-from hepclass.commands.significance.region_plots import Kind, region_figure
+from hepclass.commands.significance.nuisance_plots import nuisance_figures
+from hepclass.commands.significance.region_plots import Kind, region_figure, summary_figure
 from hepclass.commands.significance.scan.plots import scan_figures
 from hepclass.commands.significance.scan_summary import ScanResult
-from hepclass.commands.significance.summary import Hypothesis, Parameter, SignificanceSummary
+from hepclass.commands.significance.summary import Hypothesis, SignificanceSummary
 from hepclass.commands.significance.variation_plots import variation_figures
 from hepclass.render.figure import (
     Axis,
     Band,
-    Bars,
     Figure,
     Histogram,
     Layer,
@@ -27,32 +27,41 @@ from hepclass.render.figure import (
 Labelled = list[tuple[str, Hypothesis]]
 _MOST_CURVES = 8
 _MOST_FITS = 12
-_MOST_PARAMETERS = 15
 # Keeps an asymptotic limit from hiding the quoted one.
 _ASIDE = 0.15
 
 
 def figures(summary: SignificanceSummary) -> list[Figure]:
+    in_config = [label for label, _ in summary.hypotheses()]
+    summary = summary.best_first()
     results = [(label, each) for label, each in summary.hypotheses() if not each.failure]
     if not results:
         return []
     if scans := {name: each.scan for name, each in summary.models.items() if each.scan}:
         return [*scan_figures(summary), *_of_points(results, scans, summary.unblinded)]
-    overlaid = results[:_MOST_CURVES]
+    # In the config's order, so that a model has the colour of its ROC curve.
+    overlaid = sorted(results[:_MOST_CURVES], key=lambda each: in_config.index(each[0]))
+    fitted = results[:_MOST_FITS]
+    *fits, last_fit = _fits(fitted)
     return [
-        *_fits(results[:_MOST_FITS]),
+        *fits,
+        _with_remark(last_fit, fitted, results, "The fits and their variations are drawn"),
         *_limits(results),
-        *_parameters(results[:4], summary.unblinded),
+        *nuisance_figures(*results[0]),
         *_by_signal(summary),
+        *(figure for label, each in fitted for figure in variation_figures(label, each)),
         *(
-            figure
-            for label, each in results[:_MOST_FITS]
-            for figure in variation_figures(label, each)
+            _with_remark(figure, overlaid, results, "Drawn")
+            for figure in (_scan(overlaid), *_power(overlaid), *_toys(overlaid))
         ),
-        _scan(overlaid),
-        *_power(overlaid),
-        *_toys(overlaid),
     ]
+
+
+def _with_remark(figure: Figure, shown: Labelled, results: Labelled, drawn: str) -> Figure:
+    if len(shown) == len(results):
+        return figure
+    remark = f"{drawn} for {len(shown)} of the {len(results)} results. The tables have all."
+    return replace(figure, caption=f"{figure.caption} {remark}")
 
 
 def _of_points(results: Labelled, scans: dict[str, ScanResult], unblinded: bool) -> list[Figure]:
@@ -60,21 +69,25 @@ def _of_points(results: Labelled, scans: dict[str, ScanResult], unblinded: bool)
     labels = {f"{model}, {scan.headline}" for model, scan in scans.items()}
     best = [(label, each) for label, each in results if label in labels]
     others = [(label, each) for label, each in results if label not in labels]
-    fits = [
-        next(f for f in reversed([*_fits([each])]) if unblinded or f.name.startswith("prefit"))
-        for each in others[:: -(-len(others) // _MOST_FITS) or 1]
-    ]
+    some = others[:: -(-len(others) // _MOST_FITS) or 1]
+    wanted = "postfit" if unblinded else "prefit"
+    fits = [figure for figure in _fits(some) if figure.name.startswith(wanted)]
+    fits[-1:] = [_with_remark(f, best + some, results, "The fit is drawn") for f in fits[-1:]]
+    nuisances = [figure for each in best[:1] for figure in nuisance_figures(*each)]
     variations = (figure for each in best for figure in variation_figures(*each))
-    figures = [*_fits(best), *fits, *_parameters(best, unblinded), *variations, *_toys(best)]
+    figures = [*_fits(best), *fits, *nuisances, *variations, *_toys(best)]
     return [replace(each, headline=False) for each in figures]
 
 
 def _fits(results: Labelled) -> Iterator[Figure]:
     for place, (label, result) in enumerate(results):
         prefit = {name: region.prefit for name, region in result.regions.items()}
+        on_top = place == 0 and not result.observed_fit
         yield region_figure(
-            f"prefit_{label}", label, result, prefit, kind="pre-fit", headline=place == 0
+            f"prefit_{label}", label, result, prefit, kind="pre-fit", headline=on_top
         )
+        if place == 0:
+            yield from _summaries(label, result)
         if regions := result.validation_regions:
             before = {name: region.prefit for name, region in regions.items()}
             yield region_figure(f"validation_prefit_{label}", label, result, before, kind="pre-fit")
@@ -85,11 +98,23 @@ def _fits(results: Labelled) -> Iterator[Figure]:
                 yield region_figure(f"validation_postfit_{label}", label, result, after, kind=kind)
         if result.observed_fit:
             postfit = result.observed_fit.postfit
-            yield region_figure(f"postfit_{label}", label, result, postfit, kind="post-fit")
+            yield region_figure(
+                f"postfit_{label}", label, result, postfit, kind="post-fit", headline=place == 0
+            )
         elif result.expected_fit and place == 0:
             # Only the band differs from the pre-fit plot, so one model is enough to show it.
             postfit = result.expected_fit.postfit
             yield region_figure(f"postfit_{label}", label, result, postfit, kind="Asimov post-fit")
+
+
+def _summaries(label: str, result: Hypothesis) -> Iterator[Figure]:
+    regions = result.regions | (result.validation_regions or {})
+    if len(regions) > 1:
+        prefit = {name: region.prefit for name, region in regions.items()}
+        yield summary_figure(label, result, prefit, kind="pre-fit")
+        if fit := result.observed_fit:
+            after = fit.postfit | (fit.validation or {})
+            yield summary_figure(label, result, after, kind="post-fit")
 
 
 def _limits(results: Labelled) -> Iterator[Figure]:
@@ -124,33 +149,6 @@ def _limits(results: Labelled) -> Iterator[Figure]:
     axis = Axis(ticks=list(enumerate(limits)), limits=(edges[0], edges[-1]))
     panel = Panel(axis, Axis("95% CLs limit on μ", limits=(0, None)), layers)
     yield Figure("limits", [panel], caption=caption, section="Fit", data=observed)
-
-
-def _parameters(results: Labelled, unblinded: bool) -> Iterator[Figure]:
-    fits = {label: each.observed_fit if unblinded else each.expected_fit for label, each in results}
-    fitted = {label: fit.parameters for label, fit in fits.items() if fit}
-    names = list(dict.fromkeys(name for each in fitted.values() for name in each))
-    if not (names := names[:_MOST_PARAMETERS]):
-        return
-
-    def column(parameters: dict[str, Parameter], field: str) -> list[float]:
-        return [
-            getattr(parameters[name], field) if name in parameters else np.nan for name in names
-        ]
-
-    pulls: list[Layer] = [Reference("x", -1.0, until=1.0)]
-    impacts: list[Layer] = []
-    for color, (label, each) in enumerate(fitted.items()):
-        value, error = column(each, "value"), column(each, "error")
-        pulls.append(Bars(names, value, error=error, points=True, label=label, color=color))
-        size = np.maximum(np.abs(column(each, "impact_up")), np.abs(column(each, "impact_down")))
-        impacts.append(Bars(names, size, label=label, color=color))
-    panels = [
-        Panel(Axis("Pull (σ), or free factor"), Axis(), pulls),
-        Panel(Axis("Impact |Δμ|"), Axis(), impacts),
-    ]
-    caption = f"The nuisance parameters of most impact, in {'the' if unblinded else 'Asimov'} data."
-    yield Figure("pulls_and_impacts", panels, caption=caption, section="Fit", data=unblinded)
 
 
 def _by_signal(summary: SignificanceSummary) -> Iterator[Figure]:

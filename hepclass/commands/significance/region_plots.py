@@ -1,6 +1,8 @@
 """The regions of the binned fit, before or after it: stacked processes, data and their ratio."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -54,13 +56,58 @@ def region_figure(
         )
         for key, region in regions.items()
     ]
+    caption = f"{label}, {kind}."
+    if any(len(panel.x.ticks) > 1 for panel in panels):
+        caption += " Bins in the classifier's output are drawn equally wide."
+    if any(
+        p.x.feature and not np.isfinite(r.edges).all()
+        for p, r in zip(panels, regions.values(), strict=True)
+    ):
+        caption += " The outer bins include all events beyond them."
+    if any(p.y.log and 0 in (r.data or ()) for p, r in zip(panels, regions.values(), strict=True)):
+        caption += " A triangle marks a bin without data events."
     return Figure(
         name,
         panels,
-        caption=f"{label}, {kind}. Automatic bins are drawn equally wide, with their lower edges.",
+        caption=caption,
         section="Fit",
         data=any(region.data is not None for region in regions.values()),
         headline=headline,
+    )
+
+
+def summary_figure(
+    label: str,
+    result: results.Hypothesis,
+    histograms: Mapping[str, results.RegionYields],
+    *,
+    kind: Kind,
+) -> Figure:
+    """One bin for each region."""
+    known = result.regions | (result.validation_regions or {})
+
+    def totals(role: str) -> dict[str, list[float]]:
+        by_region = [getattr(each, role) for each in histograms.values()]
+        return {name: [sum(each[name]) for each in by_region] for name in by_region[0]}
+
+    errors = [each.total_error or math.nan for each in histograms.values()]
+    yields = results.RegionYields(
+        signal=totals("signal"), background=totals("background"), error=errors
+    )
+    data = [sum(known[name].data or [math.nan]) for name in histograms]
+    seen = not np.isnan(data).all()
+    whole = known[next(iter(histograms))].model_copy(
+        update={"edges": [*range(len(data) + 1)], "data": data if seen else None}
+    )
+    order = sorted(yields.background, key=lambda process: sum(yields.background[process]))
+    panel = _panel(whole, yields, order, title=label, kind=kind)
+    names = Axis(ticks=[(at + 0.5, name) for at, name in enumerate(histograms)])
+    return Figure(
+        f"regions_{kind.replace('-', '')}_{label}",
+        [replace(panel, x=names, y=replace(panel.y, title="Events"))],
+        caption=f"{label}: all regions, {kind}.",
+        section="Fit",
+        data=seen,
     )
 
 
@@ -73,6 +120,11 @@ def _axis(region: results.RegionResult) -> tuple[Floats, Axis]:
     if len(edges) == 2:
         return np.array([0.0, 1.0]), Axis("All events", ticks=[(0.5, " ")])
     edges[0], edges[-1] = region.span
+    if feature and edges[0] < edges[1] <= edges[-2] < edges[-1]:
+        # A far tail would squeeze all other bins.
+        if reach := (edges[-2] - edges[1]) / 2:
+            edges = edges.clip(edges[1] - reach, edges[-2] + reach)
+        return edges, Axis(feature=feature)
     if abs(edges[0]) < 1e-2 * abs(edges[-1]) and edges[1] > 10 * abs(edges[0]):
         edges[0] = 0  # Rather than 1.13e-15.
     shown = range(0, len(edges) - 1, -(-(len(edges) - 1) // _MOST_TICKS))
@@ -109,12 +161,12 @@ def _panel(
     layers: list[Layer] = [Stack(edges, rows, labels, error=error, signals=int(with_signal))]
     ratio: list[Layer] = [Band(edges, 1 - error / total, 1 + error / total), Reference("y", 1.0)]
     if not with_signal:
-        layers.append(Histogram(edges, signal, label=name, color="signal"))
+        layers.append(Histogram(edges, signal, label=name, color="signal", process=name))
     if region.data is not None:
         centres, counts = (edges[1:] + edges[:-1]) / 2, np.array(region.data)
         down, up = poisson_errors(counts)
         layers.append(Points(centres, counts, error=down, error_up=up, label="Data", color="data"))
-        scaled = np.where(counts > 0, counts / total, np.nan)
+        scaled = counts / total
         ratio.append(Points(centres, scaled, error=down / total, error_up=up / total, color="data"))
     elif not with_signal:
         ratio.append(Histogram(edges, 1 + signal / total, color="signal"))

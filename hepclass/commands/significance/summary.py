@@ -1,7 +1,8 @@
 """What `significance` found. A field that is None is left out of the JSON; NaN becomes null."""
 
+import math
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, Self
 
 from hepclass.commands.significance.peak_summary import PeakResult
 from hepclass.commands.significance.scan_summary import ScanResult
@@ -106,12 +107,14 @@ class Counting(Count):
     """The Z that systematics allow with endless data and simulation; null if they set no limit."""
 
 
-class RegionYields(Result):
+class RegionYields(Sparse):
     """The expectation in one region's bins, by process."""
 
     signal: dict[str, list[float]]
     background: dict[str, list[float]]
     error: list[float]
+    total_error: float | None = None
+    """Of the sum of the bins, with their correlations."""
 
 
 class RegionResult(Sparse):
@@ -157,12 +160,22 @@ class MuError(Result):
     """What fixing each `group` of systematics, or the MC statistics, takes off in quadrature."""
 
 
+class Correlations(Result):
+    """After a fit, of μ and the parameters of most impact."""
+
+    names: list[str]
+    matrix: list[list[NullableFloat]]
+
+
 class FitResult(Sparse):
     """A fit. That of the control regions alone has no signal."""
 
     q0: float | None = None
     mu: float | None = None
     mu_interval: tuple[NullableFloat, NullableFloat] | None = None
+    likelihood_scan: list[tuple[float, float]] | None = None
+    """Values of μ, each with its profiled −2Δ ln L."""
+    correlations: Correlations | None = None
     signal_yield: float | None = None
     signal_yield_error: float | None = None
     mu_error: MuError | None = None
@@ -396,6 +409,23 @@ class SignificanceSummary(Conclusion):
     models: dict[str, ModelSignificance]
     varied_columns: dict[str, list[str]] = {}
     """For each systematic with a `suffix`, the columns that have a twin."""
+
+    def best_first(self) -> Self:
+        """With the models in the order of their expected sensitivity, which no observation sways.
+
+        In a scan the mean over the points decides; for a signal of unknown size, the limit.
+        """
+
+        def weakness(model: ModelSignificance) -> list[float]:
+            points = [*model.signals.values()] if model.scan and model.signals else [model]
+            known = [each.expected_z for each in points if not math.isnan(each.expected_z)]
+            limit = model.expected_limit.bands[2] if model.expected_limit else math.nan
+            if model.peak:  # Before the cut, which each model has its own of.
+                limit = model.peak.expected_yield_limit / model.peak.signal_efficiency
+            return [-sum(known) / len(points), math.inf if math.isnan(limit) else limit]
+
+        models = sorted(self.models.items(), key=lambda each: weakness(each[1]))
+        return self.model_copy(update={"models": dict(models)})
 
     def hypotheses(self) -> Iterator[tuple[str, Hypothesis]]:
         """The results to show, with their labels: per signal where there are several."""

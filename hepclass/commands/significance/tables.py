@@ -13,6 +13,7 @@ from hepclass.commands.significance.summary import (
     SignificanceResult,
     SignificanceSummary,
 )
+from hepclass.commands.significance.toy_verdict import toy_verdict
 from hepclass.render import cells
 from hepclass.render.lists import listed
 from hepclass.render.table import Cell, Interval, Item, Measured, Note, Number, Table, Verdict
@@ -51,6 +52,7 @@ def _further(summary: SignificanceSummary, results: Labelled) -> list[Item]:
     items += [_limits(results), *_errors(results), *_injections(results), _reach(results)]
     if any(result.toys for _, result in results):
         items.append(_toys(results))
+        items += [toy_verdict(label, result) for label, result in results if result.toys]
     if summary.varied_columns:
         items.append(_varied_columns(summary.varied_columns))
     return items + [table for label, result in results for table in details(label, result)]
@@ -205,8 +207,15 @@ def _limits(results: Labelled) -> Table:
         if limit and limit.method != "asymptotic":
             seen = [limit.asymptotic_limit, None]
             rows.append([label, None, "(asymptotic)", *limit.asymptotic_bands, *seen * unblinded])
-    columns = ["Model", "Best-fit μ" if unblinded else "Expected μ", "Method", "−2σ", "−1σ"]
+    columns = [
+        "Model",
+        "Best-fit μ" if unblinded else "Expected μ",
+        "Method",
+        "Limit −2σ",
+        "Limit −1σ",
+    ]
     caption = "The bands are the limits on μ expected without a signal."
+    caption += " They assume the backgrounds as fitted to the data." * unblinded
     if len(rows) > len(results):
         caption += " Rows marked (asymptotic) are for comparison: they are less accurate."
     return Table(
@@ -214,8 +223,8 @@ def _limits(results: Labelled) -> Table:
         [
             *columns,
             "Median limit",
-            "+1σ",
-            "+2σ",
+            "Limit +1σ",
+            "Limit +2σ",
             *["Observed limit", "Goodness of fit"] * unblinded,
         ],
         rows,
@@ -237,14 +246,17 @@ def _errors(results: Labelled) -> list[Table]:
     errors = {
         label: fit.mu_error
         for label, fit in fits.items()
-        if fit and fit.mu_error and fit.parameters
+        if fit and fit.mu_error and fit.mu_error.groups
     }
     groups = dict.fromkeys(group for each in errors.values() for group in each.groups)
     parts: dict[str, list[float | None]] = {
         "Total": [each.total for each in errors.values()],
         "Statistical": [each.statistical for each in errors.values()],
         "Systematic": [each.systematic for each in errors.values()],
-        **{f"– {name}": [each.groups.get(name) for each in errors.values()] for name in groups},
+        **{
+            f"of which {name}": [each.groups.get(name) for each in errors.values()]
+            for name in groups
+        },
     }
     rows: list[list[Cell]] = [
         [name, *(Number(e, ".3f") for e in own)] for name, own in parts.items()
@@ -297,7 +309,7 @@ def _reach(results: Labelled) -> Table:
             if not cells.known(reach.factor_with_more_simulation):
                 verdict = f"systematics forbid it: Z stays below {counting.z_ceiling:.2f}"
             elif not cells.known(reach.factor):
-                verdict = "needs more simulated events"
+                verdict = "the count needs more simulated events"
             elif cells.known(reach.luminosity):
                 verdict = f"{reach.luminosity / 1000:.3g} fb⁻¹"
             factors = (reach.factor, reach.factor_with_more_simulation)
@@ -329,10 +341,12 @@ def _toys(results: Labelled) -> Table:
             found = [f"< {toys.p_upper_bound:.2g}", f"> {toys.z_lower_bound:.2f}"]
         rates = [Number(toys.tail_rates[sigma], ".3%") for sigma in ("2", "3")]
         flat = (Number(p, ".2g") for p in (toys.flatness_p, toys.asymptotic_flatness_p))
-        rows.append([label, toys.n, toys.against, *found, *flat, *rates])
+        quoted = result.observed_p if toys.against == "observed" else result.expected_p
+        rows.append([label, toys.n, toys.against, Number(quoted, ".2g"), *found, *flat, *rates])
+    columns = ["Model", "Toys", "Against", "Quoted p", "p", "Z"]
     return Table(
         "Background-only toys",
-        ["Model", "Toys", "Against", "p", "Z", "Flatness p", "of asymptotic", "Over 2σ", "Over 3σ"],
+        [*columns, "Flatness p", "of asymptotic", "Over 2σ", "Over 3σ"],
         rows,
         caption="Bounds are at 95% confidence. An asymptotic Z should pass 2σ in 2.275% of toys, "
         "and 3σ in 0.135%.",

@@ -1,5 +1,7 @@
 """`hepclass significance CONFIG`."""
 
+from dataclasses import replace
+
 from hepclass.analysis.collector import Collector
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import make_plan
@@ -36,6 +38,9 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
             summary, spectra = peak_summary(analysis, plan)
         summary = SignificanceSummary.model_validate_json(summary.model_dump_json())
         save_tables(staging, STAGE, view(summary))
+        if not analysis.config.data.points:
+            best = f"peak_{next(iter(summary.best_first().models))}"
+            spectra = [replace(each, headline=each.name == best) for each in spectra]
         save_figures(staging, STAGE, spectra)
         return summary
     if raw := never_normalised(analysis.config.data, analysis.definitions):

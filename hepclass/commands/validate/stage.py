@@ -17,7 +17,7 @@ def _depends_on(analysis: Analysis) -> object:
 
 STAGE = Stage(
     name="validate",
-    revision=2,
+    revision=3,
     summary=ValidateSummary,
     depends_on=_depends_on,
     input_files="main",

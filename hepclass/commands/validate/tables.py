@@ -7,8 +7,8 @@ from hepclass.render.table import Cell, Item, Note, Table, Verdict
 
 
 def view(summary: ValidateSummary) -> list[Item]:
-    verdicts = _verdicts(summary)
-    rows = [_row(*each) for each in verdicts]
+    found = verdicts(summary)
+    rows = [_row(*each) for each in found]
     tables = [Table("Checks", ["Model", "Check", "Result", "Verdict"], rows, name="checks")]
     tables += _points(summary)
     for check in map(check_named, CHECKS):
@@ -22,7 +22,7 @@ def view(summary: ValidateSummary) -> list[Item]:
                 f"follows validation.max_events ({summary.max_events:,})."
             )
         )
-    statuses = [result.status for *_, result in verdicts]
+    statuses = [result.status for *_, result in found]
     passed, warned, failed = (statuses.count(status) for status in ("pass", "warn", "fail"))
     words = f"Checks: {passed} passed, {warned} warned, {failed} failed."
     return [*items, Note(words, "fail" if failed else "warn" if warned else "pass")]
@@ -41,7 +41,7 @@ def _points(summary: ValidateSummary) -> list[Table]:
     return [Table("Checks at each point", ["Model", *names], rows, caption, name="points")]
 
 
-def _verdicts(summary: ValidateSummary) -> list[tuple[str, str, CheckResult]]:
+def verdicts(summary: ValidateSummary) -> list[tuple[str, str, CheckResult]]:
     """The model, the check and the result of each row."""
     checks, models = {name: check_named(name) for name in CHECKS}, summary.models
     rows = [

@@ -16,8 +16,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from hepclass.arrays import Floats, Ints
 from hepclass.config.plots import PlotSettings
 from hepclass.render.drawing.panels import draw_panel, frame_size
-from hepclass.render.drawing.text import check_math, literal
+from hepclass.render.drawing.text import check_settings, literal
 from hepclass.render.figure import Figure
+from hepclass.render.figure_numbers import figure_csv
 
 _MPLHEP_NAMES = {"plain": "CMS", "LHCb": "LHCb2"}
 _COMMON_STYLE = Path(__file__).with_name("common.mplstyle")
@@ -27,12 +28,13 @@ _PAD = 0.1
 
 
 def save_all(jobs: Iterable[tuple[Figure, Path]], settings: PlotSettings) -> None:
-    """Write each figure as STEM.png, and as STEM.pdf if the settings ask for it."""
+    """Write each figure as STEM.png and STEM.csv, and as STEM.pdf if the settings ask for it."""
     with styled(settings):
-        check_math(settings)
+        check_settings(settings)
         for figure, stem in jobs:
             page = build(figure, settings)
             page.savefig(f"{stem}.png", pil_kwargs={"compress_level": 3})
+            Path(f"{stem}.csv").write_text(figure_csv(figure), encoding="utf-8")
             if settings.pdf:
                 page.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import cycle
+from itertools import cycle, zip_longest
 from typing import Any, TypeAlias
 
 import matplotlib
@@ -30,24 +30,11 @@ from hepclass.render.figure import (
     Stack,
     Surface,
 )
+from hepclass.render.palette import PALETTE, ROLES, background_colors
 
 # A line of the legend: what matplotlib drew, and its label.
 LegendEntry: TypeAlias = tuple[Any, str]
 VERTICAL = "vertical"  # The id of lines and stripes that end below the legend.
-
-# Petroff's ten colours (arXiv:2107.02270), distinct under the common forms of colour blindness.
-_PALETTE = (
-    *("#3f90da", "#ffa90e", "#bd1f01", "#832db6", "#94a4a2"),
-    *("#a96b59", "#e76300", "#b9ac70", "#717581", "#92dadd"),
-)
-_ROLES = {
-    "background": _PALETTE[0],
-    "signal": _PALETTE[2],
-    "data": "black",
-    "neutral": "#717581",
-    "one_sigma": "#607641",
-    "two_sigma": "#f5bb54",
-}
 
 
 def array(values: Any) -> Floats:
@@ -69,8 +56,8 @@ def bar_names(layers: Sequence[Layer]) -> list[str]:
 
 def draw_layers(axes: Axes, layers: Sequence[Layer]) -> list[LegendEntry]:
     """Layers without a colour of their own take the free ones in turn."""
-    wanted = [_color(getattr(layer, "color", None)) for layer in layers]
-    free = cycle([color for color in _PALETTE if color not in wanted] or _PALETTE)
+    wanted = [getattr(each, "rgb", None) or _color(getattr(each, "color", None)) for each in layers]
+    free = cycle([color for color in PALETTE if color not in wanted] or PALETTE)
     draw: dict[str, Callable[[Axes, Any, str], Any]] = {
         "line": _line,
         "histogram": _histogram,
@@ -92,7 +79,7 @@ def draw_layers(axes: Axes, layers: Sequence[Layer]) -> list[LegendEntry]:
 
 
 def _color(color: Color) -> str | None:
-    return _PALETTE[color % len(_PALETTE)] if isinstance(color, int) else _ROLES.get(color or "")
+    return PALETTE[color % len(PALETTE)] if isinstance(color, int) else ROLES.get(color or "")
 
 
 def _line(axes: Axes, line: Line, color: str) -> Any:
@@ -117,9 +104,10 @@ def _histogram(axes: Axes, histogram: Histogram, color: str) -> Any:
 
 def _stack(axes: Axes, stack: Stack) -> list[LegendEntry]:
     """Colours go by name, so that a process keeps its colour at any place in the stack."""
-    backgrounds, red = stack.labels[: len(stack.labels) - stack.signals], _ROLES["signal"]
-    by_name = dict(zip(sorted(backgrounds), cycle(each for each in _PALETTE if each != red)))
-    colors = [by_name[name] for name in backgrounds] + [red] * stack.signals
+    backgrounds, red = stack.labels[: len(stack.labels) - stack.signals], ROLES["signal"]
+    by_name = background_colors(backgrounds)
+    usual = [by_name[name] for name in backgrounds] + [red] * stack.signals
+    colors = [own or color for own, color in zip_longest(stack.rgbs, usual)]
     rows, edges = array(stack.values), array(stack.edges)
     total, error = rows.sum(axis=0), errors(stack.error)
     areas = mplhep.histplot(list(rows), edges, stack=True, histtype="fill", color=colors, ax=axes)
@@ -184,7 +172,7 @@ def _surface(axes: Axes, surface: Surface, _: str) -> None:
     # Light colours, on which the contours stay clear.
     colors = matplotlib.colormaps["YlGnBu"](np.linspace(0.02, 0.62, 32))
     area = axes.tricontourf(*found, 24, cmap=LinearSegmentedColormap.from_list("", colors))
-    axes.plot(found[0].x, found[0].y, ".", color=_ROLES["neutral"], markersize=3)
+    axes.plot(found[0].x, found[0].y, ".", color=ROLES["neutral"], markersize=3)
     bar = axes.figure.colorbar(area, axes.inset_axes((1.025, 0, 0.03, 1)))
     bar.locator = MaxNLocator(6)
     if surface.log:

@@ -13,6 +13,7 @@ from hepclass.config.plots import PlotSettings
 from hepclass.render.drawing.axes import label_axis, set_range
 from hepclass.render.drawing.layers import LegendEntry, array, bar_names, draw_layers, errors
 from hepclass.render.drawing.legend import add_legend
+from hepclass.render.drawing.processes import restyled
 from hepclass.render.drawing.text import literal, shrink_to_fit
 from hepclass.render.figure import (
     Axis,
@@ -42,6 +43,7 @@ def frame_size(panel: Panel, *, alone: bool) -> tuple[float, float]:
 
 
 def draw_panel(page: Figure, cell: SubplotSpec, panel: Panel, settings: PlotSettings) -> None:
+    panel = replace(panel, layers=restyled(panel.layers, settings))
     if panel.ratio:
         parts = cell.subgridspec(2, 1, height_ratios=(3.1, 1), hspace=0.1)
         axes, lowest = parts.subplots(sharex=True, squeeze=False).flat
@@ -91,6 +93,9 @@ def _needs_margin(layers: Sequence[Layer]) -> bool:
 
 def _draw_with_y_range(axes: Axes, axis: Axis, layers: Sequence[Layer]) -> list[LegendEntry]:
     """Histograms start at zero, unless the axis is logarithmic or a value is negative."""
+    for layer in layers if axis.log else ():
+        if isinstance(layer, Points) and layer.color == "data":
+            _mark_empty_bins(axes, layer)
     layers = [_visible_on_log(each) if axis.log else each for each in layers]
     entries = draw_layers(axes, layers)
     lows = np.concatenate([[], *(np.ravel(_lowest_values(layer)) for layer in layers)])
@@ -98,6 +103,13 @@ def _draw_with_y_range(axes: Axes, axis: Axis, layers: Sequence[Layer]) -> list[
         axis = replace(axis, limits=(0.0, axis.limits[1]))
     set_range(axes.yaxis, axis, lowest=min(lows[lows > 0], default=None))
     return entries
+
+
+def _mark_empty_bins(axes: Axes, points: Points) -> None:
+    """On a logarithmic axis, zero events are a triangle that points off the lower edge."""
+    if len(x := array(points.x)[array(points.y) == 0]):
+        along = axes.get_xaxis_transform()
+        axes.plot(x, np.full(len(x), 0.025), "kv", transform=along, markersize=5, zorder=5)
 
 
 def _visible_on_log(layer: Layer) -> Layer:

@@ -1,6 +1,7 @@
-"""Text on plots. Users' names are drawn literally; only `plots.axes` may hold math."""
+"""Text on plots. Users' names are drawn literally; only titles from `plots` may hold math."""
 
 from matplotlib.cbook import is_math_text
+from matplotlib.colors import is_color_like
 from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
 
@@ -10,12 +11,18 @@ from hepclass.render.cells import one_line
 from hepclass.render.figure import Axis
 
 
+class MathText(str):
+    """A label from `plots.processes`, whose math is meant as math."""
+
+
 def literal(words: str, longest: int = 100) -> str:
     r"""Text that matplotlib draws as it is. Long text is shortened in the middle.
 
     >>> print(literal("Sum$(a) + Sum$(b)"), literal("abcdefghij", 7))
     Sum\$(a) + Sum\$(b) abc…hij
     """
+    if isinstance(words, MathText):
+        return words
     if len(words) > longest:
         words = f"{words[: (longest - 1) // 2]}…{words[-((longest - 1) // 2) :]}"
     return one_line(words).replace("$", r"\$")
@@ -37,18 +44,29 @@ def axis_title(axis: Axis, settings: PlotSettings) -> str:
     return title
 
 
-def check_math(settings: PlotSettings) -> None:
-    """Refuse axis titles whose math matplotlib cannot read."""
+def check_settings(settings: PlotSettings) -> None:
+    """Refuse math and colours that matplotlib cannot read."""
     for name in settings.axes:
-        try:
-            if is_math_text(title := axis_title(Axis(feature=name), settings)):
-                MathTextParser("path").parse(title)
-        except ValueError as error:
-            reason = str(error).strip().splitlines()[-1]
+        _check_math(axis_title(Axis(feature=name), settings), "axis title", "axes", name)
+    for name, own in settings.processes.items():
+        _check_math(own.label or "", "label", "processes", name)
+        if own.color and not is_color_like(own.color):
             raise InputError(
-                f"The axis title of {name!r} is not valid math: {reason}",
-                at=("plots", "axes", name),
-            ) from None
+                f"{own.color!r} is not a colour. Write a name such as gold, or a code in quotes "
+                "such as '#3f90da'.",
+                at=("plots", "processes", name, "color"),
+            )
+
+
+def _check_math(words: str, what: str, section: str, name: str) -> None:
+    try:
+        if is_math_text(words):
+            MathTextParser("path").parse(words)
+    except ValueError as error:
+        reason = str(error).strip().splitlines()[-1]
+        raise InputError(
+            f"The {what} of {name!r} is not valid math: {reason}", at=("plots", section, name)
+        ) from None
 
 
 def shrink_to_fit(text: Text, pixels: float) -> None:

@@ -12,7 +12,7 @@ from hepclass.render.figure import Axis, Figure
 from hepclass.stats.peaks.bins import between_rounded_values, edges_around
 
 
-def spectra(tests: PeakTests, *, headline: bool) -> Figure:
+def spectra(tests: PeakTests) -> Figure:
     experiment, regions = tests.experiment, tests.experiment.reader.regions
     fit = tests.observed.best if tests.observed else tests.sidebands.best
     span, resolution = regions.range[1] - regions.range[0], experiment.peak.shape.resolution
@@ -51,4 +51,4 @@ def spectra(tests: PeakTests, *, headline: bool) -> Figure:
         )
     caption = "The data in each category of the score, the fit and its pulls."
     name = f"peak_{experiment.model}"
-    return Figure(name, panels, caption=caption, section="Peak", data=True, headline=headline)
+    return Figure(name, panels, caption=caption, section="Peak", data=True)

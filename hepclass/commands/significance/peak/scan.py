@@ -120,7 +120,7 @@ class _Fits:
         np.savez(self.path(at, f"{near.model}.npz"), allow_pickle=False, **arrays)
         if highest:
             doubt = _doubt(*highest[1:])
-            figure = spectra(highest[1], headline=False)
+            figure = spectra(highest[1])
             self.path(at, f"{near.model}.figure").write_bytes(dump([figure]))
         simulated = near.tests(next(each for each in near.masses if not each.share)).experiment
         warnings += peak_warnings(simulated, refused(near.plan, ""))
@@ -231,7 +231,7 @@ def scanned_peak_summary(
         warnings=warnings,
     )
     shutil.rmtree(fits.folder.parent)
-    return summary, [*scan_figures(summary), *figures]
+    return summary, [*scan_figures(summary.best_first()), *figures]
 
 
 def _signals_are_known(analysis: Analysis, plan: FitPlan) -> bool:

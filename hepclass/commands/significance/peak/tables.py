@@ -64,7 +64,8 @@ def _limits(results: _Results, summary: SignificanceSummary) -> Table:
         found = Measured(fit.signal_yield, fit.signal_yield_error)
         rows.append([name, "Signal yield", found, limit.method, *(events * v for v in values)])
     columns = ["Model", "On", "Best fit" if summary.unblinded else "Expected", "Method"]
-    columns += ["−2σ", "−1σ", "Median limit", "+1σ", "+2σ", *["Observed limit"] * summary.unblinded]
+    columns += ["Limit −2σ", "Limit −1σ", "Median limit", "Limit +1σ", "Limit +2σ"]
+    columns += ["Observed limit"] * summary.unblinded
     caption = "The bands are expected without a signal. A yield is after the cut."
     return Table("95% CLs limits", columns, rows, caption, name="limits")
 

@@ -61,7 +61,7 @@ def peak_summary(analysis: Analysis, plan: FitPlan) -> tuple[SignificanceSummary
             if (mu := plan.settings.inject) is not None:
                 test = peak_injection(tests, mu)
                 models[name] = models[name].model_copy(update={"injection": test})
-            figures.append(spectra(tests, headline=not figures))
+            figures.append(spectra(tests))
             warnings += [f"{name}: {text}" for text in peak_warnings(experiment, models[name])]
         except (RefusalError, FitError) as error:
             if isinstance(error, RefusalError):

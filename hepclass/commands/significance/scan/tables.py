@@ -7,7 +7,7 @@ from hepclass.commands.significance.scan_summary import Exclusion, ScanResult
 from hepclass.commands.significance.summary import Hypothesis, SignificanceSummary
 from hepclass.render.table import Cell, Item, Measured, Note, Number, Table
 
-_BANDS = ["−2σ", "−1σ", "Median", "+1σ", "+2σ"]
+_BANDS = ["Limit −2σ", "Limit −1σ", "Median", "Limit +1σ", "Limit +2σ"]
 
 
 def scan_items(summary: SignificanceSummary) -> Iterator[Item]:

@@ -1,8 +1,10 @@
 """The confusion matrix: which class the events of each class are assigned to."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from hepclass.arrays import Ints
+from hepclass.arrays import Ints, ratio
 from hepclass.commands.validate.check import Check, Outcome
 from hepclass.commands.validate.plots import one_figure
 from hepclass.commands.validate.study import Study, Subset
@@ -10,6 +12,7 @@ from hepclass.engine.summary import NullableFloat, Result
 from hepclass.learners.weights import classes_of
 from hepclass.metrics.confusion import confusion_matrix
 from hepclass.metrics.ranking import rank
+from hepclass.metrics.roc import auc_with_error
 from hepclass.metrics.weights import balanced
 from hepclass.render.figure import Axis, HeatMap, Panel
 from hepclass.render.table import Cell, Measured, Table
@@ -23,6 +26,8 @@ class ConfusionMatrix(Result):
     error: list[list[NullableFloat]]
     threshold: float | None = None
     """The cut between two classes. With more, an event goes to its largest class score."""
+    auc: list[tuple[NullableFloat, NullableFloat]] = []
+    """With more than two classes: each one's AUC against the others, and its error."""
 
 
 def measure(study: Study) -> Outcome[ConfusionMatrix]:
@@ -55,7 +60,17 @@ def _between_classes(study: Study) -> ConfusionMatrix:
     scores = study.model.class_scores(
         events.features[test.rows], events.fold[test.rows], threads=simulation.threads
     )
-    return _matrix(test, truth[test.rows], scores.argmax(axis=1), names)
+    truth = truth[test.rows]
+    sums = np.bincount(truth, test.weight, len(names))
+    weight = test.weight * ratio(1, sums, 0.0)[truth]
+    areas = []
+    for index, own in enumerate(sums):
+        if own > 0 and np.count_nonzero(sums > 0) > 1:
+            area = auc_with_error(scores[:, index], truth == index, weight, test.event)
+            areas.append((area.value, area.error))
+        else:
+            areas.append((np.nan, np.nan))
+    return _matrix(test, truth, scores.argmax(axis=1), names).model_copy(update={"auc": areas})
 
 
 def _matrix(test: Subset, truth: Ints, assigned: Ints, names: list[str]) -> ConfusionMatrix:
@@ -87,11 +102,24 @@ def _table(name: str, matrix: ConfusionMatrix) -> Table:
     )
 
 
+def class_table(by_model: Mapping[str, ConfusionMatrix]) -> Table:
+    """It has no rows unless a model is multiclass."""
+    areas = {
+        name: {label: Measured(*area) for label, area in zip(each.classes, each.auc, strict=True)}
+        for name, each in by_model.items()
+        if each.auc
+    }
+    classes = dict.fromkeys(label for own in areas.values() for label in own)
+    rows: list[list[Cell]] = [[c, *(own.get(c) for own in areas.values())] for c in classes]
+    caption = "Each class's own score against all other classes, which weigh equally."
+    return Table("AUC of each class", ["Class", *areas], rows, caption, name="auc_by_class")
+
+
 CHECK = Check(
     key="confusion",
     result_type=ConfusionMatrix,
     measure=measure,
-    tables=lambda by_model: [_table(*each) for each in by_model.items()],
+    tables=lambda by_model: [class_table(by_model), *(_table(*each) for each in by_model.items())],
     figures=one_figure(
         "confusion",
         section="Classes",

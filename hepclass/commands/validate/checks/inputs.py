@@ -1,6 +1,7 @@
 """The features themselves: their shapes, their separation and their correlations in each class."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -148,9 +149,8 @@ def _panel(
     for place, (name, inside) in enumerate(members.items()):
         values, error = unit_area(drawn.histogram(column, edges, inside))
         label, color = (name.capitalize(), _ROLE_COLORS[name]) if binary else (name, place)
-        layers.append(
-            Histogram(edges, values, error=error, filled=binary, color=color, label=label)
-        )
+        own = Histogram(edges, values, error=error, filled=binary, color=color, label=label)
+        layers.append(own if binary else replace(own, process=name))
     notes = [f"Separation {measured.separation:.3f}"]
     if measured.missing_signal or measured.missing_background:
         notes.append(

@@ -43,6 +43,7 @@ from hepclass.render.figure import (
 from hepclass.render.table import Cell, Measured, Number, Table
 
 _FEWEST_TRAINING_EVENTS = 4000
+_LOOKS_SMALL = 0.05
 
 
 class FoldComparison(Result):
@@ -155,7 +156,10 @@ def _test_error(folds: list[FoldComparison]) -> float:
 
 
 def _aucs(result: Overtraining) -> str:
-    return f"AUC {result.train_auc:.4f} on training and {result.test_auc:.4f} on test events"
+    text = f"AUC {result.train_auc:.4f} on training and {result.test_auc:.4f} on test events"
+    return text + " (negative weights allow more than 1)" * (
+        max(result.train_auc, result.test_auc) > 1
+    )
 
 
 def _without_reference(study: Study, result: Overtraining) -> CheckResult | None:
@@ -163,9 +167,18 @@ def _without_reference(study: Study, result: Overtraining) -> CheckResult | None
     settings = study.simulation.settings
     p_values = [result.ks_p_signal, result.ks_p_background]
     if smallest_p([*p_values, one_sided_p(result.gap, result.gap_error)]) >= settings.alpha:
-        return passed(f"No significant gap: {_aucs(result)}.")
+        reason = ""
+        if (p := min(p_values)) < _LOOKS_SMALL:
+            reason = (
+                f" A KS p of {p:.2g} can be chance: it is the smallest of three tests, so it "
+                f"counts only below {settings.alpha / 3:.2g}."
+            )
+        return passed(f"No significant gap: {_aucs(result)}.{reason}")
     if result.gap <= settings.tolerance.overtraining * abs(1 - result.test_auc):
-        return passed(f"A harmless gap, significant but small: {_aucs(result)}.")
+        return passed(
+            f"A harmless gap, significant but small: {_aucs(result)}. With many events, even a "
+            "harmless gap gives a small KS p."
+        )
     if one_sided_p(result.test_auc - 0.5, _test_error(result.folds)) >= settings.alpha:
         return failed(
             f"Overtrained: {_aucs(result)}, no better than chance. It has learnt only noise."
@@ -189,7 +202,10 @@ def _with_reference(
         return warned(f"A gap, and no second model could be trained to judge it: {_aucs(result)}.")
     if beyond_tolerance(study, reference) <= 0:
         better = "little better" if reference.advantage > 0 else "no better"
-        return passed(f"A harmless gap: {_aucs(result)}. A {reference.model} tests {better}.")
+        return passed(
+            f"A harmless gap: {_aucs(result)}. A {reference.model}, trained for comparison, does "
+            f"{better} on test events. So the gap costs little, even if a KS p is small."
+        )
     if result.train_auc < reference.train_auc:
         return passed(
             f"The gap is not what limits it: {_aucs(result)}. A {reference.model} beats it on both."

@@ -88,9 +88,13 @@ def _verdict(study: Study, measured: dict[str, Flatness], required: list[str]) -
             f"{listed(unknown)} must stay flat, but there are too few events to check it."
         )
     if sculpted and not required:
+        remedy = f"write `decorrelate: {next(iter(sculpted))}` for this model, under `models`"
+        if simulation.analysis.config.data.points:
+            remedy = "leave out the features that follow it, since a scan cannot be decorrelated"
         return warned(
             f"Cuts reshape the background in {listed(list(sculpted.values()))}. "
-            "If you fit that shape, set `decorrelate`. "
+            "That only matters if you fit this shape or use its sidebands. "
+            f"To fit it, {remedy}. "
             "With sidebands, leave out the features that follow it."
         )
     flat = listed([name for name in measured if name not in sculpted])

@@ -1,0 +1,69 @@
+"""The top of the report: the best model in words, and its numbers."""
+
+import math
+
+from hepclass.commands.report.summary import ModelHeadline, ReportSummary
+from hepclass.commands.report.tables import expected_z
+from hepclass.commands.validate.summary import ValidateSummary
+from hepclass.render import cells
+from hepclass.render.lists import listed
+from hepclass.render.page import KeyNumber
+from hepclass.render.table import Measured, Number
+
+
+def sentences(summary: ReportSummary, validation: ValidateSummary) -> str:
+    name, *others = summary.ranking
+    best = summary.models[name]
+    if not _has_result(best):
+        return "There is no significance. The reason is under the next heading."
+    text = f"These are the numbers of the model {name}."
+    if others:
+        measure = "expected Z" if cells.known(best.expected_z) else "expected limit"
+        text = f"The most sensitive of the {len(others) + 1} models is {name}, by its {measure}"
+        text += ", averaged over the scan." if best.scan else "."
+        reach = best.expected_z - best.expected_z_error
+        close = [each for each in others if summary.models[each].expected_z >= reach]
+        if close and not best.scan:
+            text += f" Within its error are: {listed(close, 4)}."
+    if best.failed_checks:
+        sound = (each for each in others if not summary.models[each].failed_checks)
+        second = next((each for each in sound if _has_result(summary.models[each])), None)
+        text += " It fails validation"
+        text += f"; the best model that does not is {second}." if second else "."
+    if len(classes := validation.models[name].confusion.classes) > 2:
+        text += f" It tells {len(classes)} classes apart: {listed(classes, 6)}."
+    if best.scan:
+        text += f" The numbers are for {best.scan.headline}, the most significant point."
+    elif best.signals:
+        text += f" The numbers are for all {len(best.signals)} signals together."
+    return text
+
+
+def _has_result(model: ModelHeadline) -> bool:
+    return cells.known(model.expected_z) or cells.known(model.expected_limit)
+
+
+def numbers(summary: ReportSummary) -> list[KeyNumber]:
+    best = summary.models[summary.ranking[0]]
+    local = "local " * bool(best.scan)
+    limit = f"limit on {summary.limited}"
+    found = []
+    if cells.known(best.observed_z):
+        remark = f"p = {_digits(best.observed_p, '.2g')}"
+        if best.scan and best.scan.global_z is not None:
+            remark += f"; global Z = {best.scan.global_z:.2f}"
+        found.append(KeyNumber(f"Observed {local}Z", f"{best.observed_z:.2f}", remark))
+    if cells.known(best.expected_z):
+        remark = f"p = {_digits(best.expected_p, '.2g')}, with the nominal signal"
+        found.append(KeyNumber(f"Expected {local}Z", cells.text(expected_z(best)), remark))
+    if cells.known(best.observed_limit):
+        found.append(KeyNumber(f"Observed {limit}", _digits(best.observed_limit), "95% CLs"))
+    if math.isfinite(best.expected_limit):
+        remark = "95% CLs, without a signal" + ", after the fit to the data" * summary.unblinded
+        found.append(KeyNumber(f"Expected {limit}", _digits(best.expected_limit), remark))
+    area = cells.text(Measured(best.auc, best.auc_error))
+    return [*found, KeyNumber("AUC", area, "on test events")]
+
+
+def _digits(value: float | None, style: str = "#.3g") -> str:
+    return cells.text(Number(value, style))

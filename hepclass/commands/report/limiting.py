@@ -1,0 +1,84 @@
+"""What limits the best model: its uncertainties, its backgrounds and the size of the simulation."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from hepclass.commands.cv.tables import training_advice
+from hepclass.commands.significance.summary import Hypothesis, MuError, SignificanceSummary
+from hepclass.commands.significance.yield_tables import best_bin
+from hepclass.render.table import Cell, Item, Note, Number, Table
+from hepclass.stats.breakdown import MC_STATISTICS
+
+_MOST_SOURCES = 10
+_DATA = "Statistics of the data"
+# The share of the error on μ below which removing a source is not worth the work.
+_WORTH = 0.05
+
+
+def items(significance: SignificanceSummary, results: Mapping[str, Any]) -> list[Item]:
+    name, best = next(iter(significance.models.items()))
+    fit = best.observed_fit or best.expected_fit
+    label = (
+        f"{name}, {best.scan.headline if best.scan else 'all signals'}" if best.signals else name
+    )
+    found: list[Item] = []
+    advice: list[str] = []
+    if fit and fit.mu_error and fit.mu_error.total > 0:
+        found += _sources(label, fit.mu_error)
+        advice += _fit_advice(fit.mu_error, best)
+    if best.counting and (table := best_bin(label, best)):
+        found.append(table)
+    if (
+        (cv := results.get("cv"))
+        and name in cv.models
+        and (curve := cv.models[name].learning_curve)
+    ):
+        advice.append(training_advice(name, curve))
+    if advice:
+        found.append(Note("\n".join(["Would more simulation help?", *advice])))
+    return sorted(found, key=lambda item: isinstance(item, Table))
+
+
+def _gain(part: float, error: MuError) -> float:
+    """By what share the error on μ falls without one of its parts."""
+    return 1 - float(max(1 - (part / error.total) ** 2, 0) ** 0.5)
+
+
+def _sources(label: str, error: MuError) -> Iterator[Item]:
+    parts = sorted({_DATA: error.statistical, **error.groups}.items(), key=lambda each: -each[1])
+    source, size = parts[0]
+    text = f"The largest part of the error on μ, {size:#.2g} of {error.total:#.2g}, is from "
+    if source != _DATA:
+        text += f"{source}."
+    else:
+        text += "the statistics of the data."
+        text += "".join(f" Next is {name}, with {part:#.2g}." for name, part in parts[1:2])
+    yield Note(text)
+    rows: list[list[Cell]] = [
+        [name, Number(part, "#.2g"), None if name == _DATA else Number(_gain(part, error), ".1%")]
+        for name, part in parts[:_MOST_SOURCES]
+    ]
+    caption = "Sources are correlated after the fit, so their squares need not add up."
+    if smaller := len(parts[_MOST_SOURCES:]):
+        caption += f" The {smaller} smaller ones are under Significance."
+    yield Table(
+        f"{label}: statistics and systematics",
+        ["Source", "Error on μ", "Gain without it"],
+        [*rows, ["Total", Number(error.total, "#.2g"), None]],
+        caption,
+        name="uncertainties",
+    )
+
+
+def _fit_advice(error: MuError, result: Hypothesis) -> Iterator[str]:
+    if MC_STATISTICS not in error.groups:
+        return
+    gain = _gain(error.groups[MC_STATISTICS], error)
+    effect = f"the error on μ would be {gain:.1%} smaller"
+    if (z := result.z_without.get(MC_STATISTICS, 0.0)) > result.asymptotic_z > 0:
+        gain = max(gain, z / result.asymptotic_z - 1)
+        effect += f", and the asymptotic Z {z:.2f} instead of {result.asymptotic_z:.2f}"
+    yield (
+        f"For the fit, {'yes' if gain >= _WORTH else 'little'}: without MC statistics, {effect}. "
+        "That is in the same bins; more events may also allow finer ones."
+    )

@@ -1,0 +1,180 @@
+"""What a reader looks for in the report, on analyses of several kinds."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pyhf
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from hepclass.commands.report.work import report
+from hepclass.commands.significance.plots import figures
+from hepclass.commands.significance.summary import Hypothesis, ToyCheck
+from hepclass.commands.significance.toy_verdict import toy_verdict
+from hepclass.errors import InputError
+from hepclass.render import page as pages
+from hepclass.render.figure import Stack
+from hepclass.render.table import Table, Verdict
+from tests.support import after_training, gaussian_columns, run, toy_analysis, write_parquet
+
+
+def written(config, *overrides, **options):
+    summary = run(lambda analysis: report(analysis, plots=False), config, *overrides, **options)
+    return summary, (config.parent / "out/report.html").read_text(encoding="utf-8")
+
+
+def table(config, path):
+    return pd.read_csv(config.parent / f"out/{path}.csv", index_col=0)
+
+
+@pytest.fixture(scope="module")
+def search(tmp_path_factory):
+    """The weaker model is first in the config."""
+    config = toy_analysis(
+        tmp_path_factory.mktemp("search"),
+        models={"weak": {"type": "fisher", "features": ["x2"]}, "strong": {"type": "fisher"}},
+        significance={"systematics": {"xsec": {"samples": ["bkg"], "norm": 0.1}}},
+    )
+    return config, after_training("significance", config, unblind=True)
+
+
+def test_the_best_model_is_named_and_comes_first(search):
+    config, significance = search
+    summary, page = written(config, unblind=True)
+    assert significance.models["strong"].expected_z > significance.models["weak"].expected_z
+    assert (
+        summary.ranking == list(table(config, "report/tables/result").index) == ["strong", "weak"]
+    )
+    assert "The most sensitive of the 2 models is strong" in page
+    assert "Post-fit expected limit" in page
+    assert str(config) in page
+    assert [each.name for each in figures(significance) if each.headline] == ["postfit_strong"]
+    assert not re.search(
+        "'[+-]", (config.parent / "out/significance/tables/limits.csv").read_text()
+    )
+
+
+def test_the_error_of_a_region_has_the_correlations_of_its_bins(search):
+    config, _ = search
+    weights = pd.read_parquet(config.parent / "bkg.parquet")["w"]
+    simulation = 500 * np.sqrt((weights**2).sum()) / weights.sum()
+    before = table(config, "significance/tables/yields_prefit_strong").loc["All backgrounds"]
+    assert list(before) == pytest.approx([500, np.hypot(simulation, 50)], rel=0.06)
+    after = table(config, "significance/tables/yields_postfit_strong")
+    # The data measure the total better than the simulation does.
+    assert after.loc["Signal and backgrounds"].iloc[1] == pytest.approx(500**0.5, rel=0.12)
+    assert after.loc["Data"].iloc[0] == 500
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_the_likelihood_scan_and_the_correlations_are_those_of_pyhf(search):
+    config, significance = search
+    result = significance.models["strong"]
+    workspace = pyhf.Workspace(json.loads((config.parent / "out" / result.workspace).read_text()))
+    model, fit = workspace.model(), result.observed_fit
+    data = workspace.data(model)
+    best = pyhf.infer.mle.fit(data, model, return_fitted_val=True)[1]
+    assert len(fit.likelihood_scan) >= 4
+    for mu, rise in fit.likelihood_scan:
+        held = pyhf.infer.mle.fixed_poi_fit(mu, data, model, return_fitted_val=True)[1]
+        assert rise == pytest.approx(held - best, abs=0.02)
+    # In a Gaussian likelihood, a parameter's impact is its correlation times the error on μ.
+    asimov = result.expected_fit
+    impact = (asimov.parameters["xsec"].impact_up - asimov.parameters["xsec"].impact_down) / 2
+    assert asimov.correlations.names == ["μ", "xsec"]
+    assert asimov.correlations.matrix[0][1] == pytest.approx(
+        impact / asimov.mu_error.total, rel=0.1
+    )
+
+
+def test_mc_statistics_is_ranked_with_the_systematics(search):
+    ranking = next(each for each in figures(search[1]) if each.name == "pulls_and_impacts")
+    assert set(ranking.panels[0].layers[0].names) == {"xsec", "MC statistics, all bins"}
+
+
+def test_bins_of_a_mass_are_drawn_to_scale(search):
+    significance = search[1]
+    result = significance.models["strong"]
+    ((name, region),) = result.regions.items()
+    inner = 5000.0 + 10 * np.arange(1, len(region.edges) - 1) ** 2
+    update = {"observable": "mass", "edges": [np.nan, *inner, np.nan], "span": (5000, 1e6)}
+    result = result.model_copy(update={"regions": {name: region.model_copy(update=update)}})
+    figure = figures(significance.model_copy(update={"models": {"strong": result}}))[0]
+    stack = next(each for each in figure.panels[0].layers if isinstance(each, Stack))
+    assert list(stack.edges[1:-1]) == list(inner)
+    assert stack.edges[-1] < 2 * inner[-1]
+    assert "equally wide" not in figure.caption
+
+
+def test_classes_and_signals_have_their_own_auc_and_no_data_is_not_blind(tmp_path):
+    shifts = {"sig": 1.5, "far": 3.0, "bkg": 0.0, "other": -1.5}
+    for seed, name in enumerate(("far", "other"), 7):
+        write_parquet(
+            tmp_path / f"{name}.parquet", gaussian_columns(2000, shift=shifts[name], seed=seed)
+        )
+    samples = {
+        name: {"role": "signal" if shift > 0 else "background", "files": f"{name}.parquet"}
+        | {"yield": 20 if shift > 0 else 500, "class": "signal" if shift > 0 else name}
+        for name, shift in shifts.items()
+    }
+    config = toy_analysis(
+        tmp_path,
+        data={"samples": samples},
+        models={"bdt": {"type": "xgboost", "n_estimators": 30}},
+        significance={"signals": "each"},
+    )
+    after_training("significance", config)
+    _, page = written(config)
+    assert ">Simulation only<" in page
+    assert "It tells 3 classes apart" in page
+    assert 'href="#classes"' in page
+    areas = table(config, "report/tables/result")["AUC"]
+    assert areas["bdt, far"] > areas["bdt, sig"] + 0.02
+    # The lowest class is told best by minus the sum along the direction of the shift.
+    events = {name: pd.read_parquet(tmp_path / f"{name}.parquet") for name in shifts}
+    direction = (events["far"].mean() - events["other"].mean())[["x0", "x1", "x2"]]
+    share = {"sig": 0.5, "far": 0.5, "bkg": 1, "other": 1}
+    ideal = roc_auc_score(
+        np.repeat([name == "other" for name in events], 2000),
+        np.concatenate([-each[direction.index] @ direction for each in events.values()]),
+        sample_weight=np.repeat([share[name] for name in events], 2000),
+    )
+    by_class = table(config, "report/tables/auc_by_class")["bdt"]
+    assert by_class["other"] == pytest.approx(ideal, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("n", "passing", "toy_z", "level", "words"),
+    [
+        (2000, 3, 2.97, "info", "too few toys to test the expected p = 0.0014"),
+        (100_000, 140, 2.99, "pass", "the toys confirm"),
+        (100_000, 600, 2.51, "warn", "Z = 3.00 is too high"),
+        (2000, 20, 2.33, "warn", "Z = 3.00 is too high"),
+        (100_000, 0, np.nan, "warn", "Z = 3.00 is too low"),
+    ],
+)
+def test_the_toys_get_a_verdict(n, passing, toy_z, level, words):
+    toys = ToyCheck.model_construct(
+        n=n, passing=passing, against="expected", z=toy_z, z_lower_bound=4.0
+    )
+    note = toy_verdict(
+        "a", Hypothesis.model_construct(expected_z=3.0, expected_p=0.00135, toys=toys)
+    )
+    assert note.level == level
+    assert words in note.text
+
+
+def test_a_huge_analysis_gives_a_small_page_that_names_what_it_leaves_out():
+    rows = [[f"systematic_{index}", 0.123, 0.456, 0.789, 1.0] for index in range(300)]
+    tables = [Table(f"T{at}", list("abcde"), rows, name=f"t{at}", detail=True) for at in range(200)]
+    section = pages.Section("fit", "Fit", tables, stage="fit")
+    page = pages.render(pages.Page("a", "Blind", "", [], Verdict("", "pass"), [section], [], ""))
+    assert len(page) < 5e6
+    assert all(f">T{at}<" in page or f"fit/tables/t{at}.csv" in page for at in range(200))
+
+
+def test_a_misspelt_process_is_refused(search):
+    with pytest.raises(InputError, match="Did you mean 'bkg'"):
+        run("split", search[0], "plots.order=[bkgs]")
