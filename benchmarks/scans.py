@@ -95,11 +95,11 @@ def pseudo_experiment(family: Family, folder: Path, seed: int, injected: int = 0
 
 
 def unblinded(config: Path) -> Any:
+    from benchmarks.analyses import Silent
     from hepclass.commands.stages import open_analysis
     from hepclass.commands.train.work import train
-    from hepclass.engine.progress import Progress
 
-    with open_analysis(config, unblind=True, threads=1, progress=Progress(quiet=True)) as analysis:
+    with open_analysis(config, unblind=True, threads=1, progress=Silent(quiet=True)) as analysis:
         train(analysis)
         return json.loads(analysis.summary("significance").model_dump_json())["models"]["bdt"]
 
