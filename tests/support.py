@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
@@ -162,10 +163,19 @@ def toy_analysis(folder, *, n=2000, shift=1.5, data=None, **sections):
 
 
 def results_in(folder):
-    """A digest of each file that users see in an output folder."""
+    """A digest of each file that users see in an output folder.
+
+    The report's table of when and how it was written is left out: it differs between equal runs.
+    """
+
+    def content(path):
+        if path.name != "report.html":
+            return path.read_bytes()
+        return re.sub(rb"<h3>This page</h3>.*?</table>", b"", path.read_bytes(), flags=re.DOTALL)
+
     paths = (path for path in sorted(folder.rglob("*")) if path.is_file())
     return {
-        str(path.relative_to(folder)): sha256(path.read_bytes()).hexdigest()
+        str(path.relative_to(folder)): sha256(content(path)).hexdigest()
         for path in paths
         if ".hepclass" not in path.relative_to(folder).parts
     }
