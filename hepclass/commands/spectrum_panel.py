@@ -6,7 +6,7 @@ import numpy as np
 
 from hepclass.arrays import Floats
 from hepclass.metrics.histograms import Binned
-from hepclass.render.figure import Axis, Layer, Line, Panel, Points, Ratio, Reference
+from hepclass.render.figure import Axis, Color, Layer, Line, Panel, Points, Ratio, Reference
 from hepclass.stats.peaks.bins import pulls
 from hepclass.stats.tails import poisson_errors
 
@@ -21,10 +21,12 @@ def spectrum_panel(
     *,
     title: str = "",
     points: str = "Data",
+    colors: Mapping[str, Color] | None = None,
 ) -> Panel:
     """Points, curves and pulls. A bin whose count is NaN is blind.
 
     `curves` are events per unit of x at `grid`: the total first, and then its components.
+    With `colors`, the curves that it does not name are processes.
     """
     widths, shown = np.diff(edges), ~np.isnan(seen[0])
     step = float(np.median(widths))
@@ -33,7 +35,14 @@ def spectrum_panel(
     down, up = poisson_errors(total) if counted else (np.sqrt(variance),) * 2
     centres, factor = (edges[:-1] + widths / 2)[shown], step / widths[shown]
     layers: list[Layer] = [
-        Line(grid, step * curve, label=label, color=index, dash="dashed" if index else "solid")
+        Line(
+            grid,
+            step * curve,
+            label=label,
+            color=(colors or {}).get(label, index),
+            process=label if colors and label not in colors else "",
+            dash="dashed" if index else "solid",
+        )
         for index, (label, curve) in enumerate(curves.items())
     ]
     if not shown.all():

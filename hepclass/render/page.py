@@ -23,7 +23,7 @@ _PNG_SIZE = struct.Struct(">16xII")
 _FORMATS = {"csv": "CSV", "md": "Markdown", "tex": "LaTeX", "pdf": "PDF"}
 # These keep a large analysis small enough to mail. What does not fit is named by its path.
 _MOST_DOWNLOAD_BYTES = 4_000_000
-_MOST_BYTES_OF_A_FILE = 300_000
+_MOST_BYTES_OF_A_FILE = 1_000_000
 _MOST_FOLDED_CELLS = 40_000
 _SENTENCE = 60
 

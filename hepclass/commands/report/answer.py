@@ -16,7 +16,7 @@ def sentences(summary: ReportSummary, validation: ValidateSummary) -> str:
     best = summary.models[name]
     if not _has_result(best):
         return "There is no significance. The reason is under the next heading."
-    text = f"These are the numbers of the model {name}."
+    text = f"The model is {name}."
     if others:
         measure = "expected Z" if cells.known(best.expected_z) else "expected limit"
         text = f"The most sensitive of the {len(others) + 1} models is {name}, by its {measure}"

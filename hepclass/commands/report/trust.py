@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from hepclass.commands.report.summary import ReportSummary
+from hepclass.commands.significance.discriminant.tables import discriminant_items
 from hepclass.commands.significance.summary import SignificanceSummary
 from hepclass.commands.significance.toy_verdict import toy_verdict
 from hepclass.commands.validate.check import CheckResult
@@ -55,6 +56,8 @@ class Doubts:
             items.append(self._table(title, others, of_best=False))
         items += _first_few("warnings", [Note(text, "warn") for text in self._warnings()])
         items += _first_few("toy checks", self._toys())
+        constraints = discriminant_items(best, self.significance.models[best])
+        items += [each for each in constraints if isinstance(each, Note)]
         assumed = [Note(text) for text in self.summary.assumptions]
         if len(assumed) > _MOST_NOTES:
             return [*items, _folded(f"What the numbers assume ({len(assumed)})", assumed)]

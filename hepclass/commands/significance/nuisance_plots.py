@@ -42,13 +42,11 @@ def nuisance_figures(label: str, result: Hypothesis) -> Iterator[Figure]:
 def _likelihood(
     best: float, scan: list[tuple[float, float]], caption: str, *, seen: bool
 ) -> Figure:
-    from scipy.interpolate import PchipInterpolator
-
     mu, rise = np.array(scan).T
     # The signed root is nearly a straight line, so that few fits give the curve.
-    root = PchipInterpolator(mu, np.sign(mu - best) * np.sqrt(rise))
+    root = np.sign(mu - best) * np.sqrt(rise)
     grid = np.linspace(mu[0], mu[-1], 200)
-    curve = root(grid) ** 2
+    curve = np.interp(grid, mu, root) ** 2
     near, fitted = curve < _HIGHEST_RISE, rise < _HIGHEST_RISE
     layers: list[Layer] = [
         Line(grid[near], curve[near], color=0),

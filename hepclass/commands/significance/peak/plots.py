@@ -8,8 +8,16 @@ from hepclass.arrays import Floats
 from hepclass.commands.significance.peak.results import PeakTests
 from hepclass.commands.spectrum_panel import spectrum_panel
 from hepclass.metrics.histograms import Binned
-from hepclass.render.figure import Axis, Figure
+from hepclass.render.figure import Axis, Color, Figure
 from hepclass.stats.peaks.bins import between_rounded_values, edges_around
+
+_COLORS: dict[str, Color] = {
+    "Fit": "data",
+    "Fit of the sidebands": "data",
+    "Signal": "signal",
+    "With the expected signal": "signal",
+    "Background": "neutral",
+}
 
 
 def spectra(tests: PeakTests) -> Figure:
@@ -47,6 +55,7 @@ def spectra(tests: PeakTests) -> Figure:
                 (fine[1:] + fine[:-1]) / 2,
                 curves,
                 title=f"{experiment.model}, category {c + 1}",
+                colors=_COLORS,
             )
         )
     caption = "The data in each category of the score, the fit and its pulls."
