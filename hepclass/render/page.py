@@ -1,7 +1,6 @@
 """The report: one HTML page that needs no other file and no network."""
 
 import base64
-import mimetypes
 import re
 import struct
 from collections.abc import Sequence
@@ -20,7 +19,12 @@ from hepclass.render.table import Item, Table, Verdict
 # Plots are shown at this many CSS pixels per inch, so that all have the same font size.
 _SHOWN_DPI = 78
 _PNG_SIZE = struct.Struct(">16xII")
-_FORMATS = {"csv": "CSV", "md": "Markdown", "tex": "LaTeX", "pdf": "PDF"}
+_FORMATS = {
+    "csv": ("CSV", "text/csv"),
+    "md": ("Markdown", "text/markdown"),
+    "tex": ("LaTeX", "application/x-tex"),
+    "pdf": ("PDF", "application/pdf"),
+}
 # These keep a large analysis small enough to mail. What does not fit is named by its path.
 _MOST_DOWNLOAD_BYTES = 4_000_000
 _MOST_BYTES_OF_A_FILE = 1_000_000
@@ -117,11 +121,12 @@ class _Room:
     def downloads(self, stem: str, contents: dict[str, bytes]) -> list[Download]:
         found = []
         for suffix, content in contents.items():
+            label, kind = _FORMATS[suffix]
             path, url = f"{stem}.{suffix}", None
             if len(content) <= min(self.size, _MOST_BYTES_OF_A_FILE):
                 self.size -= len(content)
-                url = _data_url(mimetypes.types_map.get(f".{suffix}", "text/plain"), content)
-            found.append(Download(_FORMATS[suffix], path, url))
+                url = _data_url(kind, content)
+            found.append(Download(label, path, url))
         return found
 
 
