@@ -12,7 +12,6 @@ import sys
 import tempfile
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -198,11 +197,11 @@ def honesty(only: str, sizes: list[int], repetitions: int) -> None:
         "Toy", "Events", "With a layer", *z, "μ", "Coverage", "2σ", "3σ", "Shifted: 2σ", "3σ"
     )
     for name, (truth, model) in SMALL.items():
-        natures = [Nature(truth, seed) for seed in range(4)]
         for events in sizes if only in name else ():
             seeds = (np.random.default_rng([seed, events]) for seed in range(repetitions))
+            # A shared fresh sample would add an error that the scatter does not show.
             rows = np.array(
-                [judged(each, model, events, random) for each, random in zip(cycle(natures), seeds)]
+                [judged(Nature(truth, at), model, events, each) for at, each in enumerate(seeds)]
             )
             mean, error = Judged(*rows.mean(axis=0)), Judged(*rows.std(axis=0) / repetitions**0.5)
             scatter = np.std(rows[:, 0] - rows[:, 1]) / repetitions**0.5 / mean.true
