@@ -8,10 +8,12 @@ The backend is `numpy`, or `jax`, which is pyhf's fastest and must be installed 
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 import pyhf
+from scipy.optimize import brentq
 
 from hepclass.config.significance import Constraint
 from hepclass.engine.executor import Executor
@@ -70,6 +72,20 @@ def _timed(function: Callable[[], Value]) -> tuple[float, Value]:
     return time.perf_counter() - start, value
 
 
+def _pyhf_limits(pdf: Any, observed: Any) -> list[float]:
+    """Observed, then the five expected. pyhf's own search fails with JAX."""
+
+    @cache
+    def excesses(mu: float) -> list[float]:
+        cls, bands = pyhf.infer.hypotest(mu, observed, pdf, return_expected_set=True)
+        return [float(each) - 0.05 for each in (cls, *bands)]
+
+    def limit(curve: int) -> float:
+        return float(brentq(lambda mu: excesses(mu)[curve], 0.02, 5.0, rtol=1e-4))
+
+    return [limit(curve) for curve in range(6)]
+
+
 def _compare(label: str, model: Likelihood) -> None:
     data = model.asimov(1.0)
     space = pyhf.Workspace(workspace(model, {"region": slice(None)}, data.counts[0]))
@@ -81,8 +97,7 @@ def _compare(label: str, model: Likelihood) -> None:
         return fits.z, upper_limits(model, data, fits).observed
 
     def theirs() -> tuple[float, float]:
-        limit, _ = pyhf.infer.intervals.upper_limits.upper_limit(observed, pdf)
-        return pyhf_z(pdf, observed), float(limit)
+        return pyhf_z(pdf, observed), _pyhf_limits(pdf, observed)[0]
 
     (our_time, (z, limit)), (their_time, (their_z, their_limit)) = _timed(ours), _timed(theirs)
     print(
@@ -113,7 +128,7 @@ def _many_systematics() -> None:
     our_time, z = _timed(lambda: discovery(model, model.asimov(1.0)).z)
     print(
         f"| 60 bins, 11 processes, 120 systematics: Z | {our_time * 1e3:.0f} ms "
-        f"| {their_time:.1f} s | {their_time / our_time:.0f}× | ΔZ = {z - their_z:.0e} |"
+        f"| {their_time:.2f} s | {their_time / our_time:.1f}× | ΔZ = {z - their_z:.0e} |"
     )
 
 
