@@ -49,3 +49,9 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike, otherwise: float = 0.0) 
     out = np.full(np.broadcast(numerator, denominator).shape, otherwise, dtype=np.float64)
     np.divide(numerator, denominator, out=out, where=np.greater(denominator, 0))
     return out
+
+
+def add_by_key(totals: dict[Any, Any], more: dict[Any, Any]) -> None:
+    """Add each of `more` to the total of its key, which it starts if there is none."""
+    for key, sums in more.items():
+        totals[key] = totals[key] + sums if key in totals else sums

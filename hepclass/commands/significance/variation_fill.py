@@ -14,7 +14,7 @@ from hepclass.analysis.collector import Collector, Counted, fitted_category, fit
 from hepclass.analysis.one_pass import NewCandidatesError, SamplePass, VariedStretch, Weighted
 from hepclass.analysis.requests import Request, requests_of, sample_pass, sample_tasks
 from hepclass.analysis.systematics import NuisanceParameter
-from hepclass.arrays import Bools, Floats, Ints
+from hepclass.arrays import Bools, Floats, Ints, add_by_key
 from hepclass.commands.significance.refusals import refuse_files_of_another_size
 from hepclass.data.stretches import Stretch
 from hepclass.errors import InputError
@@ -41,8 +41,7 @@ class _Filled(NamedTuple):
 
     def add(self, other: "_Filled") -> None:
         for own, more in zip(self, other, strict=True):
-            for key, changes in more.items():
-                own[key] = own[key] + changes if key in own else changes
+            add_by_key(own, more)
 
 
 @dataclass(frozen=True, eq=False)

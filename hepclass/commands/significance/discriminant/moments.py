@@ -11,7 +11,7 @@ from hepclass.analysis.collected import Collected
 from hepclass.analysis.evaluator import margin_of
 from hepclass.analysis.one_pass import SamplePass, VariedStretch, Weighted
 from hepclass.analysis.subsets import uniform
-from hepclass.arrays import Bools, Floats, Floats32, Hashes, Ints, Matrix, blocks
+from hepclass.arrays import Bools, Floats, Floats32, Hashes, Ints, Matrix, add_by_key, blocks
 from hepclass.commands.significance.discriminant.basis import Basis
 from hepclass.data.stretches import Stretch
 from hepclass.stats.discriminant import INNER_PARTS
@@ -111,8 +111,7 @@ class SampleMoments:
     def add(self, other: "SampleMoments") -> None:
         self.covariance += other.covariance
         for own, more in ((self.nominal, other.nominal), (self.varied, other.varied)):
-            for key, sums in more.items():
-                own[key] = own[key] + sums if key in own else sums
+            add_by_key(own, more)
 
 
 @dataclass(frozen=True, eq=False)
