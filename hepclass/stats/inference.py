@@ -4,7 +4,7 @@ The signal strength μ is bounded at 0 throughout.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -239,15 +239,10 @@ def goodness_of_fit(best: Fit, n_free: int) -> GoodnessOfFit:
     return GoodnessOfFit(best.deviance, freedom, p)
 
 
-def summed_bins(values: Floats, starts: Sequence[int] | None) -> Floats:
-    """With `starts`, the sums of the bins from each of them to the next."""
-    return values if starts is None else np.add.reduceat(values, starts, axis=-1)
-
-
-def prefit_error(model: Likelihood, starts: Sequence[int] | None = None) -> Floats:
+def prefit_error(model: Likelihood) -> Floats:
     """Each bin's uncertainty of the background: MC statistics and systematics in quadrature."""
-    variance = 0.0 if model.constraint == "none" else summed_bins(model.background_variance, starts)
-    changes = summed_bins(model.changes[:, :, ~model.signal].sum(axis=2).swapaxes(0, 1), starts)
+    variance = 0.0 if model.constraint == "none" else model.background_variance
+    changes = model.changes[:, :, ~model.signal].sum(axis=2).swapaxes(0, 1)
     variance = variance + np.square(symmetrised(changes)).sum(axis=0)
     return np.asarray(np.sqrt(variance))
 
@@ -255,15 +250,3 @@ def prefit_error(model: Likelihood, starts: Sequence[int] | None = None) -> Floa
 def symmetrised(changes: Floats) -> Floats:
     """The mean size of the changes up and down, which are along the first axis."""
     return np.asarray(np.abs(changes).mean(axis=0))
-
-
-def postfit_error(
-    model: Likelihood, data: Dataset, best: Fit, starts: Sequence[int] | None = None
-) -> Floats:
-    """Each bin's uncertainty of the fitted total, with all correlations, to first order."""
-    counts, mc = best.at.expected.counts[0], model.mc_variance(best.at, data)[0]
-    # A bin's γ takes up this share of any change in the other parameters.
-    absorbed = mc / (mc + counts)
-    slopes = summed_bins(best.at.jacobian[0] * (1 - absorbed), starts)
-    spread = np.einsum("pb,pb->b", covariance(model, data, best) @ slopes, slopes)
-    return np.asarray(np.sqrt(np.maximum(spread, 0) + summed_bins(absorbed * counts, starts)))

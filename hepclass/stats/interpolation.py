@@ -69,6 +69,11 @@ class Shapes:
         odd, even = np.split(sums, 2, axis=1)
         return np.asarray(odd + even * _even_slopes(alpha[:, self.active])[0])
 
+    def slopes(self, alpha: Floats) -> Floats:
+        """The derivatives of `shift` by each active α, at one point: (active, R, B)."""
+        odd, even = np.split(self._terms, 2)
+        return np.asarray(odd + even * _even_slopes(alpha[self.active])[0][:, None, None])
+
     def derivatives(self, alpha: Floats, factor: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """Of Σ `factor` (T, R) × shift, by each active α.
 

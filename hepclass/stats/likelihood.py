@@ -211,6 +211,15 @@ class Likelihood:
             factor[:, :, None] * templates,
         )
 
+    def yields_and_slopes(self, theta: Floats) -> tuple[Floats, Floats]:
+        """At one point, without γ: (processes, bins), and its derivative by each parameter."""
+        alpha, (factor, factor_slope) = theta[self.n_factors :], self._factors(theta[None])
+        (templates,), response = self._templates(alpha[None], factor)
+        slopes = factor_slope[0, :, :, None] * templates
+        scale = factor.T * np.where(self.signal[:, None], *response)
+        slopes[self.n_factors + self._shapes.active] += scale * self._shapes.slopes(alpha)
+        return factor.T * templates, slopes
+
     def _prediction(self, theta: Floats, data: Dataset) -> _Prediction:
         alpha = theta[:, self.n_factors :]
         factor, factor_slope = self._factors(theta)

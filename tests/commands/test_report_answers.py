@@ -69,6 +69,43 @@ def test_the_error_of_a_region_has_the_correlations_of_its_bins(search):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_the_error_of_each_process_is_that_of_pyhf(tmp_path):
+    """There the γ are parameters like all others, and the covariance is a numerical Hessian's."""
+    write_parquet(tmp_path / "top.parquet", gaussian_columns(400, shift=0.7, seed=9))
+    top = {"role": "background", "files": "top.parquet", "yield": 100}
+    systematics = {
+        "xsec": {"samples": ["top"], "norm": 0.3},
+        "tilt": {"samples": ["bkg"], "up": {"weight": "1 + 0.05 * x0"}},
+    }
+    config = toy_analysis(tmp_path, significance={"systematics": systematics, "smoothing": "none"})
+    overrides = f"data.samples.top={json.dumps(top)}", "significance.bins=[0, 0.2, 0.5, 0.8, 1]"
+    result = after_training("significance", config, *overrides).models["fisher"]
+    workspace = pyhf.Workspace(json.loads((tmp_path / "out" / result.workspace).read_text()))
+    model = workspace.model()
+    best, step = np.array(model.config.suggested_init()), 1e-3
+    steps = step * np.eye(len(best))
+
+    def slopes(function, at):
+        return np.array([function(at + each) - function(at - each) for each in steps]) / (2 * step)
+
+    def gradient(at):
+        return slopes(lambda x: -model.logpdf(x, workspace.data(model))[0], at)
+
+    covariance = np.linalg.inv(slopes(gradient, best))
+    sums = slopes(lambda x: model.main_model.expected_data(x, True).sum(axis=1), best)
+    errors = dict(
+        zip(model.config.samples, np.diag(sums.T @ covariance @ sums) ** 0.5, strict=True)
+    )
+    found = table(config, "significance/tables/yields_postfit_fisher").iloc[:, 1]
+    del errors["simulated events"]  # The constraint of the γ
+    assert dict(found[list(errors)]) == pytest.approx(errors, rel=0.01)
+    weights = pd.read_parquet(tmp_path / "top.parquet")["w"]
+    simulation = 100 * np.sqrt((weights**2).sum()) / weights.sum()
+    before = table(config, "significance/tables/yields_prefit_fisher").loc["top"]
+    assert list(before) == pytest.approx([100, np.hypot(simulation, 30)], rel=0.04)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_the_likelihood_scan_and_the_correlations_are_those_of_pyhf(search):
     config, significance = search
     result = significance.models["strong"]

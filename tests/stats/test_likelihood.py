@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize, stats
 
 from benchmarks.fitting import pyhf_z, random_model
-from hepclass.stats import inference
+from hepclass.stats import inference, predictions
 from hepclass.stats.fitting import FitError, covariance, fit
 from hepclass.stats.likelihood import FreeNorm, Nuisance
 from hepclass.stats.merit import asimov_z
@@ -135,9 +135,10 @@ def test_interval_pulls_and_impacts_in_the_gaussian_limit():
     (effect,) = inference.ranking(model, data, best)
     assert effect.error == pytest.approx(measured / sigma, rel=2e-3)
     assert effect[3:] == pytest.approx((-measured / s, measured / s), rel=2e-3)
-    assert inference.postfit_error(model, data, best) == pytest.approx(
-        [np.sqrt(s + b), measured], rel=2e-3
-    )
+    after = predictions.postfit(model, data, best, covariance(model, data, best))
+    total, of_signal = after.errors(np.array([[True, True], model.signal]), slice(None))
+    assert total[:2] == pytest.approx([np.sqrt(s + b), measured], rel=2e-3)
+    assert of_signal == pytest.approx([s * error, 0, s * error], rel=2e-3)
 
 
 def test_goodness_of_fit_is_uniform_when_the_model_is_right():

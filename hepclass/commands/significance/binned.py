@@ -1,9 +1,9 @@
 """The binned fit's results: regions, fits, limits, toys and the workspace."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import compress
 from typing import Literal
 
@@ -13,8 +13,8 @@ from hepclass.arrays import Floats, ratio
 from hepclass.commands.significance import summary as results
 from hepclass.commands.significance.experiments import Experiment
 from hepclass.commands.significance.hypotest import Observation
-from hepclass.commands.significance.validation_regions import predicted
-from hepclass.stats import inference, variations
+from hepclass.commands.significance.yields import region_yields
+from hepclass.stats import inference, predictions, variations
 from hepclass.stats.breakdown import MC_STATISTICS, error_breakdown
 from hepclass.stats.fitting import Fit, covariance, thorough_fit
 from hepclass.stats.inference import Discovery
@@ -89,9 +89,7 @@ class BinnedFit:
 
     def region_results(self) -> dict[str, results.RegionResult]:
         model, data = self.model, self.experiment.data
-        prefit = self._histograms(
-            self.regions, model.nominal, partial(inference.prefit_error, model)
-        )
+        prefit = self.yields(self.regions, predictions.prefit(model), fitted=False)
         effective = model.background**2 / model.background_variance
         hidden = np.sqrt(self.hidden_variance[~model.signal].sum(axis=0))
         return {
@@ -175,26 +173,26 @@ class BinnedFit:
         }
         errors = error_breakdown(model, data, best, self._groups(model))
         free = int(np.count_nonzero(best.theta[: model.n_factors]))
-        interval = inference.interval(model, data, best)
+        interval, spread = inference.interval(model, data, best), covariance(model, data, best)
         return results.FitResult(
             q0=fits.q0,
             mu=best.mu,
             mu_interval=interval,
             likelihood_scan=inference.likelihood_scan(model, data, fits, interval),
-            correlations=_correlations(model, covariance(model, data, best), list(parameters)),
+            correlations=_correlations(model, spread, list(parameters)),
             mu_error=results.MuError(
                 **dict(zip(results.MuError.model_fields, errors, strict=False))
             ),
             parameters=parameters,
             goodness=_goodness(best, free) if seen else None,
-            validation=self._predicted(model, data, best),
-            postfit=self._postfit(self.regions, model, data, best),
+            validation=self._predicted(model, best, spread),
+            postfit=self.yields(self.regions, predictions.postfit(model, data, best, spread)),
         )
 
-    def control_fit(self) -> results.FitResult | None:
+    @cached_property
+    def of_controls(self) -> tuple[Likelihood, Dataset, Fit] | None:
         """The background alone, fitted to the collision data of the control regions."""
-        controls = [region for region in self.regions if region.control]
-        if self.experiment.data is None or not controls:
+        if self.experiment.data is None or not any(region.control for region in self.regions):
             return None
         sizes = np.diff(first_bins(self.regions))
         inside = np.repeat([region.control for region in self.regions], sizes)
@@ -202,8 +200,14 @@ class BinnedFit:
         measured = ~model.signal & model.nominal.any(axis=1)
         model = replace(model, free=tuple(f for f in model.free if (f.processes & measured).any()))
         data = model.dataset(self.experiment.data.binned[0, inside])
-        best = thorough_fit(model, data, mu=0.0)
-        errors = np.sqrt(np.diag(covariance(model, data, best)))
+        return model, data, thorough_fit(model, data, mu=0.0)
+
+    def control_fit(self) -> results.FitResult | None:
+        if not self.of_controls:
+            return None
+        model, data, best = self.of_controls
+        controls = [region for region in self.regions if region.control]
+        errors = np.sqrt(np.diag(spread := covariance(model, data, best)))
         parameters = {
             name: results.Parameter(
                 free=index < model.n_factors, value=best.theta[index], error=errors[index]
@@ -213,8 +217,8 @@ class BinnedFit:
         return results.FitResult(
             parameters=parameters,
             goodness=_goodness(best, len(model.free)),
-            validation=self._predicted(model, data, best),
-            postfit=self._postfit(controls, model, data, best),
+            validation=self._predicted(model, best, spread),
+            postfit=self.yields(controls, predictions.postfit(model, data, best, spread)),
         )
 
     def toy_check(self, result: Significance, n: int, source: ToySource) -> results.ToyCheck:
@@ -247,43 +251,21 @@ class BinnedFit:
         return groups
 
     def _predicted(
-        self, model: Likelihood, data: Dataset, best: Fit
+        self, model: Likelihood, best: Fit, spread: Floats
     ) -> dict[str, results.RegionYields] | None:
         if not (self.validation and self.validation.regions):
             return None
         regions = variations.regularised(self.validation.smoothed.known).model
-        predict = partial(predicted, regions, model, best, covariance(model, data, best))
-        return self._histograms(self.validation.regions, predict()[0], lambda at: predict(at)[1])
+        prediction = predictions.extrapolated(regions, model, best, spread)
+        return self.yields(self.validation.regions, prediction)
 
-    def _postfit(
-        self, regions: list[Region], model: Likelihood, data: Dataset, best: Fit
+    def yields(
+        self, regions: list[Region], prediction: predictions.Prediction, *, fitted: bool = True
     ) -> dict[str, results.RegionYields]:
-        error = partial(inference.postfit_error, model, data, best)
-        return self._histograms(regions, best.at.yields[0], error)
-
-    def _histograms(
-        self, regions: list[Region], yields: Floats, error: Callable[[list[int] | None], Floats]
-    ) -> dict[str, results.RegionYields]:
-        """`error` gives that of each bin, or of the sums from the given bins on."""
-        places = channels(regions)
-        by_bin, totals = error(None), error([bins.start for bins in places.values()])
         return {
-            name: self._histogram(yields[:, bins], by_bin[bins], total)
-            for (name, bins), total in zip(places.items(), totals.tolist(), strict=True)
+            name: region_yields(prediction, bins, self.groups, self.model.signal, fitted=fitted)
+            for name, bins in channels(regions).items()
         }
-
-    def _histogram(self, yields: Floats, error: Floats, total: float) -> results.RegionYields:
-        groups = np.array(self.groups)
-        signal, background = (
-            {
-                group: yields[groups == group].sum(axis=0).tolist()
-                for group in dict.fromkeys(groups[rows].tolist())
-            }
-            for rows in (self.model.signal, ~self.model.signal)
-        )
-        return results.RegionYields(
-            signal=signal, background=background, error=error.tolist(), total_error=total
-        )
 
 
 def channels(regions: list[Region]) -> dict[str, slice]:

@@ -28,7 +28,7 @@ def current_result(analysis: Analysis) -> SignificanceSummary:
 
 STAGE: Stage[SignificanceSummary] = Stage(
     name="significance",
-    revision=7,
+    revision=8,
     summary=SignificanceSummary,
     depends_on=_depends_on,
     input_files="all",

@@ -113,8 +113,14 @@ class RegionYields(Sparse):
     signal: dict[str, list[float]]
     background: dict[str, list[float]]
     error: list[float]
+    """Before a fit that of the background, and after it that of signal and background."""
     total_error: float | None = None
     """Of the sum of the bins, with their correlations."""
+    process_errors: dict[str, list[float]] = {}
+    """Of each process in each bin, and then in their sum."""
+    signal_error: list[float] = []
+    background_error: list[float] = []
+    """The same for all signals, and for all backgrounds."""
 
 
 class RegionResult(Sparse):

@@ -10,62 +10,84 @@ from hepclass.render.table import Cell, Measured, Number, Table
 _MOST_PROCESSES = 8
 
 
+# The index of the sum of a region's bins.
+_WHOLE = -1
+
+
 def background_in(yields: RegionYields | None, index: int) -> Measured | None:
     if yields is None:
         return None
-    return Measured(_sum(yields.background, index), yields.error[index])
+    return Measured(_sum(yields.background, index), yields.background_error[index])
+
+
+def _signal_in(yields: RegionYields, index: int) -> Measured:
+    return Measured(_sum(yields.signal, index), yields.signal_error[index])
+
+
+def _process_in(yields: RegionYields, name: str, index: int) -> Measured:
+    values = yields.background.get(name) or yields.signal[name]
+    return Measured(_sum({name: values}, index), yields.process_errors[name][index])
 
 
 def _sum(processes: Mapping[str, list[float]], index: int) -> float:
-    return sum(values[index] for values in processes.values())
+    return sum(sum(values) if index == _WHOLE else values[index] for values in processes.values())
 
 
 def _total(yields: RegionYields, index: int) -> Measured:
     """After a fit, the error is that of signal and background together."""
     total = _sum(yields.signal, index) + _sum(yields.background, index)
-    return Measured(total, yields.error[index])
+    return Measured(total, [*yields.error, yields.total_error][index])
 
 
 def bin_tables(label: str, result: Hypothesis) -> Iterator[Table]:
     if not result.regions:
         return
-    prefit = {name: region.prefit for name, region in result.regions.items()}
-    yield _regions(f"{label}: yields before the fit", f"yields_prefit_{label}", result, prefit)
-    if fit := result.observed_fit:
-        title = f"{label}: yields after the fit"
-        yield _regions(title, f"yields_postfit_{label}", result, fit.postfit, fitted=True)
-    yield _bins(f"{label}: bins before the fit", f"bins_{label}", result, prefit, fitted=False)
+    regions = result.regions | (result.validation_regions or {})
+    prefit = {name: region.prefit for name, region in regions.items()}
+    counts = {name: region.data for name, region in regions.items()}
+    yield _regions(f"{label}: yields before the fit", f"yields_prefit_{label}", prefit, counts)
     if fit := result.observed_fit or result.expected_fit:
-        title = f"{label}: bins after the fit to {'the' if result.observed_fit else 'Asimov'} data"
-        yield _bins(title, f"postfit_{label}", result, fit.postfit, fitted=True)
+        after = f"after the fit to {'the' if result.observed_fit else 'Asimov'} data"
+        yield _regions(
+            f"{label}: yields {after}",
+            f"yields_postfit_{label}",
+            fit.postfit | (fit.validation or {}),
+            counts if result.observed_fit else {},
+            fitted=True,
+        )
+    prefit = {name: prefit[name] for name in result.regions}
+    yield _bins(f"{label}: bins before the fit", f"bins_{label}", result, prefit, fitted=False)
+    if fit:
+        yield _bins(f"{label}: bins {after}", f"postfit_{label}", result, fit.postfit, fitted=True)
 
 
 def _regions(
     title: str,
     name: str,
-    result: Hypothesis,
     yields: Mapping[str, RegionYields],
+    counts: Mapping[str, list[float] | None],
     *,
     fitted: bool = False,
 ) -> Table:
-    """Processes against regions. The total has the error; before the fit it is without signal."""
+    """Processes against regions."""
     regions = list(yields.values())
 
     def by_process(role: str) -> list[list[Cell]]:
-        sums = [{key: sum(bins) for key, bins in getattr(each, role).items()} for each in regions]
-        order = sorted(sums[0], key=lambda key: -sum(each[key] for each in sums))
-        return [[key, *(each[key] for each in sums)] for key in order]
+        own = [getattr(each, role) for each in regions]
+        order = sorted(own[0], key=lambda key: -sum(sum(each[key]) for each in own))
+        return [[key, *(_process_in(each, key, _WHOLE) for each in regions)] for key in order]
 
-    total: list[Cell] = ["Signal and backgrounds" if fitted else "All backgrounds"]
-    for each in regions:
-        parts = [*each.background.values(), *(each.signal.values() if fitted else ())]
-        total.append(Measured(sum(map(sum, parts)), each.total_error))
-    signals = by_process("signal")
-    rows = by_process("background") + ([*signals, total] if fitted else [total, *signals])
-    data = [result.regions[key].data for key in yields]
-    if any(data):
+    rows = by_process("background")
+    rows.append(["All backgrounds", *(background_in(each, _WHOLE) for each in regions)])
+    rows += by_process("signal")
+    caption = "Errors have MC statistics and systematics. "
+    if fitted:
+        rows.append(["Signal and backgrounds", *(_total(each, _WHOLE) for each in regions)])
+        caption += "The fit correlates the processes, so a sum can be known better than its parts."
+    else:
+        caption += "A free normalisation has none before the fit."
+    if any(data := [counts.get(key) for key in yields]):
         rows.append(["Data", *(Number(sum(each), ".10g") if each else "blind" for each in data)])
-    caption = "The error has MC statistics and systematics, with their correlations."
     return Table(title, ["Process", *yields], rows, caption, name=name, detail=True)
 
 
@@ -111,20 +133,15 @@ def best_bin(label: str, result: Hypothesis) -> Table | None:
     backgrounds = region.prefit.background
     order = sorted(backgrounds, key=lambda name: -backgrounds[name][index])
     shown, rest = order[:_MOST_PROCESSES], order[_MOST_PROCESSES:]
-    groups = [(name, [name]) for name in shown] + [(f"{len(rest)} others", rest)] * bool(rest)
     rows: list[list[Cell]] = [
-        [title, *(sum(each.background[name][index] for name in names) for each in stages)]
-        for title, names in groups
+        [name, *(_process_in(each, name, index) for each in stages)] for name in shown
     ]
+    if rest:
+        sums = (sum(each.background[name][index] for name in rest) for each in stages)
+        rows.append([f"{len(rest)} others", *sums])
+    rows.append(["All backgrounds", *(background_in(each, index) for each in stages)])
+    rows.append(["Signal", *(_signal_in(each, index) for each in stages)])
     after = stages[1:]
-    rows += [
-        [
-            "All backgrounds",
-            background_in(region.prefit, index),
-            *(_sum(each.background, index) for each in after),
-        ],
-        ["Signal", *(_sum(each.signal, index) for each in stages)],
-    ]
     if after and region.data is not None:
         rows.append(["Signal and backgrounds", None, _total(after[0], index)])
         rows.append(["Data", *[Number(region.data[index], ".10g")] * 2])
