@@ -1,7 +1,7 @@
 """Names for the array types that the layers exchange, and small functions of arrays."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,9 @@ Bools: TypeAlias = NDArray[np.bool_]
 Hashes: TypeAlias = NDArray[np.uint64]
 # Raw columns by name: NumPy arrays when flat, awkward arrays when jagged.
 Columns: TypeAlias = Mapping[str, Any]
+
+Key = TypeVar("Key")
+Item = TypeVar("Item")
 
 
 class Matrix(Protocol):
@@ -55,3 +58,33 @@ def add_by_key(totals: dict[Any, Any], more: dict[Any, Any]) -> None:
     """Add each of `more` to the total of its key, which it starts if there is none."""
     for key, sums in more.items():
         totals[key] = totals[key] + sums if key in totals else sums
+
+
+def grouped(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
+    """The items of each key, in the order of their first appearance."""
+    groups: dict[Key, list[Item]] = {}
+    for key, item in pairs:
+        groups.setdefault(key, []).append(item)
+    return groups
+
+
+def flat_and_counts(column: Any) -> tuple[NDArray[Any], list[Ints]]:
+    """A column's values, and the lengths of its lists at each level, the outermost first."""
+    if isinstance(column, np.ndarray):
+        return column, []
+    import awkward as ak
+
+    counts = []
+    while column.ndim > 1:
+        counts.append(ak.to_numpy(ak.fill_none(ak.num(column), 0)))
+        column = ak.flatten(column)
+    return ak.to_numpy(column), counts
+
+
+def in_lists(values: Any, counts: Sequence[Ints]) -> Any:
+    """The inverse of `flat_and_counts`."""
+    for lengths in reversed(counts):
+        import awkward as ak
+
+        values = ak.unflatten(values, lengths)
+    return values

@@ -1,6 +1,6 @@
 """The errors that reach users as one message, without a traceback."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -55,6 +55,15 @@ def blaming(*key: str | int) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def prefixed(place: str) -> Iterator[None]:
+    """Begin the message of an `InputError` in this block with where it happened, such as a file."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}", at=error.at) from error
+
+
 def nearest(name: str, names: Iterable[str]) -> str:
     """A sentence to append to an error: the valid names closest to a wrong one.
 
@@ -70,3 +79,9 @@ def nearest(name: str, names: Iterable[str]) -> str:
     if not listed:
         return ""
     return f" Known: {', '.join(listed[:16])}{', …' if len(listed) > 16 else '.'}"
+
+
+def require_known(name: str, known: Collection[str], message: str, at: KeyPath = ()) -> None:
+    """If `name` is not among the `known` ones, raise the message followed by the nearest names."""
+    if name not in known:
+        raise InputError(message + nearest(name, known), at=at)

@@ -128,7 +128,7 @@ class FoldRule(Settings):
 
     def fold_of(self, hashes: Hashes) -> Ints:
         """The fold of each identity, where no `expression` gives it."""
-        position = _uniform(hashes, self.seed)
+        position = uniform(hashes, self.seed)
         if self.fractions is None:
             return (position * self.n_folds).astype(np.int16)
         train, validation, _ = self.fractions
@@ -138,7 +138,7 @@ class FoldRule(Settings):
         """Whether an event serves for validation in the models that are not tested on it."""
         if self.three_way:
             return np.asarray(fold == PART_NAMES.index("validation"))
-        return _uniform(hashes, self.seed ^ VALIDATION_SALT) < self.validation_share
+        return uniform(hashes, self.seed ^ VALIDATION_SALT) < self.validation_share
 
     def model_of(self, fold: Ints) -> Ints:
         return np.zeros_like(fold) if self.three_way else fold
@@ -152,5 +152,6 @@ class FoldRule(Settings):
         return Parts(~test & ~validation, ~test & validation, test)
 
 
-def _uniform(hashes: Hashes, salt: int) -> Floats:
+def uniform(hashes: Hashes, salt: int) -> Floats:
+    """A number in [0, 1) for each hash. Different salts give independent numbers."""
     return np.asarray((mix(hashes ^ np.uint64(salt)) >> np.uint64(11)) * 2.0**-53)

@@ -111,9 +111,19 @@ class CompiledRecipe:
         self.event_id = [parse(text, define=recipe.define) for text in recipe.event_id]
         rule = recipe.rule.expression
         self.fold_expression = None if rule is None else parse(rule, define=recipe.define)
+        self.feature_columns = columns_read(self.features.values())
+        self.spectator_columns = columns_read(self.spectators.values())
+        self.variable_columns = self.feature_columns | self.spectator_columns
+        self.selection_columns = columns_read(self.selection)
         self.identity_columns = (
             [] if self.event_id else recipe.identity_columns or sorted(self.feature_columns)
         )
+        self.fold_expressions = [*self.event_id, *filter(None, [self.fold_expression])]
+        self.fold_columns = columns_read(self.fold_expressions).union(self.identity_columns)
+        variables = [*self.features.values(), *self.spectators.values()]
+        everything = [*variables, *self.selection, *self.fold_expressions]
+        self.defaulted = defaulted_columns(everything)  # The columns that a file may lack
+        self.functions = frozenset(function for each in everything for function in each.functions)
 
     def parse(self, text: str, variable: str | None = None) -> Expression:
         """Any further expression, with this recipe's aliases and sentinels."""
@@ -121,50 +131,9 @@ class CompiledRecipe:
             text, define=self.recipe.define, missing=self.recipe.missing, variable=variable
         )
 
-    @property
-    def feature_columns(self) -> frozenset[str]:
-        return columns_read(self.features.values())
-
-    @property
-    def spectator_columns(self) -> frozenset[str]:
-        return columns_read(self.spectators.values())
-
-    @property
-    def selection_columns(self) -> frozenset[str]:
-        return columns_read(self.selection)
-
-    @property
-    def fold_columns(self) -> frozenset[str]:
-        rule = [self.fold_expression] if self.fold_expression else []
-        return columns_read([*self.event_id, *rule]).union(self.identity_columns)
-
-    @property
-    def defaulted(self) -> frozenset[str]:
-        """The columns that a file may lack."""
-        return defaulted_columns(self._expressions)
-
-    @property
-    def functions(self) -> frozenset[FileFunction]:
-        return frozenset(function for each in self._expressions for function in each.functions)
-
-    @property
-    def _expressions(self) -> list[Expression]:
-        rule = [self.fold_expression] if self.fold_expression else []
-        variables = [*self.features.values(), *self.spectators.values()]
-        return [*variables, *self.selection, *self.event_id, *rule]
-
-    def passes(self, columns: Columns, n: int) -> Bools:
-        passed = np.ones(n, dtype=bool)
-        for cut in self.selection:
-            passed &= cut.mask(columns, n)
-        return passed
-
     def feature_values(self, columns: Columns, n: int) -> list[Floats32]:
         offsets = self.recipe.offsets
         return [each.feature(columns, n, offsets.get(k, 0)) for k, each in self.features.items()]
-
-    def feature_matrix(self, columns: Columns, n: int) -> Floats32:
-        return stack_features(self.feature_values(columns, n), n)
 
     def spectator_values(self, columns: Columns, n: int) -> dict[str, Floats]:
         return {name: each.values(columns, n) for name, each in self.spectators.items()}
@@ -195,11 +164,6 @@ def shifted(text: str, offset: float) -> str:
 
 def columns_read(expressions: Iterable[Expression]) -> frozenset[str]:
     return frozenset(name for expression in expressions for name in expression.columns)
-
-
-def renamed(columns: Columns, replacements: Mapping[str, str]) -> Columns:
-    """The columns of a variation: each old name holds the values of its replacement."""
-    return {**columns, **{old: columns[new] for old, new in replacements.items()}}
 
 
 def stack_features(features: Sequence[Floats32], n: int) -> Floats32:

@@ -11,7 +11,7 @@ from hepclass.arrays import Bools, Columns, Floats, Ints
 from hepclass.config.schema import Config
 from hepclass.config.significance import Category
 from hepclass.errors import InputError
-from hepclass.expressions.expression import Expression, defaulted_columns, parse
+from hepclass.expressions.expression import Expression, defaulted_columns, parse, passes_all
 from hepclass.expressions.file_functions import Definitions, functions_in
 from hepclass.expressions.missing import check_sentinels
 from hepclass.recipe import Recipe, columns_read
@@ -151,7 +151,7 @@ class Categories:
 
 def _refuse_ambiguous_names(settings: Mapping[str, Category], recipe: Recipe) -> None:
     """With a spectator `m: m / 1000`, the wrong reading of `m > 140` would unblind every event."""
-    taken = (_variable_columns(recipe) | recipe.define.keys()) - {SCORE}
+    taken = (recipe.compile().variable_columns | recipe.define.keys()) - {SCORE}
     functions = functions_in(recipe.define)
     variables = [*recipe.features.items(), *recipe.spectators.items()]
     for category, own in settings.items():
@@ -165,14 +165,9 @@ def _refuse_ambiguous_names(settings: Mapping[str, Category], recipe: Recipe) ->
                 )
 
 
-def _variable_columns(recipe: Recipe) -> frozenset[str]:
-    compiled = recipe.compile()
-    return compiled.feature_columns | compiled.spectator_columns
-
-
 def _aliases(recipe: Recipe) -> Definitions:
     """`define`, and the features and spectators whose names do not stand for a raw column."""
-    raw = _variable_columns(recipe)
+    raw = recipe.compile().variable_columns
     named = {**recipe.features, **recipe.spectators}
     aliases = {name: text for name, text in named.items() if name not in raw} | recipe.define
     return {name: text for name, text in aliases.items() if name != SCORE}
@@ -180,4 +175,4 @@ def _aliases(recipe: Recipe) -> Definitions:
 
 def _passes(cuts: list[Expression], columns: Columns, n: int) -> Bools:
     check_sentinels(cuts, columns, n)  # It refuses a sentinel that would move events by accident.
-    return np.asarray(np.logical_and.reduce([cut.mask(columns, n) for cut in cuts]))
+    return passes_all(cuts, columns, n)

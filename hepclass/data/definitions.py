@@ -3,6 +3,7 @@
 import gzip
 import json
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from hepclass.config.data import CorrectionSettings, DataSettings
 from hepclass.data.remote import request
 from hepclass.data.sources import Source, find_sources
-from hepclass.errors import InputError, KeyPath, blaming, nearest
+from hepclass.errors import InputError, KeyPath, blaming, nearest, require_known
 from hepclass.expressions.corrections import correction
 from hepclass.expressions.file_functions import FileFunction, function_key
 from hepclass.expressions.functions import is_built_in
@@ -26,11 +27,13 @@ class DefinitionFiles:
     def __init__(self, data: DataSettings) -> None:
         self._data = data
         self._documents: dict[str, Any] = {}
-        self._common = self._corrections(data.corrections, ("data",))
-        self._own = {
-            name: self._corrections(own.corrections, ("data", "samples", name))
-            for name, own in data.samples.items()
-        }
+        self._own: dict[str | None, dict[str, FileFunction]] = defaultdict(dict)
+        for sample, name, settings, at in _declared(data):
+            with blaming(*at):
+                if name == LUMI_MASK or is_built_in(name):
+                    raise InputError(f"{name} is a built-in function. Choose another name.")
+                self._own[sample][function_key(name)] = self._correction(settings)
+        self._common = self._own.pop(None, {})
         with blaming("data", LUMI_MASK):
             self._mask = {function_key(LUMI_MASK): self._lumi_mask()} if data.lumi_mask else {}
         self._documents.clear()
@@ -46,24 +49,13 @@ class DefinitionFiles:
             return {**data.define, **anyones, **self._common}
         own = data.samples[sample]
         mask = {} if own.simulated else self._mask
-        return {**data.define, **own.define, **self._common, **self._own[sample], **mask}
+        return {**data.define, **own.define, **self._common, **self._own.get(sample, {}), **mask}
 
     @property
     def contents(self) -> dict[str, str]:
         """Of all the functions, by checksum."""
         groups = (self._common, self._mask, *self._own.values())
         return {each.checksum: each.content for group in groups for each in group.values()}
-
-    def _corrections(
-        self, declared: dict[str, CorrectionSettings], section: KeyPath
-    ) -> dict[str, FileFunction]:
-        functions = {}
-        for name, settings in declared.items():
-            with blaming(*section, "corrections", name):
-                if name == LUMI_MASK or is_built_in(name):
-                    raise InputError(f"{name} is a built-in function. Choose another name.")
-                functions[function_key(name)] = self._correction(settings)
-        return functions
 
     def _correction(self, settings: CorrectionSettings) -> FileFunction:
         source = _one_file(settings.file, self._data.dir)
@@ -85,14 +77,10 @@ class DefinitionFiles:
 
 def definition_files(data: DataSettings) -> dict[str, list[Source]]:
     """The files to watch for changes, under names that the report shows beside the samples'."""
-    sections = {("data",): data.corrections} | {
-        ("data", "samples", name): own.corrections for name, own in data.samples.items()
-    }
     corrections = {}
-    for section, declared in sections.items():
-        for name, settings in declared.items():
-            with blaming(*section, "corrections", name):
-                corrections[settings.file] = _one_file(settings.file, data.dir)
+    for _, _, settings, at in _declared(data):
+        with blaming(*at):
+            corrections[settings.file] = _one_file(settings.file, data.dir)
     with blaming("data", LUMI_MASK):
         found = {"(corrections)": list(corrections.values()), "(lumi_mask)": _mask_files(data)}
     return {name: sources for name, sources in found.items() if sources}
@@ -104,6 +92,14 @@ def mask_cuts(data: DataSettings, sample: str) -> list[str]:
     if mask is None or data.samples[sample].simulated:
         return []
     return [f"{LUMI_MASK}({mask.run}, {mask.block})"]
+
+
+def _declared(data: DataSettings) -> Iterator[tuple[str | None, str, CorrectionSettings, KeyPath]]:
+    """Each correction's sample (None if it is common), name, settings and config key."""
+    for sample, section in ((None, data), *data.samples.items()):
+        at = ("data",) if sample is None else ("data", "samples", sample)
+        for name, settings in section.corrections.items():
+            yield sample, name, settings, (*at, "corrections", name)
 
 
 def _mask_files(data: DataSettings) -> list[Source]:
@@ -144,8 +140,7 @@ def _extract(document: Any, name: str | None, file: str) -> tuple[str, dict[str,
         name = known[0]
     if name is None:
         raise InputError(f"{file} has {len(known)} corrections. Give a `name`.{nearest('', known)}")
-    if name not in known:
-        raise InputError(f"{file} has no correction {name!r}.{nearest(name, known)}")
+    require_known(name, known, f"{file} has no correction {name!r}.")
     if name in simple:
         return name, {"schema_version": 2, "corrections": [simple[name]]}
     stack = [simple[each] for each in dict.fromkeys(compound[name]["stack"])]

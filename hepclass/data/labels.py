@@ -12,7 +12,7 @@ from hepclass.arrays import Columns
 from hepclass.config.data import DataSettings
 from hepclass.data.definitions import DefinitionFiles, mask_cuts
 from hepclass.errors import InputError
-from hepclass.expressions.expression import Expression, parse, quote
+from hepclass.expressions.expression import Expression, parse, passes_all, quote
 from hepclass.expressions.missing import columns_tested_for_missing
 from hepclass.expressions.nodes import Kind, Node
 from hepclass.recipe import columns_read
@@ -126,8 +126,8 @@ class LabelCheck:
                 gaps &= gaps.any() and (gaps | (values == np.floor(values))).all()
             else:
                 continue
-            for cut in cuts[: self.common_cuts] if gaps.any() else ():
-                gaps &= cut.mask(columns, len(values))
+            if gaps.any():
+                gaps &= passes_all(cuts[: self.common_cuts], columns, len(values))
             if gaps.any():
                 raise InputError(
                     f"{name!r} decides a row's sample, but has no value at entry "

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hepclass.arrays import Columns
+from hepclass.arrays import Columns, flat_and_counts, in_lists
 from hepclass.errors import InputError
 from hepclass.expressions.expression import Expression, parse
 from hepclass.expressions.file_functions import Definitions
@@ -45,16 +45,9 @@ class Replacements:
         if sentinels := [value for each in own for value in each.missing.in_result]:
             stored = from_column(name, nominal)
             if (kept := without_sentinels(stored, sentinels).missing()) is not None:
-                values = _with_kept(values, stored.doubles(), kept)
+                flat, counts = flat_and_counts(values)
+                values = in_lists(np.where(kept, stored.doubles(), flat), counts)
         return values
-
-
-def _with_kept(values: Any, nominal: Any, kept: Any) -> Any:
-    if isinstance(values, np.ndarray):
-        return np.where(kept, nominal, values)
-    import awkward as ak
-
-    return ak.unflatten(np.where(kept, nominal, ak.to_numpy(ak.flatten(values))), ak.num(values))
 
 
 def _unambiguous(define: Definitions) -> Definitions:

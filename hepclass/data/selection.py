@@ -23,8 +23,8 @@ from hepclass.data.replacements import Replacements
 from hepclass.data.selected import FIRST_ROWS, CutFlow, Selected
 from hepclass.data.sources import Source, sample_sources
 from hepclass.engine.executor import Executor
-from hepclass.errors import InputError, nearest
-from hepclass.expressions.expression import Expression, defaulted_columns
+from hepclass.errors import InputError, prefixed, require_known
+from hepclass.expressions.expression import Expression, defaulted_columns, passes_all
 from hepclass.expressions.missing import check_sentinels, declaration
 from hepclass.folds import LARGEST_FLOAT32_INTEGER
 from hepclass.recipe import Assignment, CompiledRecipe, Recipe, columns_read
@@ -101,8 +101,7 @@ def _varied_files(data: DataSettings, sample: str, variation: Variation | None) 
         return files
     if isinstance(own := data.samples[sample], Subtraction):
         sample = own.source
-    if sample not in files:
-        raise InputError(f"the variation has no files for {sample!r}.{nearest(sample, files)}")
+    require_known(sample, files, f"the variation has no files for {sample!r}.")
     return files[sample]
 
 
@@ -141,9 +140,7 @@ class Selector:
 
     @cached_property
     def _after_cuts(self) -> frozenset[str]:
-        compiled = self._compiled
-        variables = compiled.feature_columns | compiled.spectator_columns
-        return variables.union(columns_read(self._train_cuts), self.extra)
+        return self._compiled.variable_columns.union(columns_read(self._train_cuts), self.extra)
 
     @property
     def columns(self) -> frozenset[str]:
@@ -165,14 +162,12 @@ class Selector:
 
     def __call__(self, piece: Piece) -> Selected:
         chunk = piece.load()
-        try:
+        with prefixed(piece.label):
             selected = self._select(piece, chunk)
             suspects = np.isinf(selected.ranges.low) | np.isinf(selected.ranges.high)
             features = zip(self.recipe.features, selected.feature_columns, strict=True)
             doubtful = dict(compress(features, suspects))
             require_finite(doubtful, selected.spectators, selected.entry, self.recipe)
-        except InputError as error:
-            raise InputError(f"{piece.label}: {error}", at=error.at) from error
         if self.digests:
             _ = selected.digest
         return selected
@@ -197,9 +192,7 @@ class Selector:
         columns = rows_of(varied, self._after_cuts, rows)
         nominal = rows_of(chunk.columns, compiled.fold_columns, rows)
         identity, fold, validation = identities(compiled, nominal, n)
-        trainable = np.full(n, self.train_selection is not None)
-        for cut in self._train_cuts:
-            trainable &= cut.mask(columns, n)
+        trainable = passes_all(self._train_cuts, columns, n) & (self.train_selection is not None)
         return Selected(
             source=piece.index,
             entry=entry + chunk.start,

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from hepclass.config.data import DataSettings, FileSettings, FriendSettings
 from hepclass.data.remote import is_pattern, matching_urls, request
-from hepclass.errors import InputError, nearest
+from hepclass.errors import InputError, blaming, nearest, prefixed
 from hepclass.files import expand_variables
 from hepclass.urls import is_url, public_url, split_query, split_tree, without_credentials
 
@@ -122,7 +122,8 @@ def sample_sources(
 ) -> list[Source]:
     """A sample's tables with their friends. A variation may replace any of the three."""
     settings, varied = data.file_settings(sample), files or tree or friends
-    try:
+    key = () if varied else ("data", "samples", sample, "files")
+    with blaming(*key), prefixed(f"sample {sample!r}"):
         patterns = files or data.samples[sample].files
         sources = find_sources(patterns, data.dir, tree=settings.tree, layout=_layout(settings))
         nominal = sources
@@ -141,9 +142,6 @@ def sample_sources(
                 sources = [replace(own, ordered_like=replace(it, ids=ids)) for own, it in pairs]
         for friend in friends or ():
             sources = with_friends(sources, friend, data.dir, ids=data.event_id)
-    except InputError as error:
-        at = () if varied else ("data", "samples", sample, "files")
-        raise InputError(f"sample {sample!r}: {error}", at=at) from error
     return sources
 
 
@@ -257,7 +255,7 @@ def _listed_patterns(path: Path) -> list[str]:
         return []
     try:
         with path.open(encoding="utf-8-sig") as file:
-            lines = _content(file)
+            lines = (text for line in file if (text := line.strip()) and not text.startswith("#"))
             first = next(lines, "")
             named = is_url(first) or format_of_name(first.partition(":")[0]) is not None
             if named or os.path.exists(path.parent / first):  # noqa: PTH110
@@ -267,17 +265,11 @@ def _listed_patterns(path: Path) -> list[str]:
     return []
 
 
-def _content(lines: Iterable[str]) -> Iterator[str]:
-    return (text for line in lines if (text := line.strip()) and not text.startswith("#"))
-
-
 def _expand_list(lines: list[str], name: str, base: Path, tree: str | None) -> list[Source]:
     """Relative paths in a list start from the list's own folder."""
     folder = Path(name).parent
-    try:
+    with prefixed(f"in the list {name}"):
         found = [each for line in lines for each in _expand(line, base / folder, tree, listed=True)]
-    except InputError as error:
-        raise InputError(f"in the list {name}: {error}") from error
     listing = Source(str((base / name).absolute()), name)
     return [
         replace(each, name=each.name if each.remote else str(folder / each.name), listed_in=listing)

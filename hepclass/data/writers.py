@@ -5,15 +5,14 @@ a merge or an edit under another name is then known not to be hepclass's own fil
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hepclass.arrays import Columns, Ints
+from hepclass.arrays import Columns, flat_and_counts, in_lists
 from hepclass.errors import InputError
 from hepclass.files import atomic_path
 
@@ -21,28 +20,6 @@ FORMATS = ("root", "parquet")
 _MARK = "hepclass"
 
 Write = Callable[[Columns], None]
-
-
-def flat_and_counts(column: Any) -> tuple[NDArray[Any], list[Ints]]:
-    """A column's values, and the lengths of its lists at each level, the outermost first."""
-    if isinstance(column, np.ndarray):
-        return column, []
-    import awkward as ak
-
-    counts = []
-    while column.ndim > 1:
-        counts.append(ak.to_numpy(ak.fill_none(ak.num(column), 0)))
-        column = ak.flatten(column)
-    return ak.to_numpy(column), counts
-
-
-def in_lists(values: Any, counts: Sequence[Ints]) -> Any:
-    """The inverse of `flat_and_counts`."""
-    for lengths in reversed(counts):
-        import awkward as ak
-
-        values = ak.unflatten(values, lengths)
-    return values
 
 
 @contextmanager

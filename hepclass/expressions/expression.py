@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hepclass.arrays import Bools, Columns, Floats, Floats32
+from hepclass.arrays import Bools, Columns, Floats, Floats32, in_lists
 from hepclass.errors import InputError
 from hepclass.expressions.aliases import Resolver
 from hepclass.expressions.evaluation import Evaluation
@@ -64,12 +64,7 @@ class Expression:
         """In float64 like a raw column, which may have a value per object."""
         with _naming_in_errors(self.text):
             result = Evaluation(columns, events, self.missing).value(self.tree).broadcast(events)
-            values = result.doubles()
-        for offsets in reversed(result.levels):
-            import awkward as ak
-
-            values = ak.unflatten(values, np.diff(offsets))
-        return values
+            return in_lists(result.doubles(), [np.diff(offsets) for offsets in result.levels])
 
     def mask(self, columns: Columns, events: int) -> Bools:
         """Which events pass: those where the result is neither zero nor missing."""
@@ -176,6 +171,13 @@ def parse(
 
 def defaulted_columns(expressions: Iterable[Expression]) -> frozenset[str]:
     return frozenset(name for expression in expressions for name in expression.defaulted)
+
+
+def passes_all(cuts: Iterable[Expression], columns: Columns, events: int) -> Bools:
+    passed = np.ones(events, dtype=bool)
+    for cut in cuts:
+        passed &= cut.mask(columns, events)
+    return passed
 
 
 def _shortened(text: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hepclass.arrays import Bools, Columns
 from hepclass.errors import InputError
-from hepclass.expressions.expression import Expression
+from hepclass.expressions.expression import Expression, passes_all
 from hepclass.expressions.functions import TESTS_FOR_MISSING
 from hepclass.expressions.nodes import Kind, Node
 from hepclass.expressions.sentinels import Declared, by_key
@@ -56,9 +56,8 @@ def check_sentinels(
         return frozenset()
 
     def outcome(ignored: Sequence[tuple[str, float]]) -> tuple[Bools, np.ndarray]:
-        passed, weight = np.ones(n, bool), np.ones(n)
-        for cut in cuts:
-            passed &= _ignoring(cut, ignored).mask(columns, n)
+        passed = passes_all((_ignoring(cut, ignored) for cut in cuts), columns, n)
+        weight = np.ones(n)
         with np.errstate(all="ignore"):
             for factor in weights:
                 weight *= _ignoring(factor, ignored).values(columns, n)

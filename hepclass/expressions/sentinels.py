@@ -55,7 +55,7 @@ class Sentinels:
         return [value for owner, value in self.named if owner == name]
 
     def stands_for_missing(self, value: float, operand: Node) -> bool:
-        """Whether `operand == value` is_test if the operand is missing."""
+        """Whether `operand == value` tests whether the operand is missing."""
         return value in self.everywhere or value in self.copied_by(operand)
 
     def copied_by(self, node: Node) -> list[float]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hepclass.arrays import Floats, Floats32, Ints, Matrix, blocks
+from hepclass.arrays import Bools, Floats, Floats32, Ints, Matrix, blocks
 from hepclass.config.points import Values, label_of, outside
 from hepclass.engine.executor import thread_map
-from hepclass.errors import InputError, nearest
+from hepclass.errors import InputError, require_known
 from hepclass.files import digest
 from hepclass.predictors.base import require
 from hepclass.predictors.composite import Mixture, PerBin
@@ -77,9 +77,8 @@ class Model:
     def at(self, values: Values) -> "Model":
         """The ordinary model for one hypothesis. Each parameter needs a value that was covered."""
         for name in values:
-            if name not in self.parameters:
-                hint = nearest(name, self.parameters)
-                raise InputError(f"the model {self.name!r} has no parameter {name!r}.{hint}")
+            message = f"the model {self.name!r} has no parameter {name!r}."
+            require_known(name, self.parameters, message)
         if not self.parameters:
             return self
         if lacking := [name for name in self.parameters if name not in values]:
@@ -114,7 +113,7 @@ class Model:
         return inner if isinstance(inner, PerBin) else None
 
     def spectator_values(
-        self, values: Mapping[str, Floats], rows: Ints | slice = slice(None)
+        self, values: Mapping[str, Floats], rows: Ints | Bools | slice = slice(None)
     ) -> Floats | None:
         """What `score` needs beside the features, from spectators by name."""
         return spectator_table([values[name][rows] for name in self.spectators])

@@ -9,13 +9,13 @@ import numpy as np
 
 from hepclass.arrays import Bools, Columns, Floats, Floats32, Ints
 from hepclass.data.formats.base import take
-from hepclass.errors import InputError, nearest
-from hepclass.expressions.expression import Expression
+from hepclass.errors import InputError, require_known
+from hepclass.expressions.expression import Expression, passes_all
 from hepclass.expressions.nodes import Node
 from hepclass.files import digest
 from hepclass.predictors.model import Model
 from hepclass.predictors.scorer import sigmoid
-from hepclass.recipe import CompiledRecipe, Recipe, renamed
+from hepclass.recipe import CompiledRecipe, Recipe, stack_features
 
 NO_FOLD = -1
 
@@ -41,8 +41,7 @@ class Scoring:
     @cached_property
     def varied_columns(self) -> frozenset[str]:
         """The nominal names of the columns that `rename` can act on."""
-        recipe = self.recipe
-        return recipe.feature_columns | recipe.spectator_columns | recipe.selection_columns
+        return self.recipe.variable_columns | self.recipe.selection_columns
 
     @cached_property
     def columns(self) -> frozenset[str]:
@@ -55,11 +54,10 @@ class Scoring:
     ) -> ModelOutputs:
         """Score `n` events, of which the first is entry `start`."""
         model, recipe = self.model, self.recipe
-        used = {old: new for old, new in self.rename.items() if old in self.varied_columns}
-        varied = renamed(columns, used)
-        selected = recipe.passes(varied, n)
+        varied = {name: columns[self.rename.get(name, name)] for name in self.varied_columns}
+        selected = passes_all(recipe.selection, varied, n)
         fold = self._folds(columns, selected)
-        x = recipe.feature_matrix(varied, n)
+        x = stack_features(recipe.feature_values(varied, n), n)
         usable = self._finite(x, selected, start) & (fold != NO_FOLD)
         rows = slice(None) if usable.all() else usable
         x, folds = x[rows], fold[rows]
@@ -75,10 +73,7 @@ class Scoring:
         if model.calibrated:
             margin = with_nan(model.margin(x, folds, threads=threads))
             return ModelOutputs(sigmoid(margin), margin, by_class, fold, selected)
-        values = {
-            name: recipe.spectators[name].values(varied, n)[rows] for name in model.spectators
-        }
-        spectator = model.spectator_values(values)
+        spectator = model.spectator_values(recipe.spectator_values(varied, n), rows)
         score = with_nan(model.score(x, folds, spectator, threads=threads))
         return ModelOutputs(score, np.empty(0), by_class, fold, selected)
 
@@ -90,8 +85,8 @@ class Scoring:
         given = recipe.fold_expression.values(columns, n)
         rows = selected | np.isin(given, np.arange(recipe.recipe.rule.n_folds))
         fold = np.full(n, NO_FOLD, np.int16)
-        needed = {name: columns[name] for name in recipe.fold_columns}
-        fold[rows] = recipe.assign(take(needed, rows), int(rows.sum())).fold
+        needed = take({name: columns[name] for name in recipe.fold_columns}, rows)
+        fold[rows] = recipe.assign(needed, int(rows.sum())).fold
         return fold
 
     def _finite(self, x: Floats32, selected: Bools, start: int) -> Bools:
@@ -109,10 +104,8 @@ class Scoring:
 def recipe_for(model: Model, sample: str | None, *, selection: bool = True) -> CompiledRecipe:
     """A sample's recipe, or the common one if it means the same for all samples."""
     known = model.sample_recipes
-    if sample is not None and sample not in known:
-        raise InputError(
-            f"the model {model.name!r} has no sample {sample!r}.{nearest(sample, known)}"
-        )
+    if sample is not None:
+        require_known(sample, known, f"the model {model.name!r} has no sample {sample!r}.")
     base = model.recipe if sample is None else known[sample]
 
     def compiled(recipe: Recipe) -> CompiledRecipe:
@@ -135,8 +128,7 @@ def recipe_for(model: Model, sample: str | None, *, selection: bool = True) -> C
 
 def fold_definition(recipe: CompiledRecipe) -> object:
     """Equal for recipes that give every event the same fold."""
-    rule = [recipe.fold_expression] if recipe.fold_expression else []
-    return _comparable([*recipe.event_id, *rule]), recipe.identity_columns, recipe.recipe.rule
+    return _comparable(recipe.fold_expressions), recipe.identity_columns, recipe.recipe.rule
 
 
 def selection_definition(recipe: CompiledRecipe) -> object:
@@ -165,11 +157,8 @@ def require_effect(rename: Mapping[str, str], scorings: Iterable[Scoring]) -> No
     """Refuse a rename that changes nothing: a misspelling would give the nominal score."""
     read = sorted({name for scoring in scorings for name in scoring.varied_columns})
     for old in rename:
-        if old not in read:
-            raise InputError(
-                f"renaming {old!r} would change nothing: no feature or selection reads that "
-                f"column.{nearest(old, read)}"
-            )
+        why = "no feature or selection reads that column"
+        require_known(old, read, f"renaming {old!r} would change nothing: {why}.")
 
 
 def require_calibrated(model: Model) -> None:

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepclass.arrays import Columns
+from hepclass.arrays import Columns, flat_and_counts, in_lists
 from hepclass.data.readers import open_source
 from hepclass.data.sources import Source
-from hepclass.data.writers import flat_and_counts, in_lists
 from hepclass.errors import InputError, nearest
 
 

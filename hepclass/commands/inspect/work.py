@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hepclass.arrays import flat_and_counts
 from hepclass.commands.inspect.summary import InspectedColumn, InspectedTable, InspectSummary
 from hepclass.data.formats.access import Access
 from hepclass.data.formats.base import Column, Reader, blamed_on
@@ -94,11 +95,12 @@ class _Scan:
     texts: Counter[str] = field(default_factory=Counter)
 
     def add(self, values: Any) -> None:
-        if not isinstance(values, np.ndarray):
-            import awkward as ak
-
-            self.longest = max(self.longest or 0, int(ak.max(ak.num(values))))
-            values = np.ma.filled(ak.to_numpy(ak.flatten(values, axis=None)))
+        values, counts = flat_and_counts(values)
+        if counts:
+            self.longest, values = (
+                max(self.longest or 0, int(counts[0].max())),
+                np.ma.filled(values),
+            )
         if values.dtype == object:
             self.texts.update(values.tolist())
             self.missing += self.texts.pop("", 0)

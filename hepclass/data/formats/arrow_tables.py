@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from hepclass.arrays import in_lists
 from hepclass.data.arrow import from_arrow, is_number, is_text
 from hepclass.data.formats.access import Access
 from hepclass.data.formats.base import Column, Reader, kind_at
@@ -70,10 +71,8 @@ def as_column(array: Any, path: Sequence[str]) -> Any:
         array = array.combine_chunks()
     if pa.types.is_struct(array.type):  # Flattening carries a null struct over to its fields.
         return as_column(array.flatten()[array.type.get_field_index(path[0])], path[1:])
-    import awkward as ak
-
     counts = np.nan_to_num(from_arrow(array.value_lengths())).astype(np.int64)
-    return ak.unflatten(as_column(array.flatten(), path), counts)
+    return in_lists(as_column(array.flatten(), path), [counts])
 
 
 def fields_of(kind: Any, path: tuple[str, ...], depth: int = 0) -> Iterator[ArrowField]:

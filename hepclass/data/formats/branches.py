@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import uproot
 
+from hepclass.arrays import flat_and_counts, in_lists
 from hepclass.data.formats.access import Access
 from hepclass.data.formats.base import Column, Kind, from_awkward, kind_at
 from hepclass.data.formats.baskets import plain_array
@@ -121,10 +122,9 @@ class Branch:
         dtype = np.float32 if self._is_half else np.float64
         if not self._is_counted:
             return values.astype(dtype)
-        import awkward as ak
-
-        items = ak.to_numpy(ak.flatten(values)).astype(dtype).reshape(-1, *self._dims)
-        return ak.unflatten(_as_column(items), ak.num(values) // math.prod(self._dims))
+        flat, (counts,) = flat_and_counts(values)
+        items = _as_column(flat.astype(dtype).reshape(-1, *self._dims))
+        return in_lists(items, [counts // math.prod(self._dims)])
 
     def _find_vectors(self) -> WholeVectors | None:
         stored = self.stored

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import uproot
 
+from hepclass.arrays import flat_and_counts, in_lists
 from hepclass.errors import InputError
 from hepclass.expressions.vectors import CLASSES
 
@@ -35,15 +36,13 @@ class WholeVectors(NamedTuple):
     is_list: bool
 
     def read(self, branch: Any, start: int, stop: int) -> dict[str, Any]:
-        import awkward as ak
-
         entries = branch.array(uproot.AsJagged(uproot.AsDtype("u1")), start, stop)
-        lengths, data = ak.to_numpy(ak.num(entries)), ak.to_numpy(ak.flatten(entries))
+        data, (lengths,) = flat_and_counts(entries)
         for header in self.headers:
             if found := self._records(data, lengths, header):
                 counts, numbers = found
                 columns = zip(self.members, numbers.T.astype(float, order="C"), strict=True)
-                return {k: ak.unflatten(v, counts) if self.is_list else v for k, v in columns}
+                return {k: in_lists(v, [counts]) if self.is_list else v for k, v in columns}
         raise InputError(
             f"{branch.file.file_path}: the vectors in branch {branch.name!r} are stored in an "
             "unusual way, and cannot be read. Write their coordinates to branches of numbers."
