@@ -16,6 +16,7 @@ import uproot
 from hepclass.commands.apply.tables import view
 from hepclass.commands.apply.work import ApplyRequest, apply
 from hepclass.data.formats import base
+from hepclass.data.writers import open_writer
 from hepclass.engine.executor import Executor
 from hepclass.engine.progress import Progress
 from hepclass.errors import HepclassError, InputError
@@ -424,3 +425,13 @@ def test_it_works_where_compiled_code_cannot_be_cached(model, source, tmp_path):
     hepclass("apply", model, source, "-o", tmp_path / "out.root", env=environment)
     assert read(tmp_path / "out.root").trees.to_list() == expected("trees", events()).tolist()
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_the_weights_of_another_command_are_not_replaced(model, source, tmp_path):
+    template, out = {"signal_sweight": np.empty(0)}, tmp_path / "weights.parquet"
+    with open_writer(out, template, tree="events", mark={"sweights": list(template)}) as append:
+        append({"signal_sweight": np.ones(3)})
+    before = out.read_bytes()
+    with pytest.raises(InputError, match="did not write it"):
+        run([model], [source], out)
+    assert out.read_bytes() == before

@@ -91,7 +91,7 @@ def require_replaceable(target: Target) -> None:
     if not os.path.lexists(path):
         return
     mark = read_mark(path)
-    if mark is None:
+    if mark is None or "models" not in mark:  # `fit` and `reweight` mark their files too.
         raise InputError(
             f"{path} exists, and `hepclass apply` did not write it under that name. "
             "Move it, or choose another output with -o."
