@@ -8,18 +8,18 @@ from typing import NamedTuple
 from hepclass.analysis.categories import Assigned, Categories
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.class_scores import class_scores_of, used_class_scores
-from hepclass.analysis.models.scores import score_rows
+from hepclass.analysis.models.scores import inputs_of, score_rows
 from hepclass.analysis.models.status import blinding_models
 from hepclass.analysis.models.trained import load_model
 from hepclass.analysis.scan import PointAnalysis, read_sample
 from hepclass.analysis.subsets import Subset
-from hepclass.arrays import Columns, Floats, Ints
+from hepclass.arrays import Floats, Ints
 from hepclass.config.models import ColumnSettings
 from hepclass.config.schema import COLUMN_SCORE_PREFIX
 from hepclass.config.systematics import Variation
-from hepclass.data.events import Events, model_inputs
+from hepclass.data.events import Events
 from hepclass.data.selected import Selected
-from hepclass.errors import InputError, blaming, nearest
+from hepclass.errors import InputError, blaming, require_known
 from hepclass.predictors.model import Model
 
 
@@ -72,23 +72,34 @@ def require_class_scores(analysis: Analysis) -> None:
             )
 
 
-def assigned_by_model(
-    analysis: Analysis,
-    categories: Categories,
-    columns: Columns,
-    scores: Mapping[str, Floats],
-    by_key: Mapping[str, Floats],
-) -> dict[str, Assigned]:
-    """`scores` are those of `scoring_models`."""
-    return categories.by_model(columns, scores, by_key, agreed=bool(blinding_models(analysis)))
-
-
 def categories_of(analysis: Analysis, sample: str | None = None) -> Categories:
     """The analysis's categories, with the common aliases or those of one sample."""
     split = analysis.split
     recipe = split.recipe if sample is None else split.recipes[sample]
     with blaming("significance", "categories"):
         return Categories.of(analysis.config, recipe)
+
+
+def sample_chunks(
+    analysis: Analysis,
+    sample: str,
+    categories: Categories,
+    variation: Variation | None = None,
+    extra: Iterable[str] = (),
+    deduplicate: bool = True,
+) -> Iterator[Selected]:
+    """A sample's selected events, with the columns that its categories read."""
+    data = analysis.config.data
+    return read_sample(
+        analysis,
+        data if deduplicate else data.with_sample(sample, deduplicate=False),
+        sample,
+        analysis.split.recipes[sample],
+        scale=analysis.split.scale(sample),
+        variation=variation,
+        extra=categories.columns.union(extra),
+        defaulted=categories.defaulted,
+    )
 
 
 def scored_chunks(
@@ -106,26 +117,13 @@ def scored_chunks(
     Under a variation, selection and categories are those of the varied values, and each event is
     scored by its nominal fold's model. Collision data come whole: read them with `visible_data`.
     """
-    recipe, categories = analysis.split.recipes[sample], categories_of(analysis, sample)
-    data = analysis.config.data
-    if not deduplicate:
-        data = data.with_sample(sample, deduplicate=False)
-    chunks = read_sample(
-        analysis,
-        data,
-        sample,
-        recipe,
-        scale=analysis.split.scale(sample),
-        variation=variation,
-        extra=sorted(categories.columns.union(extra)),
-        defaulted=categories.defaulted,
-    )
-    for chunk in chunks:
+    categories, agreed = categories_of(analysis, sample), bool(blinding_models(analysis))
+    for chunk in sample_chunks(analysis, sample, categories, variation, extra, deduplicate):
         events = subset.of(chunk) if subset else chunk
         if len(events):
             scores = chunk_scores(analysis, models, events)
             by_key = class_scores_by_key(analysis, models, categories.class_scores, events)
-            assigned = assigned_by_model(analysis, categories, events.columns, scores, by_key)
+            assigned = categories.by_model(events.columns, scores, by_key, agreed=agreed)
             yield ScoredChunk(events, scores, assigned, by_key)
 
 
@@ -133,32 +131,24 @@ def class_scores_by_key(
     analysis: Analysis, models: Mapping[str, Model], names: Sequence[str], events: Selected | Events
 ) -> dict[str, Floats]:
     """For events with all the analysis's features and spectators."""
-    known, threads = list(analysis.split.recipe.features), analysis.executor.threads
     by_key: dict[str, Floats] = {}
     for model in models.values() if names else ():
-        x = model_inputs(events.features, known, events.spectators, list(model.recipe.features))
-        by_key |= class_scores_of(model, names, x, events.fold, threads)
+        x = inputs_of(analysis, model, events)
+        by_key |= class_scores_of(model, names, x, events.fold, analysis.executor.threads)
     return by_key
 
 
 def chunk_scores(
     analysis: Analysis, models: Mapping[str, Model], events: Selected
 ) -> dict[str, Floats]:
-    variables = (events.features, list(analysis.split.recipe.features), events.fold)
-    return {
-        name: score_rows(analysis, model, *variables, events.spectators)
-        for name, model in models.items()
-    }
+    return {name: score_rows(analysis, model, events) for name, model in models.items()}
 
 
 def checked_spectators(analysis: Analysis) -> list[str]:
     stored = analysis.split.recipe.spectators
     names = [name for name in stored if not name.startswith(COLUMN_SCORE_PREFIX)]
     for name in analysis.config.validation.flat:
-        if name not in names:
-            message = f"{name!r} is not among the spectators.{nearest(name, names)}"
-            raise InputError(message, at=("validation", "flat"))
-        analysis.split.refuse_sweight_variable(
-            name, "be checked for flatness", ("validation", "flat"), "background"
-        )
+        at = ("validation", "flat")
+        require_known(name, names, f"{name!r} is not among the spectators.", at)
+        analysis.split.refuse_sweight_variable(name, "be checked for flatness", at, "background")
     return names

@@ -88,8 +88,7 @@ class StoredRows:
                 found[name][tested], lacking = load_scores(analysis, name), ~tested
             if lacking.any():
                 rest = everything.get().take(np.arange(len(self._whole))[self._kept][lacking])
-                variables = (rest.features, rest.feature_names, rest.fold, rest.spectators)
-                found[name][lacking] = score_rows(analysis, model, *variables)
+                found[name][lacking] = score_rows(analysis, model, rest)
         return found
 
     def class_scores(self, models: Mapping[str, Model]) -> dict[str, Floats]:

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hepclass import folds
 from hepclass.arrays import Bools, Floats, Hashes, Ints
 from hepclass.data.selected import Selected
-from hepclass.folds import mix
 
-_SALT = np.uint64(0xE7037ED1A0B428DB)
+_SALT = 0xE7037ED1A0B428DB
 
 
 class Subset(NamedTuple):
@@ -28,4 +28,4 @@ class Subset(NamedTuple):
 
 def uniform(identity: Hashes) -> Floats:
     """A number in [0, 1) for each event, which is independent of its fold."""
-    return np.asarray((mix(identity ^ _SALT) >> np.uint64(11)) * 2.0**-53)
+    return folds.uniform(identity, _SALT)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, is_dataclass
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -66,18 +66,15 @@ class PrintOptions:
     ] = False
     debug: DebugOption = False
 
-    def progress(self) -> Progress:
-        return self._progress
-
     @cached_property
-    def _progress(self) -> Progress:
+    def progress(self) -> Progress:
         """One for the whole command, so that it gives each warning once."""
         return Progress(quiet=self.quiet)
 
     def show(self, result: Shown, view: Callable[[Shown], Iterable["Item"]]) -> None:
         """Print a result as JSON or through its view, and its warnings on stderr."""
         for warning in getattr(result, "warnings", ()):
-            self._progress.warn(warning)
+            self.progress.warn(warning)
         with naming_a_full_disk("the standard output"):
             if self.json:
                 print(to_json(result.model_dump(mode="json", by_alias=True)), flush=True)
@@ -152,7 +149,7 @@ class StageOptions(ClusterOptions):
             memory=None if self.memory is None else parse_memory(self.memory),
             scheduler=self.scheduler,
             unblind=self.unblind,
-            progress=self.progress(),
+            progress=self.progress,
         )
 
     def run_stage(self, name: str, config: Path, settings: dict[str, object] | None = None) -> Any:
@@ -171,16 +168,34 @@ class StageOptions(ClusterOptions):
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Wrap a command for Typer: each field of its first parameter's class becomes an option."""
-    first, *own = inspect.signature(command).parameters.values()
-    kind = first.annotation
-    shared = list(inspect.signature(kind).parameters.values())
+    """Wrap a command for Typer: a parameter that is a dataclass becomes an option for each field.
+
+    The first parameter holds the options that commands share. The help shows those last.
+    """
 
     @wraps(command)
     def call(**given: Any) -> None:
-        command(kind(**{each.name: given.pop(each.name) for each in fields(kind)}), **given)
+        _called(command, given)
 
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *reversed(shared))]
+    options = _options(command)
+    shared = _options(next(iter(inspect.signature(command).parameters.values())).annotation)
+    parameters = [*options[len(shared) :], *reversed(shared)]
     call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     call.__annotations__ = {each.name: each.annotation for each in parameters}
     return call
+
+
+def _options(function: Any) -> list[inspect.Parameter]:
+    return [
+        option.replace(kind=option.KEYWORD_ONLY)
+        for each in inspect.signature(function).parameters.values()
+        for option in (_options(each.annotation) if is_dataclass(each.annotation) else [each])
+    ]
+
+
+def _called(function: Any, given: dict[str, Any]) -> Any:
+    arguments = {
+        name: _called(each.annotation, given) if is_dataclass(each.annotation) else given[name]
+        for name, each in inspect.signature(function).parameters.items()
+    }
+    return function(**arguments)

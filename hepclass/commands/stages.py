@@ -15,7 +15,7 @@ from hepclass.engine.output import OutputFolder
 from hepclass.engine.progress import Progress
 from hepclass.engine.resources import default_memory, default_threads
 from hepclass.engine.stage import Stage
-from hepclass.errors import InputError, nearest
+from hepclass.errors import InputError, require_known
 
 
 def stage_named(name: str) -> Stage[Any]:
@@ -46,8 +46,7 @@ def open_analysis(
     loaded = load_config(config_path, overrides)
     config = loaded.config
     for name in models:
-        if name not in config.models:
-            raise InputError(f"{config_path} has no model {name!r}.{nearest(name, config.models)}")
+        require_known(name, config.models, f"{config_path} has no model {name!r}.")
     executor = make_executor(threads or default_threads(), scheduler or config.cluster, memory)
     progress = progress or Progress()
     try:
@@ -65,6 +64,6 @@ def open_analysis(
     except InputError as error:
         if not error.at:
             raise
-        raise loaded.located(error) from error
+        raise loaded.document.located(error) from error
     finally:
         executor.close()

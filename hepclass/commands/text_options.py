@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hepclass.commands.options import ThreadOptions
 from hepclass.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextOptions(ThreadOptions):
+class TextOptions:
     """Options with the same meaning as the settings of these names under `data`."""
 
     columns: Annotated[

@@ -1,5 +1,6 @@
 """What every section of the config has in common."""
 
+from itertools import pairwise
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -74,6 +75,12 @@ def _file_name(name: str) -> str:
     return name
 
 
+def _rising(edges: list[float]) -> list[float]:
+    if len(edges) < 2 or any(low >= high for low, high in pairwise(edges)):
+        raise ValueError("give two or more edges, each larger than the one before")
+    return edges
+
+
 class _OrOneItem:
     """Tells the JSON Schema that a single item may stand for the list."""
 
@@ -90,3 +97,4 @@ OneOrMore = Annotated[list[Item], BeforeValidator(_as_list), _OrOneItem()]
 ExpressionText = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float)]
 # A name that is safe as a part of a path.
 FileName = Annotated[str, AfterValidator(_file_name)]
+BinEdges = Annotated[list[float], AfterValidator(_rising)]

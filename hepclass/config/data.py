@@ -10,7 +10,6 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveFloat,
-    field_validator,
     model_validator,
 )
 
@@ -137,7 +136,7 @@ class FileSettings(Settings):
     """The tree or RNTuple to read; optional when a file has one."""
     friends: OneOrMore[FriendOrTree] | None = None
     """Friend trees: the name of a tree in the same files, or `files`, `tree` and `alias`."""
-    delimiter: str | None = None
+    delimiter: Annotated[str, AfterValidator(delimiter_of)] | None = None
     """Text files: one character, `tab` or `whitespace`. By default it is found from the table."""
     columns: list[str] | None = None
     """Text files without a header row: the names of the columns."""
@@ -145,11 +144,6 @@ class FileSettings(Settings):
     """Text files: how many lines to ignore at the top."""
     decimal: Literal[".", ","] | None = None
     """Text files: the decimal mark, by default a point."""
-
-    @field_validator("delimiter")
-    @classmethod
-    def _is_a_delimiter(cls, value: str | None) -> str | None:
-        return None if value is None else delimiter_of(value)
 
 
 def _parameter_name(name: str) -> str:

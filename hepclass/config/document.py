@@ -45,6 +45,11 @@ class Document:
             if path[:depth] in self.places
         )
 
+    def located(self, error: InputError) -> InputError:
+        """The error, prefixed by the file, line and key that caused it."""
+        key = ".".join(str(part) for part in error.at if isinstance(part, str))
+        return InputError(": ".join(filter(None, (self.place(error.at), key, str(error)))))
+
 
 def parse_document(text: bytes, source: str) -> Document:
     if len(text) > MAX_BYTES:

@@ -33,10 +33,6 @@ class LoadedConfig:
     def output(self) -> Path:
         return self.config.output or Path("results", self.path.stem).absolute()
 
-    def located(self, error: InputError) -> InputError:
-        """The error, prefixed by the file, line and key that caused it."""
-        return _located(self.document, error)
-
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> LoadedConfig:
     """Read a config. `overrides` are `key.path=value`, with paths from the working folder."""
@@ -49,9 +45,9 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> LoadedConfig:
     try:
         config = Config.model_validate(given)
     except ValidationError as error:
-        raise _located(document, explain(error, given)) from error
+        raise document.located(explain(error, given)) from error
     if problem := next(overlooked_errors(document.value, config, filled), None):
-        raise _located(document, problem)
+        raise document.located(problem)
     return LoadedConfig(config, path, document)
 
 
@@ -79,11 +75,6 @@ def _filled_keys(value: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
         if item is not None:
             yield (*path, key)
             yield from _filled_keys(item, (*path, key))
-
-
-def _located(document: Document, error: InputError) -> InputError:
-    key = ".".join(str(part) for part in error.at if isinstance(part, str))
-    return InputError(": ".join(filter(None, (document.place(error.at), key, str(error)))))
 
 
 def _read(path: Path, children: list[Path], visited: list[Path], filled: set[KeyPath]) -> Document:
@@ -143,7 +134,7 @@ def _expanded(text: str, document: Document, key: KeyPath) -> str:
         if is_url(expanded := expand_variables(text)):
             raise InputError("this must be a local path. A URL, in full, can go under `files`.")
     except InputError as error:
-        raise _located(document, InputError(str(error), at=key)) from error
+        raise document.located(InputError(str(error), at=key)) from error
     return os.path.expanduser(expanded)  # noqa: PTH111
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import ConfigDict, Discriminator, Field, Tag, field_validator
 
-from hepclass.config.base import OneOrMore, Settings
+from hepclass.config.base import BinEdges, OneOrMore, Settings
 from hepclass.config.search import ChosenOn, SearchSettings
 from hepclass.config.slices import unsliced
 from hepclass.errors import InputError, nearest
@@ -66,7 +66,7 @@ class CommonSettings(Settings):
     """Train on negative weights with their sign, with their magnitude, or not at all."""
     decorrelate: _Decorrelate | None = None
     """A spectator in which the background efficiency is made flat at every cut, or a section."""
-    per_bin: dict[str, list[float]] | None = None
+    per_bin: dict[str, BinEdges] | None = None
     """A model for each bin of a feature or spectator, as in `{pt: [1, 4, 8]}`."""
     search: SearchSettings | None = None
     """Settings to choose by a search, without looking at a fold's test events."""
@@ -96,9 +96,6 @@ class CommonSettings(Settings):
     def _one_variable(cls, given: dict[str, list[float]] | None) -> Any:
         if given is not None and len(given) != 1:
             raise ValueError("give one variable with its bin edges, as in {pt: [1, 4, 8]}")
-        for edges in (given or {}).values():
-            if len(edges) < 2 or any(low >= high for low, high in pairwise(edges)):
-                raise ValueError("give two or more edges, each larger than the one before")
         return given
 
     @property

@@ -1,11 +1,11 @@
 """The `validation:` section: options of `hepclass roc` and `hepclass validate`."""
 
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from hepclass.config.base import Fraction, OneOrMore, Settings, invalid_setting
+from hepclass.config.base import BinEdges, Fraction, OneOrMore, Settings, invalid_setting
 
 ROC_OPTIONS = ("background_efficiencies", "signal_efficiencies", "roc_points", "efficiency")
 
@@ -35,7 +35,7 @@ class EfficiencySettings(Settings):
     against: OneOrMore[OneOrMore[str]] = []
     """Spectators or features. A pair, as in `[mass, [m12, m23]]`, gives a map. Default: all
     spectators, with plots for the best model only."""
-    bins: dict[str, Annotated[int, Field(ge=1, le=1000)] | list[float]] = {}
+    bins: dict[str, Annotated[int, Field(ge=1, le=1000)] | BinEdges] = {}
     """For each variable, a number of equal bins or their edges. Default: 12, and 8 in a map."""
     cuts: OneOrMore[float] = []
     """Your own cuts on the score. They are plotted in place of `signal_efficiencies`."""
@@ -50,16 +50,6 @@ class EfficiencySettings(Settings):
         for at, names in enumerate(given):
             if not 1 <= len(set(names)) == len(names) <= 2:
                 raise invalid_setting("give one variable, or two different ones for a map", at)
-        return given
-
-    @field_validator("bins")
-    @classmethod
-    def _rising(cls, given: dict[str, int | list[float]]) -> Any:
-        for name, edges in given.items():
-            if isinstance(edges, list) and not (
-                edges[1:] and all(a < b for a, b in pairwise(edges))
-            ):
-                raise invalid_setting("give two or more edges, in rising order", name)
         return given
 
 

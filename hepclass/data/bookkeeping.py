@@ -140,11 +140,8 @@ def by_values(name: str, values: np.ndarray) -> str | None:
     counts_candidates = span >= 2 and ((steps == 1) | (x[1:] == low)).all()
     # Measured whole numbers in so narrow a range would repeat.
     beyond_chance = span < len(x) ** 2 / 20 or (span > 1e7 and values.dtype.kind != "f")
-    return (
-        ID
-        if counts_up or counts_candidates or (len(distinct) == len(x) and beyond_chance)
-        else None
-    )
+    never_repeats = len(distinct) == len(x) and beyond_chance
+    return ID if counts_up or counts_candidates or never_repeats else None
 
 
 def bookkeeping(names: Collection[str], readers: Sequence[Reader]) -> dict[str, str]:

@@ -96,9 +96,10 @@ def mask_cuts(data: DataSettings, sample: str) -> list[str]:
 
 def _declared(data: DataSettings) -> Iterator[tuple[str | None, str, CorrectionSettings, KeyPath]]:
     """Each correction's sample (None if it is common), name, settings and config key."""
-    for sample, section in ((None, data), *data.samples.items()):
+    own = [(sample, each.corrections) for sample, each in data.samples.items()]
+    for sample, declared in [(None, data.corrections), *own]:
         at = ("data",) if sample is None else ("data", "samples", sample)
-        for name, settings in section.corrections.items():
+        for name, settings in declared.items():
             yield sample, name, settings, (*at, "corrections", name)
 
 

@@ -97,11 +97,9 @@ class Events:
     def with_features(self, names: Sequence[str]) -> Self:
         """The same events with a view of some of the features, in this order."""
         view = model_inputs(self.features, self.feature_names, self.spectators, names)
-        return (
-            self
-            if view is self.features
-            else replace(self, feature_names=tuple(names), features=view)
-        )
+        if view is self.features:
+            return self
+        return replace(self, feature_names=tuple(names), features=view)
 
 
 def model_inputs(

@@ -10,7 +10,7 @@ import pyarrow as pa
 from hepclass.data.formats.arrow_tables import as_column, fields_of
 from hepclass.data.formats.base import Chunk, Kind, Links, from_awkward, kind_at
 from hepclass.data.lookup import look_up
-from hepclass.errors import InputError, nearest
+from hepclass.errors import InputError, require_known
 
 _Path = tuple[str, ...]
 
@@ -61,8 +61,7 @@ class InMemoryTable:
         return self._columns[name]
 
     def _converted(self, name: str) -> Any:
-        if name not in self._paths:
-            raise InputError(f"there is no column {name!r}.{nearest(name, self._paths)}")
+        require_known(name, self._paths, f"there is no column {name!r}.")
         top, *path = self._paths[name]
         values = self._table[top]
         if _is_awkward(values):

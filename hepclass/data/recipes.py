@@ -51,10 +51,8 @@ def make_recipes(
     functions = functions_in(definitions.of(None))
     spectators = names.expand(config.stored_spectators(), "spectators", {})
     for text in spectators.values():
-        if (
-            len(columns := parse(text, define=functions).columns) == 1
-            and quote(min(columns)) == text
-        ):
+        columns = parse(text, define=functions).columns
+        if len(columns) == 1 and quote(min(columns)) == text:
             reserved.setdefault(min(columns), "it is a spectator")
     common = Recipe(
         features=names.expand(config.features, "features", reserved),
@@ -84,7 +82,7 @@ class _Names:
     def __init__(
         self, config: Config, sources: Mapping[str, Sequence[Source]], definitions: DefinitionFiles
     ) -> None:
-        self._config = config
+        self._data = config.data
         self._definitions = definitions
         self._sources = sources
         self.left_out: dict[str, str] = {}
@@ -116,13 +114,12 @@ class _Names:
             if sliced or isinstance(variable, dict):
                 named = sliced
             elif matches := self._matches(variable, at):
-                named = {
-                    name: quote(name) for name in self._usable(variable, matches, reserved, at)
-                }
+                usable = self._usable(variable, matches, reserved, at)
+                named = {name: quote(name) for name in usable}
             else:
                 named = {variable: self.expression(variable)}
             for name, text in named.items():
-                _columns_in(text, self._definitions, self._config.data.samples, at)
+                _columns_in(text, self._definitions, self._data.samples, at)
                 if expanded.setdefault(name, text) != text:
                     raise InputError(f"{name!r} is both {expanded[name]!r} and {text!r}.", at=at)
         return expanded
@@ -136,7 +133,7 @@ class _Names:
 
     def check_missing(self, recipe: Recipe) -> None:
         """A misspelt key would leave its sentinel in place."""
-        data = self._config.data
+        data = self._data
         for key in data.missing if isinstance(data.missing, dict) else ():
             known = [
                 *self._columns,
@@ -154,7 +151,7 @@ class _Names:
 
     def check_mask_columns(self) -> None:
         """Collision data are usually read last, after all the simulation."""
-        data = self._config.data
+        data = self._data
         for sample in data.samples:
             for cut in mask_cuts(data, sample):
                 mask = parse(cut, define=self._definitions.of(sample))
@@ -171,7 +168,7 @@ class _Names:
             return []
         matches = [name for name in self._columns if fnmatchcase(name, text)]
         try:
-            read = _columns_in(text, self._definitions, self._config.data.samples, at)
+            read = _columns_in(text, self._definitions, self._data.samples, at)
             is_product = read.issubset(self._columns)
         except InputError:
             is_product = False
@@ -200,7 +197,7 @@ class _Names:
 
     def _bookkeeping(self, pattern: str, names: list[str]) -> dict[str, str]:
         """The bookkeeping columns, found from the first signal and background tables."""
-        samples = self._config.data.samples
+        samples = self._data.samples
         firsts: dict[str, Reader] = {}
         for name, reader in self._readers.items():
             if samples[name].role != "data" and samples[name].train:
@@ -214,7 +211,7 @@ class _Names:
     def _flaw(self, name: str) -> str | None:
         for sample, reader in self._readers.items():
             if (column := reader.column(name)) is None:
-                if name not in self._config.data.samples[sample].define:
+                if name not in self._data.samples[sample].define:
                     return f"sample {sample!r} lacks it"
             elif column.kind != "number":
                 return f"it {column.fault or 'is not one number per event'}"

@@ -166,16 +166,14 @@ def _joined(parts: Sequence[RowGroup]) -> RowGroup:
 
 
 class _Part:
-    """The simulated or the collision events of an open store."""
+    """The simulated events of an open store."""
 
-    def __init__(
-        self, file: pq.ParquetFile, *, collision: bool, only: Collection[str] | None
-    ) -> None:
+    def __init__(self, file: pq.ParquetFile, only: Collection[str] | None) -> None:
         self.file = file
         self.contents = _Contents.model_validate_json(file.metadata.metadata[_KEY.encode()])
         everyone = self.contents.samples
-        kind = (info for info in everyone if (info.role == "data") == collision)
-        self.samples = tuple(info for info in kind if only is None or info.name in only)
+        simulated = (info for info in everyone if info.role != "data")
+        self.samples = tuple(info for info in simulated if only is None or info.name in only)
         self.groups = {
             group: self.samples.index(everyone[sample])
             for group, sample in enumerate(self.contents.row_groups)
@@ -216,19 +214,18 @@ class _Part:
 def load_events(
     path: Path,
     *,
-    collision: bool = False,
     features: Sequence[str] | None = None,
     spectators: Sequence[str] | None = None,
     on_disk: Path | None = None,
     samples: Collection[str] | None = None,
 ) -> Events:
-    """The simulated events, or the collision events; `samples` lists only those of that kind.
+    """The signal and background events. Collision data are only read through `visible_data`.
 
     `features`, `spectators` and `samples` default to all. With the folder `on_disk`, the features
     go to a temporary file there.
     """
     with pq.ParquetFile(path, pre_buffer=False) as file:
-        part = _Part(file, collision=collision, only=samples)
+        part = _Part(file, samples)
         stored = part.contents.spectators
         wanted = {name: stored[name] for name in (stored if spectators is None else spectators)}
         names = tuple(part.contents.features if features is None else features)
@@ -249,5 +246,5 @@ def load_events(
 def origin(path: Path, samples: Collection[str] | None = None) -> pa.Table:
     """`sample`, `file` and `entry` of the simulated events, in the order of `load_events`."""
     with pq.ParquetFile(path, pre_buffer=False) as file:
-        part = _Part(file, collision=False, only=samples)
+        part = _Part(file, samples)
         return pa.concat_tables(table for _, table in part.tables(_ORIGIN))

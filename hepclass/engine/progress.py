@@ -50,10 +50,7 @@ class Progress:
             with progress.Progress(
                 *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
             ) as bar:
-                task = bar.add_task(label, total=total)
-                for item in items:
-                    bar.advance(task)
-                    yield item
+                yield from bar.track(items, total, description=label)
         finally:
             self._drawing = False
 

@@ -52,10 +52,7 @@ class Workflow(ABC):
         key, name = key or self.key(stage), stage.name
 
         def write(staging: Staging) -> None:
-            summary = (compute or partial(stage.compute, self))(staging)
-            summary = summary.model_copy(update={"provenance": provenance(key)})
-            text = to_json(summary.model_dump(mode="json", by_alias=True))
-            staging.write_text(f"{name}/summary.json", text + "\n")
+            write_summary(staging, name, (compute or partial(stage.compute, self))(staging), key)
 
         if stored := self.stored(stage, key):
             return stored
@@ -115,10 +112,16 @@ class Workflow(ABC):
         return self.output.path(f"{name}/summary.json").read_bytes()
 
 
-def provenance(key: Key) -> Provenance:
-    return Provenance(
+def with_provenance(summary: StageSummary, key: Key) -> StageSummary:
+    provenance = Provenance(
         fingerprint=key.fingerprint, versions=_versions(), settings=key.settings, inputs=key.inputs
     )
+    return summary.model_copy(update={"provenance": provenance})
+
+
+def write_summary(staging: Staging, stage: str, summary: Summary, key: Key) -> None:
+    content = with_provenance(summary, key).model_dump(mode="json", by_alias=True)
+    staging.write_text(f"{stage}/summary.json", to_json(content) + "\n")
 
 
 @cache

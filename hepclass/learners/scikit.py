@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from hepclass.arrays import Floats, Floats32, Ints
+from hepclass.config.model_base import CommonSettings
 from hepclass.config.tree_models import GrowthSettings
 from hepclass.learners.record import gain_shares
 from hepclass.learners.task import Task, in_memory
@@ -60,15 +61,9 @@ def ignore_convergence_warnings() -> None:
 
 def growth_limits(settings: GrowthSettings, *, default_leaf: int) -> dict[str, object]:
     """The keyword arguments that all of scikit-learn's tree models take."""
-    return {
-        "max_depth": settings.max_depth,
-        "max_leaf_nodes": settings.max_leaf_nodes,
-        "min_samples_leaf": settings.min_samples_leaf or default_leaf,
-        "min_samples_split": settings.min_samples_split,
-        "min_weight_fraction_leaf": settings.min_weight_fraction_leaf,
-        "min_impurity_decrease": settings.min_impurity_decrease,
-        "max_features": settings.max_features,
-    }
+    names = GrowthSettings.model_fields.keys() - CommonSettings.model_fields.keys()
+    limits = {name: getattr(settings, name) for name in names}
+    return limits | {"min_samples_leaf": settings.min_samples_leaf or default_leaf}
 
 
 def plain_tree(estimator: Any, value: Floats, seen_through: Magnify | None = None) -> Tree:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from hepclass.arrays import Floats
-from hepclass.metrics.effects import Effect, chi_square_p, excess_rms
+from hepclass.metrics.effects import Departure, chi_square_p, excess_rms
 from hepclass.metrics.histograms import Binned
 
 # χ² needs about this many expected events, and as many effective simulated ones, in a bin.
 _FEWEST = 10
 
 
-def shape_agreement(observed: Binned, simulated: Binned) -> Effect | None:
+def shape_agreement(observed: Binned, simulated: Binned) -> Departure | None:
     """Pearson's χ² = Σ (n − e)²/(e + σ²), with the simulation e ± σ scaled to the data's total.
 
     Neighbouring bins are merged by a rule that sees only the simulation and that total. The size
@@ -36,7 +36,7 @@ def shape_agreement(observed: Binned, simulated: Binned) -> Effect | None:
     )
     deviation = counts / expected - 1
     relative_variance = (dispersion * expected + variance) / expected**2
-    return Effect(
+    return Departure(
         excess_rms(deviation, relative_variance, expected),
         chi_square_p(deviation, relative_variance, fitted=1),
     )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from hepclass.arrays import Bools, Floats, Ints
-from hepclass.metrics.effects import Effect, chi_square_p, excess_rms
+from hepclass.metrics.effects import Departure, chi_square_p, excess_rms
 from hepclass.metrics.histograms import bin_index, binned_sums, even_edges
 from hepclass.metrics.weights import balanced, effective_count, pick
 
@@ -23,7 +23,7 @@ class Comparison:
     predicted: Floats
     measured: Floats
     error: Floats
-    effect: Effect
+    effect: Departure
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def reliability(
     count = int(np.clip(effective_count(weight, event) / _EVENTS_PER_BIN, 2, _MOST_BINS))
     bins = _fill(score, signal, weight, event, even_edges(score, count))
     deviation = bins.signal_fraction - bins.mean_score
-    effect = Effect(
+    effect = Departure(
         excess_rms(deviation, bins.variance, bins.share), chi_square_p(deviation, bins.variance)
     )
     return Comparison(bins.mean_score, bins.signal_fraction, np.sqrt(bins.variance), effect)
@@ -76,7 +76,7 @@ def closure(
     mean, fraction = bins.mean_score[usable], bins.signal_fraction[usable]
     predicted, measured = np.log(mean / (1 - mean)), np.log(fraction / (1 - fraction))
     variance = bins.variance[usable] / (mean * (1 - mean) * fraction * (1 - fraction))
-    effect = Effect(
+    effect = Departure(
         excess_rms(measured - predicted, variance, bins.share[usable]),
         chi_square_p(fraction - mean, bins.variance[usable]),
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc
@@ -10,8 +10,9 @@ from scipy.special import chdtrc
 from hepclass.arrays import Floats
 
 
-class Effect(NamedTuple):
-    """A departure from the ideal: its size with the noise subtracted, and its p-value."""
+@dataclass(frozen=True)
+class Departure:
+    """How far something is from ideal once statistical noise is taken out, and the p-value."""
 
     size: float
     p: float
@@ -65,7 +66,7 @@ def excess_rms(deviation: Floats, variance: Floats, share: Floats) -> float:
     return math.sqrt(max(0.0, float(np.average(deviation**2 - variance, weights=share))))
 
 
-def scatter(values: Floats, errors: Floats) -> Effect:
+def scatter(values: Floats, errors: Floats) -> Departure:
     """Whether equally precise measurements, such as the folds' AUCs, differ beyond their errors.
 
     The errors are pooled: an AUC that fluctuates upwards also gets too small an error.
@@ -73,4 +74,4 @@ def scatter(values: Floats, errors: Floats) -> Effect:
     variance = float(np.mean(errors**2))
     excess = math.sqrt(max(0.0, float(np.var(values, ddof=1)) - variance))
     pooled = np.full(len(values), variance)
-    return Effect(excess, chi_square_p(values - values.mean(), pooled, fitted=1))
+    return Departure(excess, chi_square_p(values - values.mean(), pooled, fitted=1))

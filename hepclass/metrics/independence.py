@@ -43,9 +43,8 @@ def dependence(variables: Mapping[str, Floats], target: Floats, *, centre: float
 
 def _ranks(values: Floats) -> Floats:
     """From 0 to 1, and in the middle where the value is missing."""
-    ranks = (scipy.stats.rankdata(values, nan_policy="omit") - 0.5) / max(
-        np.sum(~np.isnan(values)), 1
-    )
+    known = max(np.sum(~np.isnan(values)), 1)
+    ranks = (scipy.stats.rankdata(values, nan_policy="omit") - 0.5) / known
     return np.asarray(np.nan_to_num(ranks, nan=0.5))
 
 
@@ -64,21 +63,16 @@ def _shapes(values: Floats) -> Floats:
 def _basis(columns: Floats) -> Floats:
     """Orthonormal columns of mean zero that span the same space."""
     centred = columns - columns.mean(axis=0)
-    unit = centred / np.maximum(
-        np.linalg.norm(centred, axis=0), 1e-9 * np.abs(columns).max() + 1e-300
-    )
-    basis, sizes, _ = np.linalg.svd(unit, full_matrices=False)
+    lengths = np.maximum(np.linalg.norm(centred, axis=0), 1e-9 * np.abs(columns).max() + 1e-300)
+    basis, sizes, _ = np.linalg.svd(centred / lengths, full_matrices=False)
     return np.asarray(basis[:, sizes > 1e-5])
 
 
 def _p(one: Floats, other: Floats) -> float:
     """Under independence, n times the sum of squared correlations follows a χ²."""
     freedom = one.shape[1] * other.shape[1]
-    return (
-        float(scipy.special.chdtrc(freedom, len(one) * np.sum((one.T @ other) ** 2)))
-        if freedom
-        else 1
-    )
+    chi2 = len(one) * np.sum((one.T @ other) ** 2)
+    return float(scipy.special.chdtrc(freedom, chi2)) if freedom else 1
 
 
 def _joint_p(variables: Mapping[str, Floats], target: Floats, distance: Floats) -> Iterator[float]:

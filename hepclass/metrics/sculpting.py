@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepclass.arrays import Floats, Ints
-from hepclass.metrics.effects import constant_p, smallest_p
+from hepclass.metrics.effects import Departure, constant_p, smallest_p
 from hepclass.metrics.histograms import bin_index, binned_sums, quantile_edges
 from hepclass.metrics.ranking import Ranking, rank
 from hepclass.metrics.weights import effective_count, pick, variance_of_sum
@@ -43,9 +43,9 @@ class Flatness:
     p: float
 
     @property
-    def excess(self) -> float:
+    def effect(self) -> Departure:
         """The dependence with the floor taken out."""
-        return math.sqrt(max(0.0, self.dependence**2 - self.floor**2))
+        return Departure(math.sqrt(max(0.0, self.dependence**2 - self.floor**2)), self.p)
 
 
 def flatness(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hepclass.arrays import Floats32, Ints
+from hepclass.arrays import Floats32, Ints, ratio
 from hepclass.predictors.base import Step, require, require_indices, set_array
 from hepclass.predictors.lookup import interpolate_columns, search_table
 
@@ -67,8 +67,7 @@ class Gaussianise(Step):
         run = np.diff(self.knots.astype(float), axis=1, append=self.knots[:, -1:])
         rise = np.diff(self.values.astype(float), axis=1, append=self.values[:, -1:])
         largest = np.finfo(np.float32).max
-        slopes = np.divide(rise, run, out=np.zeros_like(run), where=run > 0)
-        return slopes.clip(-largest, largest).astype(np.float32)
+        return ratio(rise, run).clip(-largest, largest).astype(np.float32)
 
     @cached_property
     def _table(self) -> Floats32:

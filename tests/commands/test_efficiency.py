@@ -62,7 +62,7 @@ def test_a_map_and_a_profile_follow_the_formula(config):
     [
         ("against=mas", "Did you mean 'mass'"),
         ("against=[[mass, x0, x1]]", "two different ones"),
-        ("bins.mass=[3, 1]", "rising order"),
+        ("bins.mass=[3, 1]", "each larger than the one before"),
     ],
 )
 def test_mistakes_are_named(config, setting, cause):

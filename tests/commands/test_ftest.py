@@ -4,20 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hepclass.commands.ftest.points import TableColumns, ftest_table
-from hepclass.commands.ftest.selection import OrderRule
-from hepclass.commands.ftest.spectrum import Spectrum, ftest_spectrum
+from hepclass.commands.ftest.points import ftest_table
+from hepclass.commands.ftest.request import OrderRule, Spectrum, TableColumns
+from hepclass.commands.ftest.spectrum import ftest_spectrum
 from hepclass.commands.train.work import train as train_models
 from hepclass.data.sources import find_sources
 from hepclass.errors import InputError
-from tests.support import (
-    gaussian_columns,
-    invoke,
-    invoke_json,
-    opened,
-    toy_analysis,
-    write_parquet,
-)
+from tests.support import gaussian_columns, invoke, invoke_json, opened, toy_analysis, write_parquet
 
 X = np.linspace(0, 5, 30)
 CUBIC = {"x": X, "y": 2 - X + 0.3 * X**3 + 0.2 * (-1) ** np.arange(30), "sigma": np.full(30, 0.2)}

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
@@ -49,11 +50,12 @@ def test_origin(path):
     }
 
 
-def test_collision_events_are_apart(path):
-    events = load_events(path, collision=True, features=[], spectators=[])
-    assert (events.features.shape, events.spectators) == ((500, 0), {})
-    assert (events.weight == 1).all()
-    assert not events.trainable.any()
+def test_collision_events_are_stored_but_never_loaded(path):
+    assert all(info.role != "data" for info in load_events(path).samples)
+    stored = pd.read_parquet(path).query("sample not in ('sig', 'bkg')")
+    assert len(stored) == 500
+    assert (stored.weight == 1).all()
+    assert not stored.trainable.any()
 
 
 def test_a_matrix_on_disk_reads_like_one_in_memory(path, tmp_path, monkeypatch):

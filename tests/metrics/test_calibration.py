@@ -5,6 +5,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 from hepclass.metrics.calibration import closure, reliability
+from hepclass.metrics.effects import Departure
 from tests.metrics.toys import KINDS, toy
 
 
@@ -47,4 +48,4 @@ def test_calibrated_scores_raise_no_more_than_the_nominal_alarms(kind):
 def test_perfect_separation_leaves_no_ratio_to_measure():
     signal = np.arange(400) < 200
     assert closure(signal.astype(float), signal, np.ones(400)) is None
-    assert reliability(signal.astype(float), signal, np.ones(400)).effect == (0, 1)
+    assert reliability(signal.astype(float), signal, np.ones(400)).effect == Departure(0, 1)

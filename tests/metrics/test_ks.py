@@ -77,4 +77,4 @@ def test_folds_that_agree_are_flagged_at_the_nominal_rate(repeats):
 
 def test_scatter_beyond_the_errors():
     effect = scatter(np.array([0.75, 0.8, 0.85]), np.full(3, 0.03))
-    assert effect == pytest.approx((0.04, np.exp(-(0.05**2) / 0.03**2)))
+    assert (effect.size, effect.p) == pytest.approx((0.04, np.exp(-(0.05**2) / 0.03**2)))

@@ -11,7 +11,7 @@ def test_a_linear_efficiency_has_the_analytic_dependence():
     passing = rng.random(len(mass)) < 0.2 + 0.6 * mass
     score = passing + 1e-3 * rng.random(len(mass))
     result = flatness(score, mass, np.ones(len(mass)), efficiencies=[0.5])
-    assert result.excess == pytest.approx(0.6 / np.sqrt(12) / 0.5, rel=0.02)
+    assert result.effect.size == pytest.approx(0.6 / np.sqrt(12) / 0.5, rel=0.02)
     (profile,) = result.profiles
     centres = (profile.edges[1:] + profile.edges[:-1]) / 2
     assert np.all(np.abs(profile.efficiency - 0.2 - 0.6 * centres) < 4 * profile.error)

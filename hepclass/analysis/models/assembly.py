@@ -1,4 +1,4 @@
-"""From fitted folds to the model file and the out-of-fold scores."""
+"""From fitted folds to the model file and the out-of-fold scores, without any training."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models import keys
 from hepclass.analysis.models.bins import bin_summaries
-from hepclass.analysis.models.checkpoint import Checkpoint
+from hepclass.analysis.models.checkpoint import Checkpoint, checkpoints_of
 from hepclass.analysis.models.keys import (
     model_features,
     model_file,
@@ -20,15 +20,16 @@ from hepclass.analysis.models.keys import (
     summary_file,
 )
 from hepclass.analysis.models.owner import owner, require_own
-from hepclass.analysis.models.scores import require_finite
+from hepclass.analysis.models.scores import require_finite, score_rows
 from hepclass.analysis.models.summary import ModelSummary
+from hepclass.analysis.models.upgrade import upgrade
 from hepclass.analysis.scan import PointAnalysis, fixed_at, for_each_point
 from hepclass.analysis.simulated import simulated_events, to_test_part
 from hepclass.arrays import Floats, Ints, blocks
 from hepclass.data.arrow import to_arrow
 from hepclass.data.events import Events
 from hepclass.data.store import origin
-from hepclass.engine.executor import Lazy
+from hepclass.engine.executor import Lazy, serial_blas
 from hepclass.engine.output import Staging
 from hepclass.errors import InputError
 from hepclass.learners.parameters import with_parameters
@@ -68,8 +69,7 @@ def assemble(
         _assemble_scan(analysis, model, summary, everyone, staging)
         return
     events = to_test_part(analysis, everyone)
-    spectator = model.spectator_values(events.spectators)
-    score = model.score(events.features, events.fold, spectator, threads=analysis.executor.threads)
+    score = score_rows(analysis, model, events)
     bins = analysis.config.models[name].bins
     place = bins and binned(bins, events, model.recipe)
     scored = score[place.bin >= 0] if place else score
@@ -77,7 +77,7 @@ def assemble(
     if not model.folds and np.ptp(score) == 0:
         raise InputError(f"every event has the score {score[0]:g}.", at=("models", name))
     probes = _probe_rows(events, place)
-    probe_spectator = None if spectator is None else spectator[probes]
+    probe_spectator = model.spectator_values(events.spectators, probes)
     save_model(model, staging.path(model_file(name)), events.features[probes], probe_spectator)
     _write_scores(analysis, model, everyone, events, score, staging.path(scores_file(name)))
     by_bin = bin_summaries(events, score, place) if place else []
@@ -176,3 +176,15 @@ def finish_model(
     write = partial(assemble, analysis, name, checkpoints, events)
     key = keys.model_key(analysis, name)
     analysis.refresh(keys.model_unit(name), key, write, owner=owner(analysis, name))
+
+
+def restore(analysis: Analysis, name: str) -> None:
+    """Make a model current if that takes no training: from its folds, or an earlier release's."""
+    require_own(analysis, name)
+    with serial_blas():
+        upgrade(analysis, name)
+        checkpoints = checkpoints_of(analysis, name)
+        begun = checkpoints or analysis.output.path(model_file(name)).exists()
+        if begun and all(checkpoint.is_current() for checkpoint in checkpoints):
+            used = keys.model_features(analysis, name), keys.model_spectators(analysis, name)
+            finish_model(analysis, name, checkpoints, simulated_events(analysis, *used))

@@ -11,7 +11,7 @@ from hepclass.config.models import ColumnSettings
 from hepclass.config.points import Point
 from hepclass.config.schema import column_score_name
 from hepclass.engine.fingerprints import Key, non_default_settings
-from hepclass.errors import InputError, nearest
+from hepclass.errors import InputError, require_known
 from hepclass.expressions.file_functions import functions_in
 from hepclass.files import digest
 from hepclass.urls import public_settings
@@ -31,9 +31,8 @@ def model_features(analysis: Analysis, name: str) -> list[str]:
     if (bins := settings.bins) is None or bins.variable in features:
         return features
     at, known = ("models", name, "per_bin"), [*known, *analysis.split.recipe.spectators]
-    if bins.variable not in known:
-        problem = f"{bins.variable!r} is not among the features or the spectators."
-        raise InputError(problem + nearest(bins.variable, known), at=at)
+    problem = f"{bins.variable!r} is not among the features or the spectators."
+    require_known(bins.variable, known, problem, at)
     analysis.split.refuse_sweight_variable(bins.variable, "define bins", at)
     return [*features, bins.variable]
 
@@ -47,9 +46,7 @@ def model_spectators(analysis: Analysis, name: str) -> list[str]:
     if (flat := settings.flat) is None:
         return []
     for variable in flat.variables:
-        if variable not in known:
-            problem = f"{variable!r} is not among the spectators."
-            raise InputError(problem + nearest(variable, known), at=at)
+        require_known(variable, known, f"{variable!r} is not among the spectators.", at)
         analysis.split.refuse_sweight_variable(variable, "serve to decorrelate", at, flat.role)
     if settings.bins and (variable := settings.bins.variable) not in known:
         problem = f"each bin is decorrelated on its own, so add {variable!r} to `spectators`."

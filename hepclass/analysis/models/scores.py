@@ -1,13 +1,12 @@
 """A model's scores for the events of an analysis."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 
 from hepclass.analysis.context import Analysis
-from hepclass.arrays import Floats, Ints, Matrix
+from hepclass.arrays import Floats, Matrix
 from hepclass.config.models import ColumnSettings
-from hepclass.data.events import model_inputs
+from hepclass.data.events import Events, model_inputs
+from hepclass.data.selected import Selected
 from hepclass.errors import InputError
 from hepclass.predictors.model import Model
 
@@ -25,15 +24,12 @@ def require_finite(analysis: Analysis, name: str, score: Floats) -> None:
     raise InputError(message, at=("models", name))
 
 
-def score_rows(
-    analysis: Analysis,
-    model: Model,
-    features: Matrix,
-    feature_names: Sequence[str],
-    fold: Ints,
-    spectators: Mapping[str, Floats],
-) -> Floats:
-    """A model's scores, from a matrix of all the analysis's features."""
-    features = model_inputs(features, feature_names, spectators, list(model.recipe.features))
-    spectator = model.spectator_values(spectators)
-    return model.score(features, fold, spectator, threads=analysis.executor.threads)
+def inputs_of(analysis: Analysis, model: Model, events: Events | Selected) -> Matrix:
+    """A model's own features. A `Selected` chunk has all those of the analysis."""
+    known = events.feature_names if isinstance(events, Events) else analysis.split.recipe.features
+    return model_inputs(events.features, [*known], events.spectators, [*model.recipe.features])
+
+
+def score_rows(analysis: Analysis, model: Model, events: Events | Selected) -> Floats:
+    x, spectator = inputs_of(analysis, model, events), model.spectator_values(events.spectators)
+    return model.score(x, events.fold, spectator, threads=analysis.executor.threads)

@@ -53,7 +53,7 @@ def outdated_models(analysis: Analysis) -> list[str]:
 def _is_trained(analysis: Analysis, name: str) -> bool:
     unit, key = model_unit(name), model_key(analysis, name)
     if not analysis.is_current(unit, key):
-        from hepclass.analysis.models.restore import restore
+        from hepclass.analysis.models.assembly import restore
 
         restore(analysis, name)
         if not analysis.is_current(unit, key):

@@ -56,13 +56,12 @@ def _differences(analysis: Analysis, name: str) -> tuple[bool, bool] | None:
     except (InputError, OSError, ValueError):
         return None
     features, spectators = list(model.recipe.features), keys.model_spectators(analysis, name)
-    if features != keys.model_features(analysis, name) or model.recipe.rule != recipe.rule:
-        return None
-    if spectators != list(model.spectators):
+    stored_form = features, list(model.spectators), model.recipe.rule
+    if stored_form != (keys.model_features(analysis, name), spectators, recipe.rule):
         return None
     everyone = simulated_events(analysis, features, spectators).get()
     events = to_test_part(analysis, everyone)
-    score = score_rows(analysis, model, events.features, features, events.fold, events.spectators)
+    score = score_rows(analysis, model, events)
     entry = from_arrow(origin(analysis.store)["entry"])[recipe.rule.tested(everyone.fold)]
     then = {column: from_arrow(stored[column]) for column in ("entry", "fold", "weight", "score")}
     samples = stored["sample"].combine_chunks()

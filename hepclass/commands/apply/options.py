@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -23,16 +21,10 @@ if TYPE_CHECKING:
     from hepclass.config.data import FriendSettings
 
 _MODEL_SUFFIX = ".hepclass"
-FileFormat = StrEnum("FileFormat", ["root", "parquet"])
-
-
-@dataclass(frozen=True, kw_only=True)
-class ApplyOptions(ClusterOptions, TextOptions):
-    """`apply` reads files without a config, and can run on Dask workers."""
 
 
 def apply(
-    options: ApplyOptions,
+    options: ClusterOptions,
     files: Annotated[
         list[str],
         typer.Argument(
@@ -74,12 +66,14 @@ def apply(
         bool, typer.Option("--no-selection", help="Leave the selection out, with its columns.")
     ] = False,
     file_format: Annotated[
-        FileFormat | None,
+        Literal["root", "parquet"] | None,
         typer.Option("--format", help="In a folder. Default: ROOT for ROOT input, else Parquet."),
     ] = None,
     output_tree: Annotated[
         str | None, typer.Option(metavar="T", help="The name of the TTree. Default: scores.")
     ] = None,
+    *,
+    text: TextOptions,
 ) -> None:
     """Score any files with trained models, one row for each entry.
 
@@ -100,8 +94,8 @@ def apply(
         inputs=inputs,
         output=output,
         tree=tree,
-        layout=options.layout(),
-        friends=[_friend(text) for text in friend or ()],
+        layout=text.layout(),
+        friends=[_friend(each) for each in friend or ()],
         keep=[each.strip() for listed in keep or () for each in listed.split(",")],
         rename=_replacements(rename or ()),
         names=name or (),
@@ -109,11 +103,11 @@ def apply(
         sample=sample,
         log_ratio=log_ratio,
         selection=not no_selection,
-        file_format=file_format and file_format.value,
+        file_format=file_format,
         output_tree=output_tree,
     )
     with closing(make_executor(options.threads, options.scheduler)) as executor:
-        options.show(work.apply(request, executor, options.progress()), view)
+        options.show(work.apply(request, executor, options.progress), view)
 
 
 def _models_and_inputs(files: list[str]) -> tuple[list[Path], list[str]]:

@@ -28,7 +28,7 @@ from hepclass.data.sources import Source, TextLayout, find_sources, with_friends
 from hepclass.data.writers import open_writer
 from hepclass.engine.executor import Executor, Lazy
 from hepclass.engine.progress import Progress
-from hepclass.errors import HepclassError, InputError
+from hepclass.errors import HepclassError, InputError, prefixed
 from hepclass.predictors.model_file import load_model
 
 
@@ -145,10 +145,8 @@ def _score(
     outputs, chunk = shared.get(), piece.load()
     if outputs.fingerprints != fingerprints:  # A remote worker reads the model files for itself.
         raise HepclassError("a model file changed while it was being applied.")
-    try:
+    with prefixed(piece.label):
         computed = outputs.compute(chunk, threads)
-    except InputError as error:
-        raise InputError(f"{piece.label}: {error}") from error
     return _Rows(piece.index, computed | {name: chunk.columns[name] for name in keep})
 
 

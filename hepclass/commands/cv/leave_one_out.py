@@ -5,11 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from hepclass.arrays import Floats
+from hepclass.arrays import Bools, Floats
 from hepclass.commands.cv.summary import ModelCv
 from hepclass.data.events import Events
 from hepclass.learners.fit import FitOptions, fit_fold
-from hepclass.learners.search.cross_validate import FitPool, Refit, averages, performance, scores
+from hepclass.learners.search.cross_validate import (
+    FitPool,
+    Refit,
+    averages,
+    performance,
+    scaled_to_all,
+    scores,
+)
 from hepclass.learners.search.partition import redrawn
 
 _RESAMPLINGS = 200
@@ -38,8 +45,11 @@ def _score_left_out(events: Events, options: FitOptions, refit: Refit) -> Floats
     return scores(fit.scorer, refit.settings, events.take(rows.test), options.threads)
 
 
-def pooled_performance(events: Events, score: Floats, *, calibrated: bool, seed: int) -> ModelCv:
+def pooled_performance(
+    events: Events, score: Floats, used: Bools, seed: int, *, calibrated: bool
+) -> ModelCv:
     """The metrics of all scores together, as one event has no AUC, and their bootstrap spread."""
+    events, score = scaled_to_all(events, np.flatnonzero(used)), score[used]
     random = np.random.default_rng(seed)
     replicas = []
     for _ in range(_RESAMPLINGS):

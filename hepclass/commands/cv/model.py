@@ -13,7 +13,6 @@ from hepclass.analysis.models import keys
 from hepclass.analysis.models.chosen_on import chosen_on, settings_yaml
 from hepclass.analysis.models.scores import require_finite
 from hepclass.analysis.simulated import simulated_events
-from hepclass.arrays import Floats
 from hepclass.commands.cv.bias_variance import bias_and_variance
 from hepclass.commands.cv.learning_curve import curve_point, learning_curve
 from hepclass.commands.cv.leave_one_out import left_out_scores, pooled_performance
@@ -37,8 +36,7 @@ from hepclass.learners.search.cross_validate import (
     scaled_to_all,
 )
 from hepclass.learners.search.partition import Partition
-from hepclass.learners.search.trials import Trial, run_search
-from hepclass.learners.search.tuning import Tuned, tuned_settings
+from hepclass.learners.search.trials import Trial, Tuned, run_search, tuned_settings
 
 
 def _with_parameters(events: Lazy[Events], points: list[Point]) -> Events:
@@ -115,7 +113,8 @@ class CrossValidation:
         if self.analysis.config.cv.folds == "loo":
             score = left_out_scores(self.pool, refits, label)
             events, calibrated = self.pool.events.get(), not self.settings.decorrelate
-            return _pooled(self.analysis, events, score, self.partition, calibrated=calibrated)
+            used, seed = self.partition.used, self.analysis.config.seed
+            return pooled_performance(events, score, used, seed, calibrated=calibrated)
         outcomes = self.pool.map(evaluate_fold, refits, label)
         return _by_fold([outcome.held_out for outcome in outcomes], self.partition, chosen)
 
@@ -154,7 +153,8 @@ def evaluate_column(analysis: Analysis, name: str, partition: Partition) -> Mode
     score = events.spectators[spectator]
     require_finite(analysis, name, score[partition.used])
     if analysis.config.cv.folds == "loo":
-        return _pooled(analysis, events, score, partition, calibrated=False)
+        seed = analysis.config.seed
+        return pooled_performance(events, score, partition.used, seed, calibrated=False)
     tests = [partition.rows(events, fold).test for fold in range(partition.n_folds)]
     folds = [
         performance(scaled_to_all(events, rows), score[rows], calibrated=False) for rows in tests
@@ -169,12 +169,3 @@ def _by_fold(folds: Sequence[Performance], partition: Partition, chosen: list[Va
         for metrics, size, values in zip(folds, sizes, chosen, strict=True)
     ]
     return ModelCv.model_validate({**averages(folds), "folds": results})
-
-
-def _pooled(
-    analysis: Analysis, events: Events, score: Floats, partition: Partition, *, calibrated: bool
-) -> ModelCv:
-    rows = np.flatnonzero(partition.used)
-    return pooled_performance(
-        scaled_to_all(events, rows), score[rows], calibrated=calibrated, seed=analysis.config.seed
-    )

@@ -28,10 +28,10 @@ def demo(
       hepclass demo try-it
       hepclass demo try-it --peak
     """
-    from hepclass.commands.demo.work import write_demo, write_peak_demo
+    from hepclass.commands.demo.work import write_demo
 
-    config = write_peak_demo(folder) if peak else write_demo(folder)
-    options.progress().note(f"The simulated events are in {folder}, and their config is {config}")
+    config = write_demo(folder, peak=peak)
+    options.progress.note(f"The simulated events are in {folder}, and their config is {config}")
     run(StageOptions(**asdict(options), no_plots=no_plots), config)
     if peak:
-        options.progress().note(f"To open the window: hepclass run {quote(str(config))} --unblind")
+        options.progress.note(f"To open the window: hepclass run {quote(str(config))} --unblind")

@@ -27,29 +27,21 @@ _SIMULATED_FILES = {
 }
 
 
-def write_demo(folder: Path) -> Path:
-    """Write `demo.yaml` and `sample_data/` unless they are there, and give the config's path."""
-    config = files("hepclass.commands.demo").joinpath("demo.yaml").read_text(encoding="utf-8")
+def write_demo(folder: Path, *, peak: bool = False) -> Path:
+    """Write a config and its events unless they are there, and give the config's path."""
+    name = "peak.yaml" if peak else "demo.yaml"
+    config = files("hepclass.commands.demo").joinpath(name).read_text(encoding="utf-8")
 
     def write(staging: Staging) -> None:
-        staging.write_text("demo.yaml", config)
-        write_samples(staging.path("sample_data"))
+        staging.write_text(name, config)
+        if peak:
+            for sample, columns in peak_samples(np.random.default_rng(SEED)).items():
+                _write_parquet(staging.path(f"peak_data/{sample}.parquet"), columns)
+        else:
+            write_samples(staging.path("sample_data"))
 
-    OutputFolder(folder).refresh("demo", digest([SEED, config]), write)
-    return folder / "demo.yaml"
-
-
-def write_peak_demo(folder: Path) -> Path:
-    """The same for `peak.yaml` and `peak_data/`."""
-    config = files("hepclass.commands.demo").joinpath("peak.yaml").read_text(encoding="utf-8")
-
-    def write(staging: Staging) -> None:
-        staging.write_text("peak.yaml", config)
-        for name, columns in peak_samples(np.random.default_rng(SEED)).items():
-            _write_parquet(staging.path(f"peak_data/{name}.parquet"), columns)
-
-    OutputFolder(folder).refresh("peak-demo", digest([SEED, config]), write)
-    return folder / "peak.yaml"
+    OutputFolder(folder).refresh("peak-demo" if peak else "demo", digest([SEED, config]), write)
+    return folder / name
 
 
 def write_samples(folder: Path) -> None:

@@ -1,9 +1,8 @@
 """`hepclass export`."""
 
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,7 +15,7 @@ from hepclass.commands.options import (
 )
 from hepclass.errors import InputError
 
-ExportFormat = StrEnum("ExportFormat", ["cpp", "onnx", "tmva", "xgboost", "combine", "histograms"])
+ExportFormat = Literal["cpp", "onnx", "tmva", "xgboost", "combine", "histograms"]
 
 
 def export(
@@ -75,7 +74,7 @@ def export(
         stage = StageOptions(
             **asdict(options), output=results, model=model, overrides=overrides, unblind=unblind
         )
-        _hand_over(stage, source, file_format.value, output)
+        _hand_over(stage, source, file_format, output)
         return
     if source.suffix in (".yaml", ".yml") or model or overrides or results or unblind:
         raise InputError(
@@ -88,7 +87,7 @@ def export(
 
     summary = work.export(
         source,
-        file_format.value,
+        file_format,
         output,
         missing_as=missing_as,
         sample=sample,

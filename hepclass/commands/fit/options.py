@@ -1,48 +1,23 @@
 """`hepclass fit`."""
 
-from contextlib import closing
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import Annotated
 
 import typer
 
-from hepclass.commands.options import NoPlotsOption, TreeOption, output_option
+from hepclass.commands.fit.request import FitRequest
+from hepclass.commands.options import NoPlotsOption, ThreadOptions, TreeOption, output_option
 from hepclass.commands.text_options import TextOptions
-
-if TYPE_CHECKING:
-    from hepclass.config.peak import ShapeName
-
-SignalOption = StrEnum(
-    "SignalOption", ["gaussian", "crystal_ball", "double_crystal_ball", "voigtian"]
-)
 
 
 def fit(
-    options: TextOptions,
+    options: ThreadOptions,
     files: Annotated[
         list[str],
         typer.Argument(metavar="FILE...", help="Paths, globs, URLs, file.root:tree or lists."),
     ],
-    observable: Annotated[
-        str, typer.Option(metavar="COLUMN", help="The column or expression to fit.")
-    ],
-    limits: Annotated[
-        tuple[float, float], typer.Option("--range", metavar="LOW HIGH", help="The range to fit.")
-    ],
-    signal: Annotated[SignalOption, typer.Option(help="The peak's shape.")] = SignalOption.gaussian,
-    background: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="auto, exponential, power_law, polynomial2, ..."),
-    ] = "exponential",
-    mean: Annotated[float | None, typer.Option(metavar="M", help="Fix the peak's mean.")] = None,
-    width: Annotated[float | None, typer.Option(metavar="W", help="Fix its Gaussian σ.")] = None,
-    selection: Annotated[
-        list[str] | None, typer.Option(metavar="CUT", help="A cut to pass. May be repeated.")
-    ] = None,
-    weight: Annotated[
-        str | None, typer.Option(metavar="EXPRESSION", help="The weight of each event.")
-    ] = None,
+    request: FitRequest,
+    text: TextOptions,
     sweights: Annotated[
         Path | None,
         typer.Option(metavar="OUT", help="Write the events with sWeights: .root or .parquet."),
@@ -60,24 +35,13 @@ def fit(
       hepclass fit data.root --observable M --range 2.8 3.4 --signal crystal_ball --sweights w.root
     """
     from hepclass.commands.fit import work
-    from hepclass.commands.fit.request import FitRequest
     from hepclass.commands.fit.tables import view
     from hepclass.data.sources import find_sources
-    from hepclass.engine.cluster import make_executor
+    from hepclass.engine.executor import Executor
 
-    request = FitRequest(
-        observable=observable,
-        limits=limits,
-        signal=cast("ShapeName", signal.value),
-        background=background,
-        mean=mean,
-        width=width,
-        selection=selection or [],
-        weight=weight,
-    )
-    sources = find_sources(files, tree=tree, layout=options.layout())
+    sources = find_sources(files, tree=tree, layout=text.layout())
     output = output or Path("results", Path(sources[0].name).stem)
-    with closing(make_executor(options.threads, None)) as executor:
-        summary = work.fit(request, sources, executor, output, sweights, plots=not no_plots)
+    executor = Executor(options.threads)
+    summary = work.fit(request, sources, executor, output, sweights, plots=not no_plots)
     options.show(summary, view)
-    options.progress().note(f"Saved in {output / 'fit'}")
+    options.progress.note(f"Saved in {output / 'fit'}")

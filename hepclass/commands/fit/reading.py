@@ -13,8 +13,8 @@ from hepclass.data.formats.base import take
 from hepclass.data.readers import Piece, first_with_columns, pieces
 from hepclass.data.sources import Source
 from hepclass.engine.executor import Executor
-from hepclass.errors import InputError
-from hepclass.expressions.expression import defaulted_columns
+from hepclass.errors import InputError, prefixed
+from hepclass.expressions.expression import defaulted_columns, passes_all
 from hepclass.recipe import columns_read
 
 _FEWEST_EVENTS = 5
@@ -36,7 +36,7 @@ class SpectrumReader:
             raise InputError(f"{sources[0].name} has no columns.")
         self.first, self.sources = first, sources
         self._request, self._executor = request, executor
-        texts = [request.observable, request.weight or "1", *request.selection]
+        texts = [request.observable, request.weight or "1", *(request.selection or ())]
         self._expressions = [column_or_expression(first, text) for text in texts]
 
     def chunks(self, keep: Sequence[str] = ()) -> Iterator[SpectrumChunk]:
@@ -67,14 +67,10 @@ class SpectrumReader:
     def _select(self, keep: Sequence[str], piece: Piece) -> SpectrumChunk:
         chunk, (low, high) = piece.load(), self._request.limits
         observable, factor, *cuts = self._expressions
-        try:
+        with prefixed(piece.label):
             x = observable.values(chunk.columns, chunk.length)
             weight = factor.values(chunk.columns, chunk.length) * piece.traits.weight
-            passed = np.ones(chunk.length, dtype=bool)
-            for cut in cuts:
-                passed &= cut.mask(chunk.columns, chunk.length)
-        except InputError as error:
-            raise InputError(f"{piece.label}: {error}") from error
+            passed = passes_all(cuts, chunk.columns, chunk.length)
         rows = np.flatnonzero(passed & (x >= low) & (x <= high) & (weight != 0))
         for row in rows[~np.isfinite(weight[rows])][:1]:
             raise InputError(

@@ -1,45 +1,32 @@
-"""The options of `fit`, checked before any file is read."""
+"""The options of `fit` that say what to fit."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated, Literal
 
-from hepclass.config.peak import BackgroundChoice, ShapeName, background_choice
-from hepclass.errors import InputError
-from hepclass.stats.peaks.search import require_inside
+import typer
 
-# The scan for a peak needs a bin for each of its widths.
-_MOST_WIDTHS = 2000
+_Shape = Literal["gaussian", "crystal_ball", "double_crystal_ball", "voigtian"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitRequest:
-    observable: str
-    limits: tuple[float, float]
-    signal: ShapeName = "gaussian"
-    background: str = "exponential"
-    mean: float | None = None
-    width: float | None = None
-    selection: Sequence[str] = ()
-    weight: str | None = None
+    """What to fit. It is stored with the result."""
 
-    def __post_init__(self) -> None:
-        low, high = self.limits
-        if not -math.inf < low < high < math.inf:
-            raise InputError("--range takes two finite numbers, the lower first.")
-        if self.choice.family == "power_law" and low <= 0:
-            raise InputError("a power law needs a --range above 0.")
-        if self.width is not None and not 4 < (high - low) / max(self.width, 1e-300) < _MOST_WIDTHS:
-            raise InputError(
-                f"--width {self.width:g} does not suit the range, which must be from 4 to "
-                f"{_MOST_WIDTHS} times as wide. Are both in the same unit?"
-            )
-        if self.mean is not None:
-            require_inside(self.mean, self.width or (high - low) / _MOST_WIDTHS, self.limits)
-
-    @property
-    def choice(self) -> BackgroundChoice:
-        try:
-            return background_choice(self.background)
-        except ValueError as error:
-            raise InputError(f"--background: {error}.") from error
+    observable: Annotated[
+        str, typer.Option(metavar="COLUMN", help="The column or expression to fit.")
+    ]
+    limits: Annotated[
+        tuple[float, float], typer.Option("--range", metavar="LOW HIGH", help="The range to fit.")
+    ]
+    signal: Annotated[_Shape, typer.Option(help="The peak's shape.")] = "gaussian"
+    background: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, exponential, power_law, polynomial2, ...")
+    ] = "exponential"
+    mean: Annotated[float | None, typer.Option(metavar="M", help="Fix the peak's mean.")] = None
+    width: Annotated[float | None, typer.Option(metavar="W", help="Fix its Gaussian σ.")] = None
+    selection: Annotated[
+        list[str] | None, typer.Option(metavar="CUT", help="A cut to pass. May be repeated.")
+    ] = None
+    weight: Annotated[
+        str | None, typer.Option(metavar="EXPRESSION", help="The weight of each event.")
+    ] = None

@@ -14,19 +14,22 @@ from hepclass.commands.fit.summary import FitSummary, FittedValue, SpectrumGoodn
 from hepclass.commands.fit.sweights import require_writable, write_sweights
 from hepclass.commands.fit.tables import view
 from hepclass.commands.spectrum_panel import spectrum_panel
-from hepclass.commands.standalone import StandaloneResult
+from hepclass.commands.standalone import save_result
+from hepclass.config.peak import BackgroundChoice, background_choice
 from hepclass.data.sources import Source
 from hepclass.engine.executor import Executor
 from hepclass.errors import InputError
 from hepclass.metrics.histograms import Binned
 from hepclass.render.figure import Axis, Figure
 from hepclass.stats.peaks.bins import between_rounded_values, goodness
-from hepclass.stats.peaks.search import EVIDENT, FoundPeak, PeakSearch
+from hepclass.stats.peaks.search import EVIDENT, FoundPeak, PeakSearch, require_inside
 from hepclass.stats.peaks.shapes import TAILS
 from hepclass.stats.peaks.unbinned import BACKGROUND_YIELD, SIGNAL_YIELD, SpectrumFit
 from hepclass.stats.tails import p_from_z
 
 _POOR_FIT = 0.01
+# The scan for a peak needs a bin for each of its widths.
+_MOST_WIDTHS = 2000
 
 
 def fit(
@@ -38,12 +41,14 @@ def fit(
     *,
     plots: bool = True,
 ) -> FitSummary:
+    _check_range(request)
+    background = _background(request)
     reader = SpectrumReader(request, sources, executor)
     if sweights:
         require_writable(sweights, reader)
     x, weight = reader.events()
     search = PeakSearch(
-        x, weight, request.limits, request.signal, request.choice, request.mean, request.width
+        x, weight, request.limits, request.signal, background, request.mean, request.width
     )
     found = search.run()
     edges, seen = _histogram(search, found.fit)
@@ -58,8 +63,31 @@ def fit(
         summary = summary.model_copy(update={"sweights": written})
     summary.warnings.extend(_warnings(summary, found))
     figures = [_figure(request, found.fit, edges, seen)] if plots else []
-    result = StandaloneResult(summary, view(summary), figures)
-    return result.save(output, "fit", asdict(request), sources, unit="fit")
+    settings = asdict(request) | {"selection": request.selection or []}
+    return save_result(output, "fit", summary, view(summary), figures, settings, sources)
+
+
+def _check_range(request: FitRequest) -> None:
+    (low, high), width = request.limits, request.width
+    if not -math.inf < low < high < math.inf:
+        raise InputError("--range takes two finite numbers, the lower first.")
+    if width is not None and not 4 < (high - low) / max(width, 1e-300) < _MOST_WIDTHS:
+        raise InputError(
+            f"--width {width:g} does not suit the range, which must be from 4 to "
+            f"{_MOST_WIDTHS} times as wide. Are both in the same unit?"
+        )
+    if request.mean is not None:
+        require_inside(request.mean, width or (high - low) / _MOST_WIDTHS, request.limits)
+
+
+def _background(request: FitRequest) -> BackgroundChoice:
+    try:
+        choice = background_choice(request.background)
+    except ValueError as error:
+        raise InputError(f"--background: {error}.") from error
+    if choice.family == "power_law" and request.limits[0] <= 0:
+        raise InputError("a power law needs a --range above 0.")
+    return choice
 
 
 def _histogram(search: PeakSearch, fit: SpectrumFit) -> tuple[Floats, Binned]:

@@ -1,6 +1,7 @@
 """The plots of `ftest`."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,15 +9,19 @@ from hepclass.render.figure import Axis, Figure, Line, Panel, Points, Ratio, Ref
 from hepclass.stats.ftest import DataPoints, PolynomialFit
 
 
-def figures(
-    points: DataPoints,
-    fits: Sequence[PolynomialFit],
-    order: int,
-    x: Axis,
-    y: Axis,
-    *,
-    simulated: bool,
-) -> list[Figure]:
+class FitInput(NamedTuple):
+    """The points to fit, and how to present them."""
+
+    description: str
+    points: DataPoints
+    x: Axis
+    y: Axis
+    simulated: bool = False
+    notes: Sequence[str] = ()
+
+
+def figures(fit_input: FitInput, fits: Sequence[PolynomialFit], order: int) -> list[Figure]:
+    _, points, x, y, simulated, _ = fit_input
     chosen, grid = fits[order], np.linspace(*fits[order].domain, 300)
     curve, error = chosen.predict(grid)
     pulls = (points.y - chosen.predict(points.x, points.half_width)[0]) / points.sigma

@@ -1,14 +1,16 @@
 """`ftest` on a table of x, y and σ, without a config."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.commands.ftest.selection import FitInput, OrderRule, select_order
+from hepclass.commands.ftest.plots import FitInput
+from hepclass.commands.ftest.request import OrderRule, TableColumns
+from hepclass.commands.ftest.selection import select_order
 from hepclass.commands.ftest.summary import FTestSummary
 from hepclass.commands.ftest.tables import view
-from hepclass.commands.standalone import StandaloneResult, column_or_expression
+from hepclass.commands.standalone import column_or_expression, save_result
 from hepclass.data.formats.base import Reader
 from hepclass.data.readers import open_source
 from hepclass.data.sources import Source
@@ -17,15 +19,6 @@ from hepclass.expressions.expression import Expression
 from hepclass.recipe import columns_read
 from hepclass.render.figure import Axis
 from hepclass.stats.ftest import DataPoints
-
-
-class TableColumns(NamedTuple):
-    """Columns or expressions. None looks for the usual names."""
-
-    x: str | None = None
-    y: str | None = None
-    sigma: str | None = None
-
 
 _USUAL_NAMES = {
     "x": ("x",),
@@ -38,14 +31,14 @@ def ftest_table(
     source: Source, columns: TableColumns, rule: OrderRule, output: Path, *, plots: bool = True
 ) -> FTestSummary:
     reader = open_source(source)
-    expressions = [_expression(reader, role, text) for role, text in columns._asdict().items()]
+    expressions = [_expression(reader, role, text) for role, text in asdict(columns).items()]
     x, y, sigma = (each.text.strip("`") for each in expressions)
     description = f"{y} ± {sigma} against {x} in {reader.label}"
     fit_input = FitInput(description, _points(reader, expressions), Axis(x), Axis(y))
     summary, figures = select_order(fit_input, rule)
-    settings = {"x": x, "y": y, "sigma": sigma, **rule._asdict()}
-    result = StandaloneResult(summary, view(summary), figures if plots else [])
-    return result.save(output, "ftest", settings, [source], unit="ftest-table")
+    settings = {"x": x, "y": y, "sigma": sigma, **asdict(rule)}
+    tables, figures = view(summary), figures if plots else []
+    return save_result(output, "ftest", summary, tables, figures, settings, [source], "ftest-table")
 
 
 def _expression(reader: Reader, role: str, text: str | None) -> Expression:

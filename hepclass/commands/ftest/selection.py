@@ -1,40 +1,17 @@
 """Choosing the order for some points, which come from a table or from a spectrum."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.commands.ftest.plots import figures
+from hepclass.commands.ftest.plots import FitInput, figures
+from hepclass.commands.ftest.request import OrderRule
 from hepclass.commands.ftest.summary import FTestSummary, OrderFit
 from hepclass.errors import InputError
-from hepclass.render.figure import Axis, Figure
-from hepclass.stats.ftest import (
-    LOOK_AHEAD,
-    DataPoints,
-    PolynomialFit,
-    choose_order,
-    compare,
-    fit_orders,
-)
+from hepclass.render.figure import Figure
+from hepclass.stats.ftest import LOOK_AHEAD, PolynomialFit, choose_order, compare, fit_orders
 
 _POOR_FIT = 0.01
-
-
-class OrderRule(NamedTuple):
-    alpha: float = 0.05
-    max_order: int | None = None
-
-
-class FitInput(NamedTuple):
-    """The points to fit, and how to present them."""
-
-    description: str
-    points: DataPoints
-    x: Axis
-    y: Axis
-    simulated: bool = False
-    notes: Sequence[str] = ()
 
 
 def select_order(fit_input: FitInput, rule: OrderRule) -> tuple[FTestSummary, list[Figure]]:
@@ -52,8 +29,7 @@ def select_order(fit_input: FitInput, rule: OrderRule) -> tuple[FTestSummary, li
         notes=list(fit_input.notes),
         warnings=_warnings(fits, order, fit_input),
     )
-    axes = fit_input.x, fit_input.y
-    return summary, figures(fit_input.points, fits, order, *axes, simulated=fit_input.simulated)
+    return summary, figures(fit_input, fits, order)
 
 
 def _order_fit(fit: PolynomialFit, higher: Sequence[PolynomialFit]) -> OrderFit:

@@ -1,7 +1,7 @@
 """`ftest` on the background spectrum of a spectator. Blind data are never read."""
 
 import math
-from typing import NamedTuple
+from dataclasses import asdict
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from hepclass.analysis.models.status import trained_models
 from hepclass.analysis.models.trained import load_scores
 from hepclass.analysis.simulated import simulated_events, tested_events
 from hepclass.arrays import Floats, Ints
-from hepclass.commands.ftest.selection import FitInput, OrderRule, select_order
+from hepclass.commands.ftest.plots import FitInput
+from hepclass.commands.ftest.request import OrderRule, Spectrum
+from hepclass.commands.ftest.selection import select_order
 from hepclass.commands.ftest.stage import STAGE
 from hepclass.commands.ftest.summary import FTestSummary
 from hepclass.commands.ftest.tables import view
@@ -26,20 +28,11 @@ from hepclass.stats.binning import DEFAULT_RULE, bin_index, histogram, well_popu
 from hepclass.stats.ftest import DataPoints
 
 
-class Spectrum(NamedTuple):
-    """Which histogram to fit. With `cut`, only events with at least that score enter."""
-
-    spectator: str | None = None  # By default, the only one.
-    bins: int = 30
-    limits: tuple[float, float] | None = None
-    cut: float | None = None
-
-
 def ftest_spectrum(analysis: Analysis, spectrum: Spectrum, rule: OrderRule) -> FTestSummary:
     _check(analysis, spectrum)
     name = _spectator(analysis, spectrum.spectator)
     models = {} if spectrum.cut is None else trained_models(analysis)
-    options = spectrum._asdict() | rule._asdict() | {"spectator": name}
+    options = asdict(spectrum) | asdict(rule) | {"spectator": name}
     key = analysis.key(STAGE, models, options, _y_title(analysis, name))
     key = key._replace(settings=key.settings | {"ftest": options | {"models": models}})
 

@@ -71,7 +71,7 @@ def _reading(request: InitRequest, path: Path) -> Iterator[str]:
     yield f"  dir: {_text(folder)}  # where `files` are, relative to this file"
     if request.tree is not None:
         yield f"  tree: {_text(request.tree)}"
-    layout = request.layout
+    layout = request.text.layout()
     if layout.delimiter is not None:
         yield f"  delimiter: {_text(layout.delimiter)}"
     if layout.columns is not None:

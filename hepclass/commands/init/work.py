@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hepclass.commands.init import choices
-from hepclass.commands.init.request import InitRequest, choose_samples
+from hepclass.commands.init.request import InitRequest
+from hepclass.commands.init.samples import choose_samples, sources_of
 from hepclass.commands.init.summary import InitSummary, SampleChoice
 from hepclass.commands.init.survey import Survey
 from hepclass.commands.init.text import config_text
@@ -29,7 +30,7 @@ def init(request: InitRequest, path: Path, executor: Executor) -> InitSummary:
         raise InputError(f"{path} exists already. Remove it, or choose another name with -o.")
     warnings: list[str] = []
     samples = choose_samples(request, warnings)
-    sources = {name: request.sources(sample.files) for name, sample in samples.items()}
+    sources = {name: sources_of(request, sample.files) for name, sample in samples.items()}
     readers = {name: reader for name in samples if (reader := first_with_columns(sources[name]))}
     simulated = [reader for name, reader in readers.items() if samples[name].role != "data"]
     weight = request.weight or _guess_weight(simulated, warnings)

@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
+from hepclass.commands.options import ThreadOptions
 from hepclass.commands.text_options import TextOptions
 
 
 def inspect(
-    options: TextOptions,
+    options: ThreadOptions,
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="Files, globs, URLs or file.root:tree.")
     ],
@@ -20,6 +21,8 @@ def inspect(
     everything: Annotated[
         bool, typer.Option("--all", help="Take ranges from all entries, however large the file.")
     ] = False,
+    *,
+    text: TextOptions,
 ) -> None:
     """Show a file's trees, and their columns with types and ranges.
 
@@ -33,6 +36,6 @@ def inspect(
     from hepclass.data.sources import find_sources
     from hepclass.engine.executor import Executor
 
-    sources = find_sources(files, tree=tree, layout=options.layout())
+    sources = find_sources(files, tree=tree, layout=text.layout())
     executor = Executor(options.threads)
     options.show(work.inspect(sources, executor, only=only or ["*"], everything=everything), view)

@@ -172,13 +172,7 @@ def _evaluate(
     result = ModelRoc(
         auc=whole.value,
         auc_error=whole.error,
-        at_background_efficiency=[
-            _at_background(signals, backgrounds, target)
-            for target in settings.background_efficiencies
-        ],
-        at_signal_efficiency=[
-            _at_signal(signals, backgrounds, target) for target in settings.signal_efficiencies
-        ],
+        **dict(_working_points(signals, backgrounds, settings)),
         backgrounds=against,
         signals=of_signal,
     )
@@ -196,14 +190,7 @@ def _bins(analysis: Analysis, name: str) -> dict[str, BinRoc]:
         own = events.take(np.flatnonzero(index == place))
         if has_both_classes(own.signal, own.weight):
             ranked = rank_classes(score[index == place], own.signal, own.weight, own.event_labels())
-            results[label] = BinRoc(
-                at_background_efficiency=[
-                    _at_background(*ranked, target) for target in settings.background_efficiencies
-                ],
-                at_signal_efficiency=[
-                    _at_signal(*ranked, target) for target in settings.signal_efficiencies
-                ],
-            )
+            results[label] = _working_points(*ranked, settings)
     return results
 
 
@@ -213,6 +200,14 @@ def _groups(events: Events) -> list[tuple[str, str, Bools]]:
     keys = [(info.role, info.group) for info in events.samples]
     members = {key: np.array([each == key for each in keys]) for key in keys}
     return [(*key, samples) for key, samples in members.items() if yields[samples].sum() > 0]
+
+
+def _working_points(signals: Ranking, backgrounds: Ranking, settings: ValidationSettings) -> BinRoc:
+    ranked, targets = (signals, backgrounds), settings.background_efficiencies
+    return BinRoc(
+        at_background_efficiency=[_at_background(*ranked, each) for each in targets],
+        at_signal_efficiency=[_at_signal(*ranked, each) for each in settings.signal_efficiencies],
+    )
 
 
 def _at_background(signals: Ranking, backgrounds: Ranking, target: float) -> WorkingPoint:

@@ -1,6 +1,9 @@
 """Fitting folds, side by side as far as threads and memory allow."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.memory_plan import MemoryPlan, fit_options, plan_fits
@@ -9,16 +12,25 @@ from hepclass.analysis.models.assembly import describe, finish_model
 from hepclass.analysis.models.checkpoint import Checkpoint, checkpoints_of
 from hepclass.analysis.models.chosen_on import reuse_warnings
 from hepclass.analysis.models.status import model_digests, outdated_models
-from hepclass.analysis.models.summary import ModelSummary
+from hepclass.analysis.models.summary import FoldSummary, ModelSummary
 from hepclass.analysis.models.trained import model_summary
 from hepclass.analysis.simulated import simulated_events
-from hepclass.commands.train.fold import FoldTask
+from hepclass.arrays import Bools, Ints
 from hepclass.commands.train.kept_features import kept_features
 from hepclass.commands.train.stage import STAGE
 from hepclass.commands.train.summary import TrainSummary
+from hepclass.config.models import ColumnSettings, ModelSettings
+from hepclass.config.points import Point
+from hepclass.config.search import Values
 from hepclass.data.events import Events
 from hepclass.engine.executor import Lazy, serial_blas
-from hepclass.engine.workflow import provenance
+from hepclass.engine.output import STATE, Staging
+from hepclass.engine.workflow import with_provenance
+from hepclass.errors import blaming, prefixed
+from hepclass.folds import FoldRule
+from hepclass.learners.fit import FitOptions, fit_fold
+from hepclass.learners.parameters import with_parameters
+from hepclass.predictors.model_file import save_scorer
 
 _FEW_EVENTS_IN_BIN = 200
 
@@ -57,7 +69,7 @@ def _bin_warnings(models: Mapping[str, ModelSummary]) -> Iterator[str]:
 def unfinished_summary(analysis: Analysis) -> TrainSummary:
     """The summary while some models wait for other jobs' folds. It is shown, but not stored."""
     key = analysis.key_for(model_digests(analysis), *STAGE.sections)
-    return summary_of(analysis).model_copy(update={"provenance": provenance(key)})
+    return with_provenance(summary_of(analysis), key)
 
 
 @serial_blas()
@@ -113,3 +125,52 @@ def _fit(
     finished = analysis.executor.map(FoldTask.run, tasks, width=plan.width)
     for _ in analysis.progress.track(finished, label, len(tasks)):
         pass
+
+
+@dataclass(frozen=True)
+class FoldTask:
+    checkpoint: Checkpoint
+    settings: ModelSettings
+    events: Lazy[Events]
+    features: list[str]
+    rule: FoldRule
+    options: FitOptions
+    on_disk: bool
+    points: list[Point]
+
+    def run(self) -> None:
+        """Fit the fold and save it, unless another job has done so."""
+        checkpoint = self.checkpoint
+        output, marks = checkpoint.output, checkpoint.marks
+        with blaming("models", checkpoint.model), prefixed(f"fold {checkpoint.fold}"):
+            output.refresh(checkpoint.unit, checkpoint.fingerprint, self._write, marks)
+
+    def _write(self, staging: Staging) -> None:
+        checkpoint, settings = self.checkpoint, self.settings
+        searched: Values = {}
+        events = with_parameters(self.events.get().with_features(self.features), self.points)
+        parts = self.rule.parts(checkpoint.fold, events.fold, events.validation)
+        train, validation = (_rows(part & events.trainable) for part in parts[:2])
+        del parts
+        options = replace(self.options, scratch=staging.scratch if self.on_disk else None)
+        if settings.search and not isinstance(settings, ColumnSettings):
+            from hepclass.learners.search.trials import tuned_settings
+
+            journal = checkpoint.output.path(f"{STATE}/trials")
+            settings, searched = tuned_settings(
+                settings, events, train, validation, options=options, journal=journal
+            )
+        fit = fit_fold(settings, events, train, validation, options=options)
+        save_scorer(fit.scorer, staging.path(checkpoint.file("scorer")))
+        summary = FoldSummary(
+            fold=checkpoint.fold,
+            train_events=len(train),
+            validation_events=len(validation),
+            record=fit.record,
+            searched=dict(searched),
+        )
+        staging.write_text(checkpoint.file("json"), summary.model_dump_json())
+
+
+def _rows(mask: Bools) -> Ints:
+    return np.flatnonzero(mask).astype(np.int32 if len(mask) < 2**31 else np.int64)

@@ -1,11 +1,13 @@
 """What a check declares, and what it returns."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from typing import Any, Generic, Literal, TypeVar
 
 from hepclass.engine.summary import Result
+from hepclass.render import lists
 from hepclass.render.figure import Figure
 from hepclass.render.table import Table
 
@@ -17,13 +19,6 @@ class CheckResult(Result):
 
     status: Literal["pass", "warn", "fail", "skipped"]
     verdict: str
-
-
-class Departure(Result):
-    """How far something is from ideal once statistical noise is taken out, and the p-value."""
-
-    size: float
-    p: float
 
 
 @dataclass(frozen=True)
@@ -81,13 +76,8 @@ def skipped(verdict: str) -> CheckResult:
     return CheckResult(status="skipped", verdict=verdict)
 
 
-def listed(names: Sequence[str], most: int = 3) -> str:
-    """Names for a sentence.
-
-    >>> listed(["a", "b", "c", "d", "e"])
-    'a, b, c and 2 more'
-    """
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+# Names for a sentence.
+listed = partial(lists.listed, most=3)
 
 
 def p_text(p: float) -> str:

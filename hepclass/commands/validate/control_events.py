@@ -7,11 +7,11 @@ import numpy as np
 
 from hepclass.analysis.blinding import visible_data
 from hepclass.analysis.models.scores import score_rows
-from hepclass.analysis.scan import read_sample
+from hepclass.analysis.models.status import blinding_models
 from hepclass.analysis.scored import (
-    assigned_by_model,
     categories_of,
     class_scores_by_key,
+    sample_chunks,
     scoring_models,
 )
 from hepclass.arrays import Floats, Floats32, Ints
@@ -69,32 +69,25 @@ def control_events(simulation: Simulation) -> ControlEvents:
 def _simulated_categories(simulation: Simulation, models: Mapping[str, Model]) -> dict[str, Ints]:
     """The samples are read again, because a category may select on any raw column."""
     analysis, events, studies = simulation.analysis, simulation.events, simulation.studies
-    variables = (events.features, events.feature_names, events.fold, events.spectators)
     scores = {
-        name: studies[name].score if name in studies else score_rows(analysis, model, *variables)
+        name: studies[name].score if name in studies else score_rows(analysis, model, events)
         for name, model in models.items()
     }
     by_key = class_scores_by_key(analysis, models, categories_of(analysis).class_scores, events)
+    agreed = bool(blinding_models(analysis))
     index: dict[str, Ints] = {model: np.full(len(events), -1, np.int16) for model in scores}
     for place, info in enumerate(events.samples):
-        rows, recipe = np.flatnonzero(events.sample == place), analysis.split.recipes[info.name]
-        categories, data = categories_of(analysis, info.name), analysis.config.data
-        for chunk in read_sample(
-            analysis,
-            data,
-            info.name,
-            recipe,
-            scale=1,
-            extra=categories.columns,
-            defaulted=categories.defaulted,
-        ):
+        rows, categories = (
+            np.flatnonzero(events.sample == place),
+            categories_of(analysis, info.name),
+        )
+        for chunk in sample_chunks(analysis, info.name, categories):
             own, rows = rows[: len(chunk)], rows[len(chunk) :]
             if not np.array_equal(events.identity[own], chunk.identity):
                 raise HepclassError(f"the files of {info.name!r} changed while they were read.")
             known = {model: score[own] for model, score in scores.items()}
             by_class = {key: values[own] for key, values in by_key.items()}
-            for model, each in assigned_by_model(
-                analysis, categories, chunk.columns, known, by_class
-            ).items():
+            assigned = categories.by_model(chunk.columns, known, by_class, agreed=agreed)
+            for model, each in assigned.items():
                 index[model][own] = each.index
     return index

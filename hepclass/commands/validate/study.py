@@ -9,13 +9,13 @@ import numpy as np
 
 from hepclass.analysis.context import Analysis
 from hepclass.arrays import Bools, Floats, Floats32, Ints
-from hepclass.commands.validate.check import Check, Departure, Outcome, Value
+from hepclass.commands.validate.check import Check, Outcome, Value
 from hepclass.config.models import ModelSettings
 from hepclass.config.validation import ValidationSettings
 from hepclass.data.events import Events
 from hepclass.folds import Parts
 from hepclass.learners.record import FitRecord
-from hepclass.metrics.effects import Effect
+from hepclass.metrics.effects import Departure
 from hepclass.metrics.histograms import Binned, histogram
 from hepclass.metrics.ranking import Ranking
 from hepclass.metrics.roc import Area, auc_with_error, rank_classes
@@ -115,7 +115,7 @@ class Simulation:
             np.concatenate([part.weight for part in parts]),
         )
 
-    def matters(self, effect: Effect | Departure, tolerance: float) -> bool:
+    def matters(self, effect: Departure, tolerance: float) -> bool:
         """An effect must be both significant and large enough to count as a problem."""
         return effect.p < self.settings.alpha and effect.size > tolerance
 
@@ -151,7 +151,3 @@ class Study:
         events = self.events
         parts = self.model.recipe.rule.parts(fold, events.fold, events.validation)
         return Parts(*(part & events.trainable for part in parts))
-
-
-def departure(effect: Effect) -> Departure:
-    return Departure(size=effect.size, p=effect.p)

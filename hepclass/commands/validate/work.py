@@ -23,7 +23,7 @@ from hepclass.commands.validate.summary import (
 )
 from hepclass.commands.validate.tables import view
 from hepclass.engine.output import Staging
-from hepclass.errors import InputError, nearest
+from hepclass.errors import require_known
 from hepclass.learners.per_bin import binned
 from hepclass.render.figure import Figure
 from hepclass.render.saved_plots import save_figures
@@ -39,9 +39,8 @@ def check_settings(analysis: Analysis) -> None:
     checked_spectators(analysis)
     known = [name for name in CHECKS if check_named(name).has_verdict]
     for name in analysis.config.validation.required:
-        if name not in known:
-            message = f"{name!r} is not a check that can fail.{nearest(name, known)}"
-            raise InputError(message, at=("validation", "required"))
+        message = f"{name!r} is not a check that can fail."
+        require_known(name, known, message, at=("validation", "required"))
 
 
 def compute(analysis: Analysis, staging: Staging) -> ValidateSummary:

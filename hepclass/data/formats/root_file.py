@@ -12,7 +12,7 @@ from hepclass.data.formats.access import Access
 from hepclass.data.formats.base import blamed_on
 from hepclass.data.formats.baskets import as_chunk
 from hepclass.data.sources import Source, natural_order
-from hepclass.errors import InputError, nearest
+from hepclass.errors import InputError, nearest, require_known
 
 RNTUPLE = "ROOT::RNTuple"
 _TABLES = ("TTree", "TNtuple", "TNtupleD", RNTUPLE)
@@ -113,9 +113,8 @@ class RootFile:
         if isinstance(where, str):
             labels = histogram.axis().member("fLabels") or []
             bins = {str(label): label.member("@fUniqueID") for label in labels}
-            if where not in bins:
-                message = f"{self.name}: histogram {name!r} has no bin labelled {where!r}."
-                raise InputError(message + nearest(where, bins))
+            message = f"{self.name}: histogram {name!r} has no bin labelled {where!r}."
+            require_known(where, bins, message)
             where = bins[where]
         if int(where) >= len(values):
             raise InputError(f"{self.name}: histogram {name!r} has {len(values) - 2} bins.")

@@ -108,13 +108,10 @@ class TextReader(Reader):
     @contextmanager
     def _open(self) -> Iterator[IO[str]]:
         packer = _DECOMPRESSORS.get(Path(self.source.name.partition("?")[0]).suffix.lower())
-        with (
-            self._access.open(buffered=True) as stored,
-            io.TextIOWrapper(
-                packer.open(stored) if packer else stored, encoding="utf-8-sig"
-            ) as file,
-        ):
-            yield file
+        with self._access.open(buffered=True) as stored:
+            plain = packer.open(stored) if packer else stored
+            with io.TextIOWrapper(plain, encoding="utf-8-sig") as file:
+                yield file
 
     def _blocks(self, size: int) -> Iterator[Block]:
         with self._open() as file:

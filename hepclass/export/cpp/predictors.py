@@ -1,6 +1,7 @@
 """Predictors as C++ functions: constant arrays, and calls to the routines of `runtime.h`."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -123,32 +124,17 @@ class _Body:
         return out
 
     def _discriminant(self, layer: Discriminant, x: str) -> str:
-        below, out, own = (
-            self.predictor(layer.predictor, x),
-            self.buffer("double", 1),
-            layer.correction,
-        )
+        below, out = self.predictor(layer.predictor, x), self.buffer("double", 1)
+        assign, own = partial(self.call, result=f"*{out} = "), layer.correction
         margin = f"{number(layer.slope)} * *{below} + {number(layer.intercept)}"
         for step in layer.steps:
             x = self.step(step, x)
         level = len(own.level), own.level_knots, own.level
         slopes = len(own.slopes), own.slope_knots, own.slopes
         terms = *own.products.shape, own.cubic, own.products
-        self.call(
-            "correction",
-            margin,
-            x,
-            own.prior,
-            own.gain,
-            *level,
-            *slopes,
-            *terms,
-            result=f"*{out} = ",
-        )
+        assign("correction", margin, x, own.prior, own.gain, *level, *slopes, *terms)
         scale = len(layer.slices), np.append(layer.slices, 0), layer.weights.shape[1]
-        self.call(
-            "level_of", f"*{out}", margin, *scale, layer.weights, layer.levels, result=f"*{out} = "
-        )
+        assign("level_of", f"*{out}", margin, *scale, layer.weights, layer.levels)
         self.lines.append(f"*{out} = std::log(*{out} / (1 - *{out}));")
         return out
 

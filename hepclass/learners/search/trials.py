@@ -17,19 +17,22 @@ import numpy as np
 from pydantic import ValidationError
 
 from hepclass import __version__
-from hepclass.arrays import blocks
+from hepclass.arrays import Ints, blocks
 from hepclass.config.models import TrainedSettings
 from hepclass.config.search import HIGHER_IS_BETTER, Metric, SearchSettings, Values, with_values
 from hepclass.data.events import Events
+from hepclass.engine.executor import Executor, Lazy
 from hepclass.errors import InputError
 from hepclass.files import digest, write_text
 from hepclass.learners.fit import FitOptions
 from hepclass.learners.search.cross_validate import FitPool, FoldPerformance, Refit, evaluate_fold
-from hepclass.learners.search.partition import Partition
+from hepclass.learners.search.partition import Partition, hashed_partition
 from hepclass.learners.search.samplers import explore
 
 _BLOCK_VALUES = 2**22
 _JOURNAL_REVISION = 1  # Raise it when a change to a learner changes what a fit gives.
+# With more feature values than this, trials take turns with all threads, to bound the memory.
+_MOST_VALUES_SIDE_BY_SIDE = 2**22
 
 
 class Trial(NamedTuple):
@@ -127,3 +130,31 @@ def _trial(
     cause = "a sample is not normalised" if is_z else "the score is not calibrated"
     reason = f"{metric} is undefined: a fold lacks a class, or {cause}."
     return Trial(number, values, failure=reason)
+
+
+class Tuned(NamedTuple):
+    settings: TrainedSettings
+    values: Values
+
+
+def tuned_settings(
+    settings: TrainedSettings,
+    events: Events,
+    train_rows: Ints,
+    validation_rows: Ints,
+    *,
+    options: FitOptions,
+    journal: Path,
+) -> Tuned:
+    """The settings with the values that cross-validate best on these rows, in place of `search`."""
+    search = settings.search
+    if search is None:
+        return Tuned(settings, {})
+    used = np.zeros(len(events), dtype=bool)
+    used[train_rows] = used[validation_rows] = True
+    inner = hashed_partition(events, used, search.folds, purpose="search", seed=options.seed)
+    large = used.sum() * len(events.feature_names) > _MOST_VALUES_SIDE_BY_SIDE
+    width = 1 if large or options.scratch else None
+    pool = FitPool(Lazy(lambda: events), options, Executor(options.threads), width)
+    best = run_search(pool, settings, search, inner, journal=journal)[0]
+    return Tuned(with_values(settings, best.values), best.values)

@@ -1,18 +1,12 @@
 import numpy as np
 import pytest
 
-from hepclass.data.sources import TextLayout
+from hepclass.commands.text_options import TextOptions
 from hepclass.errors import InputError
 from tests.commands.init.configs import initialised
 from tests.data.tables import write_text
 from tests.servers import Ranges, serving
-from tests.support import (
-    gaussian_columns,
-    invoke,
-    invoke_json,
-    split,
-    write_parquet,
-)
+from tests.support import gaussian_columns, invoke, invoke_json, split, write_parquet
 
 N = 600
 ODD_NAME = "p_T: 'lead' # [GeV]"
@@ -92,7 +86,7 @@ def test_a_label_column(tmp_path, labels, given, signal, doubtful):
         mixed=[str(tmp_path / "mixed.csv")],
         label="the class",
         signal_label=given,
-        layout=TextLayout(delimiter=":"),
+        text=TextOptions(delimiter=":"),
     )
     assert [each.events for each in result.samples.values()] == [counts[signal], counts[1 - signal]]
     assert "the class" not in result.features

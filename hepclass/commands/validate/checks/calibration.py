@@ -8,15 +8,15 @@ import numpy as np
 from hepclass.commands.validate.check import (
     Check,
     CheckResult,
-    Departure,
     Outcome,
     failed,
     p_text,
     passed,
     skipped,
 )
-from hepclass.commands.validate.study import Study, Subset, departure
+from hepclass.commands.validate.study import Study, Subset
 from hepclass.metrics.calibration import Comparison, reliability
+from hepclass.metrics.effects import Departure
 from hepclass.render.figure import Axis, Figure, Line, Panel, Points
 
 STILL_USABLE = "Cuts and binned fits do not rely on this."
@@ -27,13 +27,13 @@ def measure(study: Study) -> Outcome[Departure | None]:
     if isinstance(test, CheckResult):
         return Outcome(test, None)
     points = reliability(study.score[test.rows], test.signal, test.weight, test.event)
-    size, p = points.effect
+    size, p = points.effect.size, points.effect.p
     if study.simulation.matters(points.effect, settings.tolerance.calibration):
         check = failed(f"The score misses the signal fraction by {size:.3f} (RMS). {STILL_USABLE}")
     else:
         within = f"{size:.3f} (RMS)" if p < settings.alpha else f"errors ({p_text(p)})"
         check = passed(f"The score is the signal fraction within {within}.")
-    return Outcome(check, departure(points.effect), points)
+    return Outcome(check, points.effect, points)
 
 
 def calibrated_events(study: Study) -> Subset | CheckResult:

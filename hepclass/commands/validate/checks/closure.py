@@ -6,7 +6,6 @@ from functools import partial
 from hepclass.commands.validate.check import (
     Check,
     CheckResult,
-    Departure,
     Outcome,
     failed,
     p_text,
@@ -14,11 +13,10 @@ from hepclass.commands.validate.check import (
     skipped,
 )
 from hepclass.commands.validate.checks.calibration import STILL_USABLE, calibrated_events, figures
-from hepclass.commands.validate.study import Study, departure
+from hepclass.commands.validate.study import Study
 from hepclass.metrics.calibration import closure
-from hepclass.render.figure import (
-    Axis,
-)
+from hepclass.metrics.effects import Departure
+from hepclass.render.figure import Axis
 
 
 def measure(study: Study) -> Outcome[Departure | None]:
@@ -28,14 +26,14 @@ def measure(study: Study) -> Outcome[Departure | None]:
     points = closure(study.score[test.rows], test.signal, test.weight, test.event)
     if points is None:
         return Outcome(skipped("No range of the score has enough of both classes."), None)
-    size, p = points.effect
+    size, p = points.effect.size, points.effect.p
     factor = f"a factor {math.exp(size):.2f} (RMS)"
     if study.simulation.matters(points.effect, settings.tolerance.closure):
         check = failed(f"score/(1 − score) misses the likelihood ratio by {factor}. {STILL_USABLE}")
     else:
         within = factor if p < settings.alpha else f"errors ({p_text(p)})"
         check = passed(f"score/(1 − score) is the likelihood ratio within {within}.")
-    return Outcome(check, departure(points.effect), points)
+    return Outcome(check, points.effect, points)
 
 
 CHECK = Check(

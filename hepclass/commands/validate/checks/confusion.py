@@ -1,6 +1,7 @@
 """The confusion matrix: which class the events of each class are assigned to."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -45,8 +46,8 @@ def _signal_or_background(study: Study) -> ConfusionMatrix:
         # No value is special on an arbitrary scale: take the cut with equal errors in both classes.
         threshold = float(rank(score, balanced(test.signal, test.weight)).cut_for(0.5))
     assigned = np.where(score >= threshold, 0, 1)
-    matrix = _matrix(test, np.where(test.signal, 0, 1), assigned, ["signal", "background"])
-    return matrix.model_copy(update={"threshold": threshold})
+    truth = np.where(test.signal, 0, 1)
+    return _matrix(test, truth, assigned, ["signal", "background"], threshold=threshold)
 
 
 def _between_classes(study: Study) -> ConfusionMatrix:
@@ -70,14 +71,16 @@ def _between_classes(study: Study) -> ConfusionMatrix:
             areas.append((area.value, area.error))
         else:
             areas.append((np.nan, np.nan))
-    return _matrix(test, truth, scores.argmax(axis=1), names).model_copy(update={"auc": areas})
+    return _matrix(test, truth, scores.argmax(axis=1), names, auc=areas)
 
 
-def _matrix(test: Subset, truth: Ints, assigned: Ints, names: list[str]) -> ConfusionMatrix:
-    matrix = confusion_matrix(truth, assigned, test.weight, classes=len(names), event=test.event)
-    return ConfusionMatrix(
-        classes=names, fraction=matrix.fraction.tolist(), error=matrix.error.tolist()
+def _matrix(
+    test: Subset, truth: Ints, assigned: Ints, names: list[str], **more: Any
+) -> ConfusionMatrix:
+    share, error = confusion_matrix(
+        truth, assigned, test.weight, classes=len(names), event=test.event
     )
+    return ConfusionMatrix(classes=names, fraction=share.tolist(), error=error.tolist(), **more)
 
 
 def _table(name: str, matrix: ConfusionMatrix) -> Table:

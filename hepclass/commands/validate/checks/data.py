@@ -12,7 +12,6 @@ from hepclass.arrays import Floats, Floats32
 from hepclass.commands.validate.check import (
     Check,
     CheckResult,
-    Departure,
     Outcome,
     failed,
     listed,
@@ -21,23 +20,14 @@ from hepclass.commands.validate.check import (
     warned,
 )
 from hepclass.commands.validate.plots import centres
-from hepclass.commands.validate.study import Study, Subset, departure
+from hepclass.commands.validate.study import Study, Subset
 from hepclass.data.events import Events
 from hepclass.engine.summary import Result
 from hepclass.metrics.agreement import shape_agreement
-from hepclass.metrics.effects import Effect, one_sided_p
+from hepclass.metrics.effects import Departure, one_sided_p
 from hepclass.metrics.histograms import Binned, even_edges, histogram
 from hepclass.metrics.weights import error_of_sum, pick
-from hepclass.render.figure import (
-    Axis,
-    Band,
-    Figure,
-    Panel,
-    Points,
-    Ratio,
-    Reference,
-    Stack,
-)
+from hepclass.render.figure import Axis, Band, Figure, Panel, Points, Ratio, Reference, Stack
 from hepclass.render.table import Cell, Measured, Number, Table
 from hepclass.stats.tails import poisson_errors
 
@@ -97,8 +87,8 @@ def _compare(
         observed=float(data.weight[rows].sum()),
         expected=float(events.weight.sum(where=inside)),
         expected_error=error_of_sum(events.weight[inside], pick(simulation.event, inside)),
-        score=departure(effects[0]) if effects[0] else None,
-        inputs={events.feature_names[i - 1]: departure(judged[i]) for i in worst_first},
+        score=effects[0],
+        inputs={events.feature_names[i - 1]: judged[i] for i in worst_first},
     )
     if not (region.observed > 0 and drawn.weight.sum() > 0):
         return region, []
@@ -141,11 +131,10 @@ def _verdict(study: Study, regions: dict[str, ControlRegion]) -> CheckResult:
     mismodelled = [
         f"{label} (by {shape.size:.0%})"
         for label, shape in shapes
-        if simulation.matters(Effect(shape.size, shape.p * len(shapes)), tolerance)
+        if simulation.matters(Departure(shape.size, shape.p * len(shapes)), tolerance)
     ]
     if mismodelled:
-        verdict = f"Data and simulation differ in the shape of {listed(mismodelled)}."
-        return failed(verdict)
+        return failed(f"Data and simulation differ in the shape of {listed(mismodelled)}.")
     misnormalised = [
         f"{name} has {region.observed:,.0f} events for {region.expected:,.1f} expected"
         for name, region in regions.items()
@@ -160,12 +149,12 @@ def _verdict(study: Study, regions: dict[str, ControlRegion]) -> CheckResult:
     )
 
 
-def _normalisation(region: ControlRegion) -> Effect:
+def _normalisation(region: ControlRegion) -> Departure:
     excess, larger = abs(region.observed - region.expected), max(region.observed, region.expected)
     if larger <= 0:
-        return Effect(0.0, 1.0)
+        return Departure(0.0, 1.0)
     error = math.sqrt(larger + region.expected_error**2)
-    return Effect(excess / larger, 2 * one_sided_p(excess, error))
+    return Departure(excess / larger, 2 * one_sided_p(excess, error))
 
 
 def _panel(
@@ -175,7 +164,7 @@ def _panel(
     edges: Floats,
     data: Binned,
     simulated: Mapping[str, Binned],
-    effect: Effect | None,
+    effect: Departure | None,
 ) -> Panel:
     """Data over the stacked backgrounds, for a feature or else the score."""
     scale = data.sums.sum() / sum(each.sums.sum() for each in simulated.values())

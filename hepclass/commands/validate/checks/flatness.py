@@ -6,21 +6,16 @@ import numpy as np
 
 from hepclass.arrays import Floats, Ints
 from hepclass.commands.validate.check import Check, Outcome, failed, listed, passed, skipped
+from hepclass.commands.validate.checks.sculpting import Sculpting, flatness_in
 from hepclass.commands.validate.study import Study
-from hepclass.engine.summary import Result
-from hepclass.metrics.effects import Effect
-from hepclass.metrics.sculpting import flatness
-from hepclass.render.table import Cell, Number, Table
+from hepclass.render.table import Table
 
 
-class JointFlatness(Result):
+class JointFlatness(Sculpting):
+    """The dependence of one class's efficiency on the cells of several variables."""
+
     role: str
     variables: list[str]
-    dependence: float
-    """Of the efficiency on the cell: 0 is flat, 1 fully determined."""
-    floor: float
-    """What a flat efficiency would show with this many events."""
-    p: float
 
 
 def measure(study: Study) -> Outcome[JointFlatness | None]:
@@ -30,30 +25,16 @@ def measure(study: Study) -> Outcome[JointFlatness | None]:
     members = study.events.signal == (flat.role == "signal")
     drawn = simulation.draw(simulation.tested & members, "flatness")
     values = [study.events.spectators[name][drawn.rows] for name in flat.variables]
-    result = flatness(
-        study.score[drawn.rows],
-        _cells(values),
-        drawn.weight,
-        drawn.event,
-        efficiencies=simulation.settings.sculpting_efficiencies,
-    )
-    if result is None:
+    if (result := flatness_in(study, drawn, _cells(values))) is None:
         return Outcome(skipped(f"Too few {flat.role} events."), None)
     where = f"{listed(flat.variables)} (dependence {result.dependence:.2f})"
     check = passed(f"The {flat.role} efficiency is flat in {where}.")
-    if simulation.matters(Effect(result.excess, result.p), simulation.settings.tolerance.sculpting):
+    if simulation.matters(result.effect, simulation.settings.tolerance.sculpting):
         check = failed(
             f"The {flat.role} efficiency is not flat in {where}. That takes more {flat.role} "
             "events, or fewer features that follow those variables."
         )
-    value = JointFlatness(
-        role=flat.role,
-        variables=flat.variables,
-        dependence=result.dependence,
-        floor=result.floor,
-        p=result.p,
-    )
-    return Outcome(check, value)
+    return Outcome(check, JointFlatness(role=flat.role, variables=flat.variables, **vars(result)))
 
 
 def _cells(variables: list[Floats]) -> Floats:
@@ -75,27 +56,18 @@ def _rank_within(cell: Ints, values: Floats) -> Floats:
 
 
 def tables(by_model: Mapping[str, JointFlatness | None]) -> Iterator[Table]:
-    rows: list[list[Cell]] = [
+    yield Table(
+        "Flatness",
+        ["Model", "Class", "Variables", "Dependence", "Floor", "p (flat)"],
         [
-            name,
-            own.role,
-            ", ".join(own.variables),
-            Number(own.dependence, ".3f"),
-            Number(own.floor, ".3f"),
-            Number(own.p, ".2g"),
-        ]
-        for name, own in by_model.items()
-        if own
-    ]
-    if rows:
-        yield Table(
-            "Flatness",
-            ["Model", "Class", "Variables", "Dependence", "Floor", "p (flat)"],
-            rows,
-            "As for sculpting, in up to 16 cells of all the variables together.",
-            name="flatness",
-            detail=True,
-        )
+            [n, own.role, ", ".join(own.variables), *own.cells()]
+            for n, own in by_model.items()
+            if own
+        ],
+        "As for sculpting, in up to 16 cells of all the variables together.",
+        name="flatness",
+        detail=True,
+    )
 
 
 CHECK = Check(key="flatness", result_type=JointFlatness | None, measure=measure, tables=tables)

@@ -4,25 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hepclass.commands.validate.check import (
-    Check,
-    Departure,
-    Outcome,
-    failed,
-    p_text,
-    passed,
-    skipped,
-    warned,
-)
+from hepclass.commands.validate.check import Check, Outcome, failed, p_text, passed, skipped, warned
 from hepclass.commands.validate.checks import overtraining
-from hepclass.commands.validate.study import Study, departure
-from hepclass.metrics.effects import scatter
-from hepclass.render.figure import (
-    Axis,
-    Figure,
-    Panel,
-    Points,
-)
+from hepclass.commands.validate.study import Study
+from hepclass.metrics.effects import Departure, scatter
+from hepclass.render.figure import Axis, Figure, Panel, Points
 
 
 def measure(study: Study) -> Outcome[Departure | None]:
@@ -48,25 +34,22 @@ def measure(study: Study) -> Outcome[Departure | None]:
         check = passed(f"The folds differ, but too little to matter: {span}.")
     else:
         check = passed(f"The folds agree within errors: {span} ({p_text(effect.p)}).")
-    return Outcome(check, departure(effect), aucs.folds)
+    return Outcome(check, effect, aucs.folds)
 
 
 def figures(by_model: Mapping[str, Sequence[overtraining.FoldComparison]]) -> list[Figure]:
-    layers, ticks = [], set()
-    for color, (name, folds) in enumerate(by_model.items()):
-        if not folds:
-            continue
-        ticks |= {fold.fold for fold in folds}
-        offset = 0.5 * ((color + 0.5) / len(by_model) - 0.5)
-        layers.append(
-            Points(
-                [fold.fold + offset for fold in folds],
-                [fold.test_auc for fold in folds],
-                error=[fold.test_auc_error for fold in folds],
-                color=color,
-                label=name,
-            )
+    layers = [
+        Points(
+            [fold.fold + 0.5 * ((color + 0.5) / len(by_model) - 0.5) for fold in folds],
+            [fold.test_auc for fold in folds],
+            error=[fold.test_auc_error for fold in folds],
+            color=color,
+            label=name,
         )
+        for color, (name, folds) in enumerate(by_model.items())
+        if folds
+    ]
+    ticks = {fold.fold for folds in by_model.values() for fold in folds}
     x = Axis("Fold", ticks=[(fold, str(fold)) for fold in sorted(ticks)[:: len(ticks) // 12 + 1]])
     panels = [Panel(x, Axis("Test AUC"), layers)] if layers else []
     caption = "The AUC of each fold's model on its own test events."

@@ -121,8 +121,9 @@ def _most_correlated(names: tuple[str, ...], by_class: dict[str, Floats]) -> lis
 def _verdict(inputs: dict[str, FeatureResult], pairs: list[CorrelatedPair]) -> CheckResult:
     telling = [n for n, each in inputs.items() if max(each.auc, 1 - each.auc) > _GIVES_LABEL_AWAY]
     if telling:
-        verdict = f"{listed(telling)} alone tells the classes apart. Does it give the label away?"
-        return failed(verdict)
+        return failed(
+            f"{listed(telling)} alone tells the classes apart. Does it give the label away?"
+        )
     best, measured = next(iter(inputs.items()))
     verdict = (
         f"{best} separates best (⟨S²⟩ = {measured.separation:.3f}); none gives the label away."

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from hepclass.arrays import Floats
 from hepclass.commands.validate.check import (
     Check,
     CheckResult,
@@ -15,9 +16,8 @@ from hepclass.commands.validate.check import (
     warned,
 )
 from hepclass.commands.validate.plots import centres, one_figure
-from hepclass.commands.validate.study import Study
+from hepclass.commands.validate.study import Study, Subset
 from hepclass.engine.summary import Result
-from hepclass.metrics.effects import Effect
 from hepclass.metrics.sculpting import Flatness, flatness
 from hepclass.render.figure import Axis, Layer, Line, Panel, Points
 from hepclass.render.table import Cell, Number, Table
@@ -32,6 +32,15 @@ class Sculpting(Result):
     """What a flat efficiency would show with this many events."""
     p: float
 
+    def cells(self) -> list[Cell]:
+        return [Number(self.dependence, ".3f"), Number(self.floor, ".3f"), Number(self.p, ".2g")]
+
+
+def flatness_in(study: Study, drawn: Subset, values: Floats) -> Flatness | None:
+    """How the efficiency of the `drawn` events depends on their `values` of a variable."""
+    cuts = study.simulation.settings.sculpting_efficiencies
+    return flatness(study.score[drawn.rows], values, drawn.weight, drawn.event, efficiencies=cuts)
+
 
 def measure(study: Study) -> Outcome[dict[str, Sculpting]]:
     simulation, split = study.simulation, study.simulation.analysis.split
@@ -42,33 +51,23 @@ def measure(study: Study) -> Outcome[dict[str, Sculpting]]:
     if not spectators:
         return Outcome(skipped("The config names no spectator that can be checked."), {})
     drawn = simulation.draw(simulation.tested & ~study.events.signal, "sculpting")
-    measured = {}
-    for name in spectators:
-        result = flatness(
-            study.score[drawn.rows],
-            study.events.spectators[name][drawn.rows],
-            drawn.weight,
-            drawn.event,
-            efficiencies=simulation.settings.sculpting_efficiencies,
-        )
-        if result is not None:
-            measured[name] = result
+    measured = {
+        name: result
+        for name in spectators
+        if (result := flatness_in(study, drawn, study.events.spectators[name][drawn.rows]))
+    }
     flat = study.settings.flat
     made_flat = flat.variables if flat and flat.role == "background" else []
     must_be_flat = {*simulation.settings.flat, *made_flat}
-    order = sorted(measured, key=lambda name: (name not in must_be_flat, -measured[name].excess))
+    order = sorted(measured, key=lambda n: (n not in must_be_flat, -measured[n].effect.size))
     panels = [
         _panel(study.model.name, name, measured[name])
         for name in order[: simulation.most_plotted(_PLOTTED)]
     ]
-    values = {
-        name: Sculpting(dependence=each.dependence, floor=each.floor, p=each.p)
-        for name, each in measured.items()
-    }
+    values = {name: Sculpting.model_validate(vars(each)) for name, each in measured.items()}
     required = [name for name in spectators if name in must_be_flat]
-    return Outcome(
-        _verdict(study, {name: measured[name] for name in order}, required), values, panels
-    )
+    worst_first = {name: measured[name] for name in order}
+    return Outcome(_verdict(study, worst_first, required), values, panels)
 
 
 def _verdict(study: Study, measured: dict[str, Flatness], required: list[str]) -> CheckResult:
@@ -76,11 +75,10 @@ def _verdict(study: Study, measured: dict[str, Flatness], required: list[str]) -
     sculpted = {
         name: f"{name} (dependence {each.dependence:.2f})"
         for name, each in measured.items()
-        if simulation.matters(Effect(each.excess, each.p), simulation.settings.tolerance.sculpting)
+        if simulation.matters(each.effect, simulation.settings.tolerance.sculpting)
     }
     if broken := [text for name, text in sculpted.items() if name in required]:
-        verdict = f"Cuts reshape the background in {listed(broken)}, which must stay flat."
-        return failed(verdict)
+        return failed(f"Cuts reshape the background in {listed(broken)}, which must stay flat.")
     if not measured:
         return skipped("Too few background events, or no spectator varies.")
     if unknown := [name for name in required if name not in measured]:
@@ -134,13 +132,7 @@ def _panel(model: str, spectator: str, flatness: Flatness) -> Panel:
 
 def tables(by_model: Mapping[str, dict[str, Sculpting]]) -> Iterator[Table]:
     rows: list[list[Cell]] = [
-        [
-            name,
-            spectator,
-            Number(each.dependence, ".3f"),
-            Number(each.floor, ".3f"),
-            Number(each.p, ".2g"),
-        ]
+        [name, spectator, *each.cells()]
         for name, by_spectator in by_model.items()
         for spectator, each in by_spectator.items()
     ]
