@@ -13,42 +13,54 @@ import yaml
 
 from docs import make_config_reference
 from hepclass.config.loader import load_config
+from tests.manual import blocks, missing_lines, transcript
 from tests.support import REPOSITORY, SCRIPT, invoke, toy_analysis
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 ENVIRONMENT = os.environ | {"PATH": f"{SCRIPT.parent}{os.pathsep}{os.environ['PATH']}"}
-QUICK_PAGES = {"README.md", "tutorial.md"}
 COMMANDS = """demo init inspect run split train validate cv roc explain significance report apply
     export fit ftest"""
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-
-
-def commands(page):
-    text = "".join(blocks(page, "console")).replace("\\\n", "")
-    return re.findall(r"^\$ (hepclass .*)", text, re.MULTILINE)
-
-
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.name, marks=() if page.name in QUICK_PAGES else pytest.mark.slow)
-        for page in PAGES
-        if commands(page)
-    ],
-)
-def test_commands_run(demo, tmp_path, page):
-    folder = shutil.copytree(demo, tmp_path / "demo")
-    for command in commands(page):
-        if page.name in QUICK_PAGES:  # Their commands need no shell.
-            invoke(*shlex.split(command)[1:], cwd=folder)
-            continue
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [p for p in PAGES if transcript(p)], ids=lambda page: page.name)
+def test_commands_run_in_a_shell(demo, tmp_path, page):
+    folder = with_examples(shutil.copytree(demo, tmp_path / "demo"))
+    for command, _ in transcript(page):
         done = subprocess.run(
             command, shell=True, cwd=folder, env=ENVIRONMENT, capture_output=True, check=False
         )
         assert done.returncode == 0, f"{command}\n{done.stderr.decode()}"
+
+
+@pytest.mark.parametrize("name", ["search", "peak", "scan"])
+def test_a_tutorial_shows_what_its_commands_print(request, tmp_path, name):
+    if name == "search":
+        shutil.copytree(request.getfixturevalue("demo"), tmp_path, dirs_exist_ok=True)
+    steps = transcript(REPOSITORY / f"docs/tutorial-{name}.md")
+    assert len(steps) >= 3
+    folder = with_examples(tmp_path)
+    for command, excerpt in steps:
+        arguments = shlex.split(command)[1:]
+        quick = ["--no-plots"] * (arguments[0] in ("demo", "run", "significance"))
+        done = invoke(*arguments, *quick, cwd=folder)
+        printed = done.stderr + done.stdout
+        assert not missing_lines(excerpt, printed), f"{command} printed:\n{printed}"
+
+
+def test_an_outdated_excerpt_is_noticed():
+    printed = "Result\nModel   AUC     Z  p\n-----  ----  ----  -\nbdt    0.95  5.21  0\nZ is 3.1."
+    assert not missing_lines("Result\nModel  Z\nbdt  5.0\nZ is 3.0", printed)
+    for columns, row in [("Z", "bdt  7.0"), ("Z", "net  5.21"), ("AUC", "bdt  0.98")]:
+        assert missing_lines(f"Result\nModel  {columns}\n{row}", printed) == [row]
+    assert missing_lines("Z is 5.0", printed) == ["Z is 5.0"]
+
+
+def with_examples(folder):
+    """Adds what the scan's tutorial takes from a clone."""
+    for part in ("configs", "sample_data/scan"):
+        shutil.copytree(REPOSITORY / part, folder / part)
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +73,8 @@ def test_configs_are_valid(schema, tmp_path, page):
     base = tmp_path / "base.yaml"
     base.write_text(
         "features: x\ndata:\n  event_id: event\n"
-        "  samples: {s: {role: signal, files: s}, b: {role: background, files: b}}"
+        "  samples: {s: {role: signal, files: s}, top: {role: background, files: t},\n"
+        "            drell_yan: {role: background, files: d}}"
     )
     for block in blocks(page, "yaml"):
         # The base's signal has no parameters, so a scan stands alone.
@@ -81,7 +94,7 @@ def test_the_config_reference_is_current():
     assert make_config_reference.PAGE.read_text() == make_config_reference.page()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, REPOSITORY / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -90,6 +103,19 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in titles]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_pages_that_the_code_names_exist():
+    for folder in ("hepclass", "configs", "benchmarks", "tests"):
+        for path in (REPOSITORY / folder).rglob("*.*"):
+            if path.suffix in (".py", ".yaml", ".html"):
+                for name in re.findall(r"docs/[\w-]+\.md", path.read_text()):
+                    assert (REPOSITORY / name).exists(), f"{path} names {name}"
 
 
 @pytest.mark.parametrize("command", COMMANDS.split())

@@ -15,9 +15,9 @@ class ClusterSettings(Settings):
     jobs: PositiveInt = 4
     """How many jobs to submit."""
     cores: PositiveInt = 1
-    """Cores for each job. The site's Dask settings replace this default."""
+    """Cores for each job, unless the site's Dask settings differ."""
     memory: StrictStr = "4GB"  # Dask would read a plain number as bytes.
-    """Memory for each job. The site's Dask settings replace this default."""
+    """Memory for each job, unless the site's Dask settings differ."""
     wait: PositiveFloat = 3600
     """Seconds to wait while there is no worker."""
     options: dict[str, JsonValue] = {}

@@ -38,11 +38,11 @@ class FriendSettings(Settings):
     """Further columns for the same entries, in another tree or other files."""
 
     files: OneOrMore[str] = []
-    """One per file of the sample, in the same order. By default, the sample's own files."""
+    """One per file of the sample, in order. Default: the sample's own."""
     tree: str | None = None
-    """The friend's tree; optional when it is the only one in its own files."""
+    """The friend's tree; optional when its files have one."""
     alias: str | None = None
-    """Its columns can also be called `ALIAS.column`. By default, the name of its tree."""
+    """Its columns are also `ALIAS.column`. Default: its tree's name."""
 
     @model_validator(mode="after")
     def _has_files_or_tree(self) -> Self:
@@ -64,7 +64,7 @@ class SumOfWeightsSettings(Settings):
     histogram: str | None = None
     """A histogram, instead of a tree."""
     bin: NonNegativeInt | str | None = None
-    """Its bin: a label, or a number as in ROOT, where the first bin is 1."""
+    """Its bin: a label, or a number from 1."""
 
     @model_validator(mode="after")
     def _is_tree_or_histogram(self) -> Self:
@@ -80,7 +80,7 @@ class CorrectionSettings(Settings):
     file: str
     """The path or URL of a `.json` or `.json.gz` file."""
     name: str | None = None
-    """The correction's name in the file; optional when the file has one."""
+    """The correction; optional when the file has one."""
 
 
 def _file_and_name(value: Any) -> Any:
@@ -113,11 +113,11 @@ class LumiMaskSettings(Settings):
     """The certified luminosity blocks."""
 
     files: Annotated[OneOrMore[str], Field(min_length=1)]
-    """Golden JSON files: paths, globs or URLs. A block passes if any of them lists it."""
+    """Paths, globs or URLs. A block passes if any lists it."""
     run: ExpressionText = "run"
     """The column with the run number."""
     block: ExpressionText = "luminosityBlock"
-    """The column with the number of the luminosity block."""
+    """The column with the luminosity block."""
 
 
 _MaskOrFiles = Annotated[
@@ -137,13 +137,13 @@ class FileSettings(Settings):
     friends: OneOrMore[FriendOrTree] | None = None
     """Friend trees: the name of a tree in the same files, or `files`, `tree` and `alias`."""
     delimiter: Annotated[str, AfterValidator(delimiter_of)] | None = None
-    """Text files: one character, `tab` or `whitespace`. By default it is found from the table."""
+    """Text files: one character, `tab` or `whitespace`. Default: detected."""
     columns: list[str] | None = None
-    """Text files without a header row: the names of the columns."""
+    """Text files without a header: the columns' names."""
     skip_rows: NonNegativeInt | None = None
-    """Text files: how many lines to ignore at the top."""
+    """Text files: lines to ignore at the top."""
     decimal: Literal[".", ","] | None = None
-    """Text files: the decimal mark, by default a point."""
+    """Text files: the decimal mark. Default: `.`."""
 
 
 def _parameter_name(name: str) -> str:
@@ -168,7 +168,7 @@ class SampleSettings(FileSettings):
     define: dict[str, ExpressionText] = {}
     """Aliases that add to or replace the common ones."""
     corrections: _Corrections = {}
-    """Corrections that add to or replace the common ones, such as those of another year."""
+    """Corrections that add to or replace the common ones."""
     scale: PositiveFloat | None = None
     """A constant factor on the weight."""
     total_yield: PositiveFloat | None = Field(default=None, alias="yield")
@@ -180,13 +180,13 @@ class SampleSettings(FileSettings):
     sum_of_weights: PositiveFloat | SumOfWeightsSettings | None = None
     """The sum of generator weights before any selection, or where the files record it."""
     group: str | None = None
-    """The process that this sample is shown as, in tables, plots and systematics."""
+    """Its process in tables, plots and systematics."""
     class_name: str | None = Field(default=None, alias="class")
     """The sample's class in multiclass training."""
     parameters: Annotated[
         dict[Annotated[str, AfterValidator(_parameter_name)], float], Field(max_length=2)
     ] = {}
-    """A signal's place in a scan, such as `{mX: 600}`. The models then take these as inputs."""
+    """A signal's place in a scan, such as `{mX: 600}`."""
     from_data: bool = False
     """Sideband or sWeighted data used as a class: the common weight is not applied."""
     invert: OneOrMore[ExpressionText] = []
@@ -234,7 +234,7 @@ class DataSettings(FileSettings):
     """The input files, and what is common to all samples."""
 
     dir: Path = Path()
-    """Where `files` are, relative to the config file."""
+    """Where `files` are."""
     selection: OneOrMore[ExpressionText] = []
     """One cut, or a list that makes a cut flow."""
     train_selection: OneOrMore[ExpressionText] = []
@@ -244,7 +244,7 @@ class DataSettings(FileSettings):
     luminosity: PositiveFloat | None = None
     """In pb⁻¹, for samples with a `cross_section`."""
     sum_of_weights: SumOfWeightsSettings | None = None
-    """Where the files of samples with a `cross_section` record their sum of generator weights."""
+    """For `cross_section`: where files record their sum of generator weights."""
     event_id: OneOrMore[str] = []
     """The columns that identify an event, and so fix its fold."""
     missing: _Sentinels | dict[str, _Sentinels] = []
@@ -252,9 +252,9 @@ class DataSettings(FileSettings):
     define: dict[str, ExpressionText] = {}
     """Aliases for use in any expression."""
     corrections: _Corrections = {}
-    """Functions for use in any expression, from correctionlib files: `NAME: file.json.gz:name`."""
+    """Functions from correctionlib files: `NAME: file.json.gz:name`."""
     lumi_mask: _MaskOrFiles | None = None
-    """Golden JSON files. Collision data and `from_data` samples keep only the blocks in them."""
+    """Golden JSON files, for collision data and `from_data` samples."""
     balance: Literal["classes", "samples"] = "classes"
     """`samples` gives each signal sample equal weight in training."""
     samples: dict[str, SampleSettings]

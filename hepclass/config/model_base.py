@@ -58,18 +58,17 @@ class CommonSettings(Settings):
     features: Annotated[OneOrMore[str], Field(min_length=1)] | None = None
     """Names or globs of the features that this model uses. Default: all."""
     keep_features: int | Literal["auto"] | None = None
-    """Each fold trains on only this many of them, which it chooses on its training events.
-    `auto` keeps as many as help."""
+    """Each fold keeps only this many of them. `auto` keeps as many as help."""
     categorical: OneOrMore[str] = []
-    """Features whose values are labels with no order. Each value becomes its own input."""
+    """Features whose values are labels. Each value, up to 256, becomes an input."""
     negative_weights: Literal["signed", "abs", "drop"] = "signed"
-    """Train on negative weights with their sign, with their magnitude, or not at all."""
+    """How negative weights enter the training."""
     decorrelate: _Decorrelate | None = None
-    """A spectator in which the background efficiency is made flat at every cut, or a section."""
+    """Spectators in which the background's efficiency is made flat, or a section."""
     per_bin: dict[str, BinEdges] | None = None
     """A model for each bin of a feature or spectator, as in `{pt: [1, 4, 8]}`."""
     search: SearchSettings | None = None
-    """Settings to choose by a search, without looking at a fold's test events."""
+    """Lists or ranges of settings to choose from."""
     chosen_on: ChosenOn | None = None
     """Written by `cv`: the events on which these settings were chosen."""
 

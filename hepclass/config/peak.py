@@ -72,20 +72,19 @@ class PeakSettings(Settings):
     train_sidebands: Literal["both", "upper", "lower"] = "both"
     """The sidebands to train on. The fit always uses both."""
     signal: Literal["auto", ShapeName] = "auto"
-    """The peak's shape, which is fitted to the simulation. `auto` takes the simplest that fits."""
+    """The peak's shape: the simplest that fits the simulation."""
     background: _FunctionText = "auto"
-    """`exponential`, `power_law`, or a polynomial with its order, such as `polynomial2`. With
-    `auto` they all compete, and the choice is an uncertainty."""
+    """All functions compete. Or `exponential`, `power_law`, `polynomial2` and so on."""
     score_categories: Annotated[int, Field(ge=1, le=5)] = 3
-    """The most categories of the score that are fitted together. 1 is a single cut."""
+    """The most categories of the score. 1 is a single cut."""
     mean_error: NonNegativeFloat | None = None
-    """How far the peak in the data may be from the simulated one. Default: 0.2 of its width."""
+    """The uncertainty of the peak's position. Default: 0.2 of its width."""
     width_error: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The relative uncertainty of the peak's width."""
     scan_step: Annotated[float, Field(ge=0.1)] = 0.5
-    """With `parameters` on the signals: the distance between tested masses, in peak widths."""
+    """In a scan: the distance between tested masses, in peak widths."""
     checked_features: OneOrMore[str] = []
-    """Features to keep although they follow the observable, since you have shown them harmless."""
+    """Features that follow the observable, but that you have shown to be harmless."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

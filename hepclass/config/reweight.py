@@ -55,7 +55,7 @@ class ReweightSettings(Settings):
     name: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] = "reweight"
     """The column that holds the weights."""
     folds: Annotated[int, Field(ge=2, le=20)] = 3
-    """Each event's weight comes from a model that was trained on the other folds."""
+    """Each event's weight is learnt on the other folds."""
     model: Annotated[TrainedSettings, Field(discriminator="type")] | None = None
     """The classifier, as under `models`. Default: a small network."""
 

@@ -46,9 +46,9 @@ class Config(Settings):
     """One analysis, from ntuples to a significance."""
 
     extends: OneOrMore[str] = []
-    """Configs whose settings this one inherits. Sections merge, and lists are replaced."""
+    """Configs whose settings this one inherits."""
     output: Path | None = None
-    """The output folder, relative to the config file. Default: `results/<config name>`."""
+    """The output folder. Default: `results/<config name>`."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 1
     """Seeds training and toys. Folds depend on `split.seed` instead."""
     data: Annotated[DataSettings, AfterValidator(with_fakes)]
@@ -68,7 +68,7 @@ class Config(Settings):
     explain: ExplainSettings = Field(default_factory=ExplainSettings)
     """Options of `explain`."""
     peak: PeakSettings | None = None
-    """A search for a mass peak, with the data's sidebands as the background."""
+    """A search for a mass peak over the data's sidebands."""
     reweight: ReweightSettings = Field(default_factory=ReweightSettings)
     """Options of `reweight`."""
     significance: SignificanceSettings = Field(default_factory=SignificanceSettings)

@@ -79,13 +79,13 @@ class SearchSettings(Settings):
     __pydantic_extra__: dict[str, Dimension] = Field(init=False)
 
     method: Literal["grid", "random", "tpe"] = "grid"
-    """Every combination, independent draws, or Optuna's tree-structured Parzen estimator."""
+    """Every combination, `random` draws, or Optuna's `tpe`."""
     trials: int = Field(default=20, ge=1)
     """How many combinations `random` and `tpe` try."""
     metric: Metric = "auc"
     """The metric that ranks the trials."""
     folds: int = Field(default=3, ge=2)
-    """Inner folds that evaluate a trial within each fold's training events."""
+    """Inner folds that judge a trial."""
 
     @property
     def space(self) -> dict[str, list[JsonValue] | Range]:
@@ -142,7 +142,7 @@ class CvSettings(Settings):
     learning_curve: bool = False
     """Measure the error against the number of training events."""
     learning_curve_points: int = Field(default=6, ge=4, le=20)
-    """How many training sizes the learning curve has, each half of the next."""
+    """Its training sizes, each half of the next."""
     bias_variance: bool = False
     """Decompose the squared error from bootstrap retrainings."""
     bootstraps: int = Field(default=20, ge=2)

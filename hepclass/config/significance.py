@@ -31,9 +31,9 @@ class Category(Settings):
     control: bool = False
     """Collision data here are not blind. It is one bin unless it sets `observable` or `bins`."""
     validation: bool = False
-    """Like `control`, but the region is only shown, before and after the fit, and not fitted."""
+    """Like `control`, but only shown, and not fitted."""
     observable: str | None = None
-    """The spectator, `score` or `score_CLASS` to fit here, in place of the common `observable`."""
+    """The spectator, `score` or `score_CLASS` to fit here."""
     bins: Edges | None = None
     """Bin edges here, in place of the common ones."""
 
@@ -54,12 +54,11 @@ class SignificanceSettings(Settings):
     """The counting experiment and the binned likelihood fit."""
 
     signals: Literal["sum", "each"] = "sum"
-    """`each` adds a result for every signal sample or group on its own. See also `parameters`."""
+    """`each` adds a result for every signal sample or group."""
     discriminant: Literal["auto", "score"] = "auto"
-    """What the signal regions are binned in. `auto` learns a layer on top of the score, and bins,
-    that give the smallest error with the declared systematics."""
+    """Fit a layer on the score that knows the systematics, or the plain `score`."""
     cut: float | dict[str, float] | None = None
-    """Count events with score ≥ this, or a cut for each model by name, instead of choosing one."""
+    """A fixed cut on the score, or one for each model by name."""
     figure_of_merit: Merit = "asimov"
     """What the chosen cut maximises. `asimov` and `z_bi` include the background's uncertainty."""
     b_reg: float = Field(default=10.0, ge=0)
@@ -67,8 +66,7 @@ class SignificanceSettings(Settings):
     punzi_sigma: float = Field(default=3.0, gt=0)
     """The significance that the `punzi` figure of merit aims at."""
     min_effective_events: float = Field(default=10.0, ge=0)
-    """The least (Σw)²/Σw² of background that a chosen cut or an automatic bin may have.
-    A bin also needs three times as much of signal, or a third of what the whole signal has."""
+    """The least (Σw)²/Σw² of background after a chosen cut or in an automatic bin."""
     bin_signal_fraction: float = Field(default=0.05, ge=0.005, le=1)
     """The least share of a region's signal in an automatic bin."""
     bins: Edges | None = None
@@ -76,34 +74,32 @@ class SignificanceSettings(Settings):
     observable: str | None = None
     """A spectator to fit, within categories of the score; or `score_CLASS`."""
     score_categories: Annotated[int, Field(ge=1, le=20)] | Boundaries = 3
-    """With `observable`, the slices of score for each signal region whose selection does not use
-    the score: at most this many of equal signal, or the scores that separate them."""
+    """With `observable`: the most slices of the score in a signal region, or their edges."""
     categories: dict[FileName, Category] = {}
-    """Regions that are fitted together. By default all selected events form one signal region."""
+    """Regions that are fitted together. Default: one signal region."""
     systematics: dict[FileName, Systematic] = {}
     """Nuisance parameters by name."""
     mc_statistics: Constraint = "poisson"
     """How the finite simulation constrains each bin's background."""
     smoothing: Literal["auto", "none"] = "auto"
-    """`auto` smooths each variation as far as its statistical error calls for. With `none`, noise
-    in a variation can make Z too high."""
+    """Smooth variations within their noise. With `none`, Z can be too high."""
     pruning: Literal["auto", "none"] = "auto"
-    """`auto` leaves out systematics that together cannot change Z or a limit by 0.5%."""
+    """Leave out systematics that together cannot change Z or a limit by 0.5%."""
     candidates: Literal["random", "best", "all"] = "random"
-    """Which of an event's rows counts: one picked by a hash of its id, or the one with the highest
-    score. `all` counts every row, which is right only if they are independent."""
+    """Which of an event's rows counts. `best` has the highest score; `all` is right only for
+    independent rows."""
     event_properties: OneOrMore[str] = []
     """Features that have one value in each signal of `signals: each`, but that collision events
     have too, such as a channel or an era."""
     checked_transfers: OneOrMore[str] = []
-    """`from_data` backgrounds from another region, such as fakes, whose weights you have shown to
-    describe the signal region. Their features may then depend on what sets that region apart."""
+    """`from_data` backgrounds, such as fakes, whose weights you have shown to describe the signal
+    region."""
     method: Literal["auto", "asymptotic"] = "auto"
-    """`auto` takes Z and limits from exact sums or toys when counts are low."""
+    """Take Z and limits from exact sums or toys at low counts."""
     toys: int = Field(default=0, ge=0)
-    """Background-only pseudo-experiments to run as a check on p. `--toys` overrides it."""
+    """Background-only toys to run as a check on p."""
     inject: float | None = Field(default=None, ge=0)
-    """Also analyse pseudo-data with a signal of this strength. `--inject` overrides it."""
+    """Also analyse pseudo-data with a signal of this strength."""
 
     @property
     def categories_if_controlled(self) -> dict[str, Category]:

@@ -22,7 +22,7 @@ Schedule = Literal["cosine", "constant", "invscaling", "adaptive"]
 
 class ScaledSettings(CommonSettings):
     scaling: Scaling = "standard"
-    """Give inputs mean 0 and variance 1, map them to Gaussians, or leave them as they are."""
+    """Give inputs mean 0 and variance 1; `gaussian` maps their quantiles to a Gaussian."""
 
 
 class BasisSettings(ScaledSettings):
@@ -32,7 +32,7 @@ class BasisSettings(ScaledSettings):
 
 class PenaltySettings(ScaledSettings):
     penalty: Literal["l2", "l1", "elasticnet", "none"] | None = None
-    """The penalty on the coefficients. Default: `l2`, or `elasticnet` if `l1_ratio` is given."""
+    """Default: `l2`, or `elasticnet` with `l1_ratio`."""
     l1_ratio: Annotated[float, Field(ge=0, le=1)] | None = None
     """The share of L1 in the elastic net. Default: 0.5."""
 
@@ -73,29 +73,29 @@ class DescentSettings(PenaltySettings):
     """The settings of models that are trained by gradient descent."""
 
     loss: Loss = "log_loss"
-    """The loss to minimise; `log_loss` is the cross-entropy."""
+    """The loss to minimise."""
     alpha: NonNegativeFloat = 0.0
-    """The strength of the penalty, which is added to the mean loss."""
+    """The penalty's strength, relative to the mean loss."""
     solver: Solver = "adam"
     """The optimiser."""
     momentum: Annotated[float, Field(ge=0, lt=1)] | None = None
     """The memory of past gradients. Default: 0.9, but none for `sgd`, `adagrad` and `rmsprop`."""
     learning_rate_init: PositiveFloat | None = None
-    """The step size. Default: one that suits the optimiser."""
+    """The step size. Default: suited to the optimiser."""
     learning_rate: Schedule = "cosine"
     """How the step size changes during training."""
     weight_decay: NonNegativeFloat = 0.0
-    """Shrinks the weights at each step by this times the step size, as in AdamW."""
+    """Shrinks the weights, as in AdamW."""
     average: bool | None = None
-    """Use the weights' running mean over the steps. Default: only for the perceptron."""
+    """Use the weights' running mean. Default: only for the perceptron."""
     batch_size: PositiveInt | Literal["auto", "full"] = "auto"
-    """Events per step: 1 is per-event descent, and `full` is full-batch descent."""
+    """Events per step, or `full`."""
     max_iter: PositiveInt | None = None
-    """The maximum number of epochs. Default: suited to the sample and batch size."""
+    """The maximum number of epochs. Default: suited to the sample."""
     early_stopping: bool = True
     """Keep the epoch with the lowest weighted validation loss."""
     n_iter_no_change: PositiveInt = 15
-    """Stop after this many epochs with no better validation loss."""
+    """Stop after this many epochs without improvement."""
 
     @model_validator(mode="after")
     def _momentum_is_used(self) -> Self:
@@ -119,7 +119,7 @@ class LinearSettings(BasisSettings, DescentSettings):
 
     type: Literal["linear"] = "linear"
     alpha: NonNegativeFloat = 1e-4
-    """The strength of the penalty, which is added to the mean loss."""
+    """The penalty's strength, relative to the mean loss."""
 
 
 class MlpSettings(DescentSettings):
@@ -127,17 +127,17 @@ class MlpSettings(DescentSettings):
 
     type: Literal["mlp"] = "mlp"
     scaling: Scaling = "gaussian"
-    """Give inputs mean 0 and variance 1, map them to Gaussians, or leave them as they are."""
+    """Give inputs mean 0 and variance 1; `gaussian` maps their quantiles to a Gaussian."""
     hidden_layer_sizes: OneOrMore[PositiveInt] = Field(default=[128, 64], min_length=1)
     """The width of each hidden layer."""
     activation: Literal["relu", "tanh", "logistic", "silu"] = "relu"
     """The hidden layers' activation function."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """The share of hidden units that each training event leaves out."""
+    """The share of hidden units left out in training."""
     alpha: NonNegativeFloat = 1e-5
-    """The strength of the penalty, which is added to the mean loss."""
+    """The penalty's strength, relative to the mean loss."""
     weight_decay: NonNegativeFloat = 0.01
-    """Shrinks the weights at each step by this times the step size, as in AdamW."""
+    """Shrinks the weights, as in AdamW."""
 
 
 class SvmSettings(ScaledSettings):
@@ -155,7 +155,7 @@ class SvmSettings(ScaledSettings):
     coef0: NonNegativeFloat = 1.0
     """The constant term of the polynomial kernel."""
     max_exact_events: PositiveInt = 8000
-    """With more training events than this, the kernel is approximated."""
+    """Above this, the kernel is approximated (Nyström's method)."""
     n_components: PositiveInt = 400
     """The number of landmark events of the approximation."""
 
@@ -167,6 +167,6 @@ class KnnSettings(ScaledSettings):
     n_neighbors: PositiveInt | None = None
     """The number of neighbours that vote. Default: √(number of events), up to 100."""
     weights: Literal["uniform", "distance"] = "uniform"
-    """With `distance`, each neighbour's event weight is divided by its distance."""
+    """`distance` divides each neighbour's weight by its distance."""
     max_events: PositiveInt = 20_000
-    """The maximum number of events that the model keeps; more are sampled by their weights."""
+    """The most events that the model keeps."""

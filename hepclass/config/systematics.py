@@ -39,9 +39,9 @@ class Suffixes(Settings):
     """Every column that has a twin with this ending is replaced by it."""
 
     up: str | None = Field(default=None, min_length=1)
-    """The ending at +1 standard deviation, such as `_jesUp`."""
+    """The ending at +1σ, such as `_jesUp`."""
     down: str | None = Field(default=None, min_length=1)
-    """The ending at −1 standard deviation."""
+    """The ending at −1σ."""
 
     @model_validator(mode="after")
     def _has_a_side(self) -> Self:
@@ -54,9 +54,9 @@ class Asymmetric(Settings):
     """Relative changes of a yield, with their signs: {up: 0.10, down: -0.05}."""
 
     up: float
-    """The change at +1 standard deviation."""
+    """The change at +1σ."""
     down: float
-    """The change at −1 standard deviation; usually negative."""
+    """The change at −1σ; usually negative."""
 
 
 def _relative_changes(norm: object) -> object:
@@ -96,12 +96,12 @@ class Systematic(Settings):
     categories: Annotated[OneOrMore[str], Field(min_length=1)] | None = None
     """Names or globs of the categories that it acts in; by default all."""
     norm: _Norm | None = None
-    """The relative uncertainty of the yield (0.10 for 10%), or one for each of some samples,
-    groups or globs, or `free` to let the fit set it."""
+    """The yield's relative uncertainty (0.10 for 10%), or one by sample, group or glob, or
+    `free`."""
     up: Variation | None = None
-    """The variation at +1 standard deviation. If only one side is given, it is mirrored."""
+    """The variation at +1σ. A single side is mirrored."""
     down: Variation | None = None
-    """The variation at −1 standard deviation."""
+    """The variation at −1σ."""
     suffix: Suffixes | None = None
     """The endings of varied columns. They follow a column's name, or replace its `_nom`,
     `_nominal` or `_NOSYS`."""
@@ -109,17 +109,17 @@ class Systematic(Settings):
     """Factors on the nominal weight, to `combine`: expressions, or a list column such as
     `LHEScaleWeight[0,1,3,5,7,8]`, `LHEPdfWeight[:]` or `LHEPdfWeight[1:101] / LHEPdfWeight[0]`."""
     combine: Combination | None = None
-    """How `weights` make one uncertainty in each bin: their largest and smallest yields, or the
-    root of the mean (`rms`) or the sum (`hessian`) of their squared changes."""
+    """In each bin: the `envelope` of the `weights`, or the root of the mean (`rms`) or the sum
+    (`hessian`) of their squared changes."""
     shape_only: bool = False
     """Scale each varied process back to its nominal yield in the fitted regions."""
     split: OneOrMore[Literal["process", "category"]] = []
-    """Make it an independent parameter for each process, each category, or both."""
+    """An independent parameter for each `process`, each `category`, or both."""
     group: str | None = None
     """A heading under which the error on μ is broken down, such as `theory`."""
     optimise: bool | None = None
-    """Whether the discriminant is optimised against it. By default it is, unless it comes from
-    `weights` or from an independent sample."""
+    """Whether the discriminant is optimised against it. Default: yes, except for `weights` and
+    independent samples."""
 
     @model_validator(mode="after")
     def _has_one_meaning(self) -> Self:

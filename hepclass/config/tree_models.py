@@ -39,24 +39,24 @@ class GrowthSettings(CommonSettings):
     """The limits on one of scikit-learn's trees."""
 
     max_depth: PositiveInt | None = None
-    """The maximum number of cuts between the root and a leaf."""
+    """The maximum depth."""
     max_leaf_nodes: Annotated[int, Field(ge=2)] | None = None
     """The maximum number of leaves."""
     min_samples_leaf: PositiveInt | Annotated[float, Field(gt=0, le=0.5)] | None = None
-    """The minimum number or share of events in a leaf. Default: suited to the sample's size."""
+    """The least number or share of events in a leaf. Default: suited to the sample."""
     min_samples_split: Annotated[int, Field(ge=2)] = 2
-    """The minimum number of events in a node that is split."""
+    """The fewest events in a node that is split."""
     min_weight_fraction_leaf: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     """The smallest share of the total weight in a leaf."""
     min_impurity_decrease: NonNegativeFloat = 0.0
     """The smallest gain for which a node is split."""
     max_features: FeaturesPerSplit = None
-    """The number, share or rule for the features tried at each split. Default: all."""
+    """The number or share of features tried at each split."""
 
 
 class ImpuritySettings(GrowthSettings):
     criterion: Literal["gini", "entropy"] = "gini"
-    """The impurity. Gini gives the same splits as the Bernoulli variance and the squared error."""
+    """The impurity. Gini splits as the squared error does."""
 
 
 class TreeSettings(ImpuritySettings):
@@ -76,7 +76,7 @@ class ForestSettings(ImpuritySettings):
     max_samples: PositiveInt | FractionUpToOne | None = None
     """The number or share of events drawn for each tree. Default: all, up to 50,000."""
     vote: Literal["average", "majority"] = "average"
-    """Average the leaves' purities, or count the trees that favour each class."""
+    """Average the leaves' purities; `majority` counts trees."""
 
     @model_validator(mode="after")
     def _draws_need_bootstrap(self) -> Self:
@@ -96,18 +96,18 @@ class RandomForestSettings(ForestSettings):
 
     type: Literal["random_forest"] = "random_forest"
     max_features: FeaturesPerSplit = "sqrt"
-    """The number, share or rule for the features tried at each split."""
+    """The number or share of features tried at each split."""
 
 
 class BoostingSettings(GrowthSettings):
     n_estimators: PositiveInt = 200
     """The maximum number of trees."""
     max_depth: PositiveInt | None = 3
-    """The maximum number of cuts between the root and a leaf."""
+    """The maximum depth."""
     subsample: FractionUpToOne | None = None
     """The share of events that each tree sees. Default: all, up to 20,000 events."""
     n_iter_no_change: PositiveInt | None = 30
-    """Stop after this many trees with no better validation loss; null never stops early."""
+    """Stop after this many trees without improvement; null never stops early."""
 
 
 class AdaBoostSettings(BoostingSettings, ImpuritySettings):
@@ -132,11 +132,11 @@ class XGBoostParameters(CommonSettings):
     learning_rate: FractionUpToOne = 0.1
     """Shrinks each tree's step."""
     max_depth: NonNegativeInt = 6
-    """The maximum number of cuts between the root and a leaf; 0 is no limit."""
+    """The maximum depth; 0 is no limit."""
     max_leaves: NonNegativeInt = 0
     """The maximum number of leaves; 0 is no limit."""
     grow_policy: Literal["depthwise", "lossguide"] = "depthwise"
-    """Split level by level, or where the gain is highest."""
+    """Which node is split next."""
     min_child_weight: NonNegativeFloat | None = None
     """The smallest sum of hessians in a leaf. Default: 1, and more with negative weights."""
     gamma: NonNegativeFloat = 0.0
@@ -172,17 +172,17 @@ class XGBoostSettings(XGBoostParameters):
     n_estimators: PositiveInt = 400
     """The maximum number of boosting rounds."""
     early_stopping_rounds: PositiveInt | None = 30
-    """Stop after this many rounds with no better validation metric; null never stops early."""
+    """Stop after this many rounds without improvement; null never stops early."""
     eval_metric: Literal["logloss", "mlogloss", "auc", "error", "merror"] = "logloss"
     """The validation metric that early stopping watches."""
     scale_pos_weight: PositiveFloat = 1.0
-    """A factor on the signal's training weights, after the classes are balanced."""
+    """A factor on the signal's balanced training weights."""
     monotone_constraints: dict[str, Literal[-1, 0, 1]] = {}
     """Features in which the score may only rise (1) or fall (-1)."""
     interaction_constraints: list[list[str]] = []
     """Groups of features; a branch only combines features of one group."""
     objective: Literal["binary:logistic", "multi:softprob"] | None = None
-    """Follows from the samples' classes; if given, it must agree with them."""
+    """Must agree with the samples' classes."""
     booster: Literal["gbtree"] = "gbtree"
     """Only plain trees can be stored."""
     multi_strategy: Literal["one_output_per_tree"] = "one_output_per_tree"

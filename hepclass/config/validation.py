@@ -14,9 +14,9 @@ class Tolerances(Settings):
     """How large an effect must be to matter. With enough events any effect is significant."""
 
     overtraining: float = Field(default=0.1, ge=0)
-    """Relative rise in the share of wrongly ordered signal-background pairs, 1 − AUC."""
+    """Relative rise of 1 − AUC from training to test events."""
     loss: float = Field(default=0.05, ge=0)
-    """Relative rise of the validation loss from its minimum to the iteration that is used."""
+    """Relative rise of the validation loss above its minimum."""
     folds: float = Field(default=0.02, ge=0)
     """Spread of the folds' AUCs beyond their statistical errors."""
     calibration: float = Field(default=0.05, ge=0)
@@ -61,7 +61,7 @@ class ValidationSettings(Settings):
     signal_efficiencies: OneOrMore[Fraction] = Field(default=[0.9, 0.7, 0.5, 0.3])
     """Working points at which `roc` gives the background rejection."""
     roc_points: int = Field(default=500, ge=10)
-    """The most rows in a ROC table. The AUC always uses every event."""
+    """The most rows in a ROC table."""
     efficiency: EfficiencySettings = EfficiencySettings()
     """The efficiency of the working points against spectators."""
     alpha: Fraction = 0.01
@@ -71,14 +71,13 @@ class ValidationSettings(Settings):
     required: OneOrMore[str] = Field(
         default=["overtraining", "folds", "sculpting", "flatness", "data"]
     )
-    """The checks that fail on a problem. The others only warn. The names are `overtraining`,
-    `loss`, `folds`, `calibration`, `closure`, `inputs`, `sculpting`, `flatness` and `data`."""
+    """The checks that fail on a problem. `loss`, `calibration`, `closure` and `inputs` only warn
+    unless they are listed."""
     flat: OneOrMore[str] = Field(default=[])
     """Spectators that no model may sculpt. A model's `decorrelate` variable always counts."""
     sculpting_efficiencies: OneOrMore[Fraction] = Field(default=[0.5, 0.1, 0.01], min_length=1)
-    """The background efficiencies of the cuts at which sculpting is measured."""
+    """The background efficiencies at which sculpting is measured."""
     plotted_variables: int | None = Field(default=None, ge=0, le=500)
-    """How many variables each kind of plot shows, the most telling first. Default: 9 inputs,
-    2 spectators per model and 3 inputs per control category. Tables cover all of them."""
+    """How many variables each kind of plot shows. Default: up to 9. Tables show all."""
     max_events: int = Field(default=100_000, ge=1000)
     """Costly diagnostics use a seeded subsample of about this many events."""
