@@ -55,12 +55,17 @@ class Recipe(Settings):
         """The recipe for some variables, with the same folds. A spectator may be a feature."""
         update = {
             "features": {name: (self.spectators | self.features)[name] for name in features},
-            "missing": self._missing_as_features([n for n in features if n not in self.features]),
+            "missing": self._missing_as("feature", [n for n in features if n not in self.features]),
             "spectators": {name: self.spectators[name] for name in spectators},
             "offsets": {name: self.offsets[name] for name in features if name in self.offsets},
             "identity_columns": self.compile().identity_columns,
         }
         return self.model_copy(update=update)
+
+    def also_spectators(self, features: Sequence[str]) -> Self:
+        spectators = self.spectators | {name: self.features[name] for name in features}
+        missing = self._missing_as("spectator", features)
+        return self.model_copy(update={"spectators": spectators, "missing": missing})
 
     def without_unused_functions(self) -> Self:
         """For a model file, which has no use for the corrections of weights."""
@@ -72,18 +77,20 @@ class Recipe(Settings):
         """A recipe that was stored, with the contents of its functions from files."""
         return self.model_copy(update={"define": with_contents(self.define, contents)})
 
-    def _missing_as_features(self, spectators: Sequence[str]) -> Declared:
-        """`missing`, such that these spectators keep their own sentinels as features."""
-        if not (spectators and isinstance(self.missing, dict)):
+    def _missing_as(self, kind: str, others: Sequence[str]) -> Declared:
+        """`missing`, such that these variables keep their own sentinels as the other `kind`."""
+        if not (others and isinstance(self.missing, dict)):
             return self.missing
-        lists = {key: own for key, own in self.missing.items() if not key.startswith("feature:")}
-        kinds = dict.fromkeys(self.features, "feature") | dict.fromkeys(spectators, "spectator")
-        for name, kind in kinds.items():
-            keys = [key for key in self.missing if key.startswith(f"{kind}:")]
+        lists = {key: own for key, own in self.missing.items() if not key.startswith(f"{kind}:")}
+        same, other = (
+            (self.features, "spectator") if kind == "feature" else (self.spectators, "feature")
+        )
+        for name, was in (dict.fromkeys(same, kind) | dict.fromkeys(others, other)).items():
+            keys = [key for key in self.missing if key.startswith(f"{was}:")]
             own = [
-                x for key in keys if key_matches(key, f"{kind}:{name}") for x in self.missing[key]
+                x for key in keys if key_matches(key, f"{was}:{name}") for x in self.missing[key]
             ]
-            lists |= {f"feature:{name}": own} if own else {}
+            lists |= {f"{kind}:{name}": own} if own else {}
         return lists
 
 

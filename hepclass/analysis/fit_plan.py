@@ -142,6 +142,12 @@ def make_plan(analysis: Analysis, of_scan: Sequence[NuisanceParameter] | None = 
             message = f"{name!r} is not among the `from_data` samples.{nearest(name, known)}"
             raise InputError(message, at=("significance", "checked_transfers"))
     recipe = analysis.split.recipe
+    for name in settings.distributions:
+        at = ("significance", "distributions")
+        if name not in (known := [*recipe.features, *recipe.spectators, SCORE]):
+            message = f"{name!r} is not among the features or spectators.{nearest(name, known)}"
+            raise InputError(message, at=at)
+        analysis.split.refuse_sweight_variable(name, "be plotted", at)
     if of_scan is None:
         finder = VariationFinder(analysis, identities.tables)
         parameters = nuisance_parameters(settings.systematics, samples, categories.settings, finder)

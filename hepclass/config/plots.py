@@ -1,10 +1,11 @@
 """How plots look. Changing these only redraws the plots."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hepclass.config.base import Settings, text_stands_for
+from hepclass.config.base import OneOrMore, Settings, text_stands_for
 
 
 class AxisSettings(Settings):
@@ -42,7 +43,13 @@ class PlotSettings(Settings):
     """Label and colour by group, or by sample if it has no group; plain text is the label."""
     order: list[str] = []
     """Backgrounds from the top of a stack down. The others follow, the largest first."""
+    results: OneOrMore[str] = []
+    """Further results that get all the plots of the best one, such as the ranking. Each is named
+    as in the tables, `bdt` or `'bdt, X600'`, and `*` matches any text."""
     pdf: bool = True
     """Write each plot as PDF beside its PNG."""
     dpi: int = Field(default=110, ge=50, le=600)
     """Resolution of the PNG files."""
+
+    def asks_for(self, label: str) -> bool:
+        return any(label == each or fnmatchcase(label, each) for each in self.results)

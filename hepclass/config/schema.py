@@ -129,7 +129,19 @@ class Config(Settings):
                 if name not in known:
                     message = f"there is no process {name!r}.{nearest(name, known)}"
                     raise invalid_setting(message, "plots", key)
+        for pattern in self.plots.results:
+            if not any(map(PlotSettings(results=[pattern]).asks_for, labels := self._labels())):
+                message = f"there is no result {pattern!r}.{nearest(pattern, labels)}"
+                raise invalid_setting(message, "plots", "results")
         return self
+
+    def _labels(self) -> list[str]:
+        """Of the results of `significance`."""
+        if points := self.data.points:
+            return [f"{model}, {point.name}" for model in self.models for point in points]
+        each = self.data.samples.items() if self.significance.signals == "each" else ()
+        signals = [f", {own.group or name}" for name, own in each if own.role == "signal"]
+        return [model + signal for model in self.models for signal in ("", *signals)]
 
     @model_validator(mode="after")
     def _check_models(self) -> Self:

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hepclass.config.base import ExpressionText, FileName, OneOrMore, Settings, invalid_setting
 from hepclass.config.systematics import Systematic
@@ -15,8 +15,20 @@ def _increasing(edges: list[float]) -> list[float]:
     return edges
 
 
+def _with_usual_bins(given: Any) -> Any:
+    names = [given] if isinstance(given, str) else given
+    is_list = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    return dict.fromkeys(names, 20) if is_list else given
+
+
 Boundaries = Annotated[list[float], AfterValidator(_increasing)]
 Edges = Annotated[Boundaries, Field(min_length=2)]
+Distributions = Annotated[
+    dict[str, Annotated[int, Field(ge=1, le=200)] | Edges],
+    BeforeValidator(
+        _with_usual_bins, json_schema_input_type=dict[str, int | list[float]] | list[str] | str
+    ),
+]
 Merit = Literal[
     "asimov", "asimov_stat", "z_bi", "q", "ams", "punzi", "s_over_sqrt_b", "s_over_sqrt_s_plus_b"
 ]
@@ -77,6 +89,9 @@ class SignificanceSettings(Settings):
     """With `observable`: the most slices of the score in a signal region, or their edges."""
     categories: dict[FileName, Category] = {}
     """Regions that are fitted together. Default: one signal region."""
+    distributions: Distributions = {}
+    """Features, spectators or `score` to plot before and after the fit: a list, or each with its
+    number of bins or its edges."""
     systematics: dict[FileName, Systematic] = {}
     """Nuisance parameters by name."""
     mc_statistics: Constraint = "poisson"

@@ -227,7 +227,8 @@ def load_events(
     with pq.ParquetFile(path, pre_buffer=False) as file:
         part = _Part(file, samples)
         stored = part.contents.spectators
-        wanted = {name: stored[name] for name in (stored if spectators is None else spectators)}
+        columns = part.contents.features | stored  # A feature can serve as a spectator.
+        wanted = {name: columns[name] for name in (stored if spectators is None else spectators)}
         names = tuple(part.contents.features if features is None else features)
         arrays = part.arrays(_PER_EVENT | dict.fromkeys(wanted.values(), np.float64))
         events = Events(

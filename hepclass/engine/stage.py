@@ -1,6 +1,6 @@
 """The declaration of a command that stores its result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Generic, Literal, TypeVar
@@ -34,6 +34,8 @@ class Stage(Generic[StageSummary]):
     """The position of its section in the report, from the top."""
     for_report: Callable[[Any], StageSummary | None] | None = None
     """The summary to report, if that is not simply the current result."""
+    more_figures: Callable[[Any], Iterable[Any]] | None = None
+    """Given the workflow, the figures that its plot settings add to the stored ones."""
 
     def compute(self, workflow: Any, staging: Any) -> StageSummary:
         """`work.compute`: it writes the stage's files, and returns its summary."""

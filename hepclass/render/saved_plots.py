@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from hepclass.config.plots import PlotSettings, ProcessSettings
 from hepclass.config.schema import Config
 from hepclass.engine.fingerprints import non_default_settings
-from hepclass.engine.output import OutputFolder, Staging
+from hepclass.engine.output import Staging
 from hepclass.engine.workflow import Workflow
 from hepclass.files import digest
 from hepclass.render.names import file_stems
@@ -36,7 +36,7 @@ def draw(workflow: Workflow, config: Config, stages: Sequence[str]) -> dict[str,
     """
     output, settings = workflow.output, _settings(config)
     drawn = [unit.removeprefix(plots_unit("")) for unit in output.units(plots_unit("*"))]
-    stored = {stage: _stored_figures(output, stage) for stage in (*drawn, *stages)}
+    stored = {stage: _stored_figures(workflow, settings, stage) for stage in (*drawn, *stages)}
     content = {stage: sha256(figures).hexdigest()[:32] for stage, figures in stored.items()}
     for stage in drawn:
         drawn_from = output.fingerprint(plots_unit(stage)) or ""
@@ -65,9 +65,9 @@ def plots_unit(stage: str) -> str:
     return f"plots-{stage}"
 
 
-def figures_of(output: OutputFolder, stage: str) -> dict[str, "Figure"]:
+def figures_of(workflow: Workflow, config: Config, stage: str) -> dict[str, "Figure"]:
     """A stage's figures, by the path of their files in the output folder, without suffix."""
-    return _by_stem(stage, _stored_figures(output, stage))
+    return _by_stem(stage, _stored_figures(workflow, config.plots, stage))
 
 
 def _settings(config: Config) -> PlotSettings:
@@ -83,13 +83,19 @@ def _settings(config: Config) -> PlotSettings:
     return plots.model_copy(update={"luminosity": luminosity, "processes": processes})
 
 
-def _stored_figures(output: OutputFolder, stage: str) -> bytes:
-    name = f"{stage}/figures.json"
-    return (
-        output.path(name).read_bytes()
-        if name in output.files(stage) and output.path(name).exists()
-        else b"[]"
-    )
+def _stored_figures(workflow: Workflow, settings: PlotSettings, stage: str) -> bytes:
+    """With any that `plots.results` asks for, which the stage makes from its stored summary."""
+    output, name = workflow.output, f"{stage}/figures.json"
+    if not (name in output.files(stage) and output.path(name).exists()):
+        return b"[]"
+    stored = output.path(name).read_bytes()
+    if not (settings.results and (more := workflow.stage(stage).more_figures)):
+        return stored
+    from hepclass.render.figure import dump, load_figures
+
+    figures = {each.name: each for each in load_figures(stored)}
+    added = (each for each in more(workflow) if each.name not in figures)
+    return dump([*figures.values(), *added])
 
 
 def _by_stem(stage: str, stored: bytes) -> dict[str, "Figure"]:

@@ -92,5 +92,5 @@ def _pictures(analysis: Analysis, stage: str) -> list[tuple[str | None, Picture]
                 dpi=analysis.config.plots.dpi,
             ),
         )
-        for stem, figure in figures_of(analysis.output, stage).items()
+        for stem, figure in figures_of(analysis, analysis.config, stage).items()
     ]

@@ -9,7 +9,11 @@ from hepclass.commands.significance.summary import (
     Power,
     RegionResult,
 )
-from hepclass.commands.significance.yield_tables import background_in, bin_tables
+from hepclass.commands.significance.yield_tables import (
+    background_in,
+    bin_tables,
+    distribution_table,
+)
 from hepclass.render import cells
 from hepclass.render.table import Cell, Measured, Number, Table
 
@@ -30,6 +34,8 @@ def details(label: str, result: Hypothesis) -> Iterator[Table]:
     yield from bin_tables(label, result)
     if result.validation_regions:
         yield _validation(label, result, result.validation_regions)
+    for name, distribution in (result.distributions or {}).items():
+        yield distribution_table(label, name, distribution)
     if result.z_without:
         rows: list[list[Cell]] = [[name, Number(z, ".3f")] for name, z in result.z_without.items()]
         title = (

@@ -88,7 +88,7 @@ def make_experiments(
     for case, own in numbers.items():
         layer, reason, optimised, _ = learnt.get(case) or Learning(reason=fixed[case.model])
         complete = [
-            _completed(bare[at], fill, at, trends[case.model], shifts, optimised) for at in own
+            completed(bare[at], fill, at, trends[case.model], shifts, optimised) for at in own
         ]
         fitted = [each.of_regions(validation=False) for each in complete]
         validation = complete[-1].of_regions(validation=True)
@@ -129,7 +129,7 @@ def _same_bins(one: Experiment, other: Experiment) -> bool:
     return all(np.array_equal(a.edges, b.edges) for a, b in pairs)
 
 
-def _completed(
+def completed(
     experiment: Experiment,
     fill: VariationFill,
     at: int,

@@ -1,7 +1,7 @@
 """Everything about one model and one signal: its fits, their details and their files."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,7 +11,8 @@ from hepclass.analysis.fit_plan import Case
 from hepclass.commands.significance import assumptions as caveats
 from hepclass.commands.significance.binned import BinnedFit, channels
 from hepclass.commands.significance.counting import counting_result
-from hepclass.commands.significance.experiments import Experiments
+from hepclass.commands.significance.distributions import distributions
+from hepclass.commands.significance.experiments import Experiment, Experiments
 from hepclass.commands.significance.gain import (
     asimov_errors,
     discriminant_result,
@@ -53,6 +54,7 @@ def hypothesis(
     analysis: Analysis,
     case: Case,
     experiments: Experiments,
+    inputs: Mapping[str, Experiment],
     fitter: Fitter,
     staging: Staging,
     files: Files,
@@ -105,6 +107,9 @@ def hypothesis(
             "workspace": files.workspace,
             "templates": files.templates,
             "assumptions": assumptions,
+            "distributions": fitter.attempt("plots of inputs", lambda: distributions(fit, inputs))
+            if inputs
+            else None,
             "score_only": score_only,
             "discriminant": discriminant_result(
                 experiments, errors, score_errors, files.discriminant

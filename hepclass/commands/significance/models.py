@@ -10,7 +10,8 @@ from hepclass.analysis.fit_plan import Case, FitPlan
 from hepclass.arrays import Bools
 from hepclass.commands.significance import assumptions as caveats
 from hepclass.commands.significance.binned import BinnedFit
-from hepclass.commands.significance.experiments import Experiments, make_experiments
+from hepclass.commands.significance.distributions import fill_distributions
+from hepclass.commands.significance.experiments import Experiment, Experiments, make_experiments
 from hepclass.commands.significance.hypotest import Fitter, failed
 from hepclass.commands.significance.hypothesis import Files, hypothesis
 from hepclass.commands.significance.refusals import (
@@ -35,6 +36,7 @@ class Prepared(NamedTuple):
     refusals: dict[str, str]
     counted: dict[str, Counted]
     experiments: dict[Case, Experiments]
+    inputs: dict[str, dict[str, Experiment]]
 
 
 def prepare(collector: Collector, sidebands: Sidebands) -> Prepared:
@@ -48,7 +50,8 @@ def prepare(collector: Collector, sidebands: Sidebands) -> Prepared:
             trends[model] = sidebands.trends(model)
         except RefusalError as refusal:
             refusals[model] = str(refusal)
-    return Prepared(refusals, *make_experiments(sidebands, trends))
+    inputs = fill_distributions(collector, trends)
+    return Prepared(refusals, *make_experiments(sidebands, trends), inputs)
 
 
 def fitted_models(
@@ -59,7 +62,7 @@ def fitted_models(
 ) -> SignificanceSummary:
     """A scan names its points' files, and is shown each fit with the rows that count in it."""
     analysis, plan, sidebands = collector.analysis, collector.plan, Sidebands(collector)
-    refusals, counted, experiments = prepare(collector, sidebands)
+    refusals, counted, experiments, inputs = prepare(collector, sidebands)
     stems = file_stems(", ".join(filter(None, case)) for case in experiments)
     stems = [stems_by_model[case.model] for case in experiments] if stems_by_model else stems
     files = dict(zip(experiments, map(Files.named, stems), strict=True))
@@ -71,8 +74,9 @@ def fitted_models(
         for case in (case for case in experiments if case.model == model):
             fitter = Fitter(source, plan.settings.method == "asymptotic")
             watch = partial(on_success, model, counted[model].kept)
+            shown = {} if case.signal else inputs.get(model, {})
             results[case.signal] = hypothesis(
-                analysis, case, experiments[case], fitter, staging, files[case], watch
+                analysis, case, experiments[case], shown, fitter, staging, files[case], watch
             )
             for warning in fitter.warnings:
                 warned[warning].append("/".join(filter(None, case)))

@@ -1,6 +1,7 @@
 """The ranking, the pulls and the correlations of one fit's nuisance parameters."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,15 +23,28 @@ _MOST_PARAMETERS = 20
 _HIGHEST_RISE = 16
 
 
-def nuisance_figures(label: str, result: Hypothesis) -> Iterator[Figure]:
+def nuisance_figures(
+    label: str, result: Hypothesis, *, others: int = 0, suffix: str = ""
+) -> Iterator[Figure]:
+    """`others` counts the results that do not get these plots. `suffix` ends the files' names."""
     if not (fit := result.observed_fit or result.expected_fit):
         return
     seen = result.observed_fit is not None
     caption = f"{label}, fitted to {'the' if seen else 'Asimov'} data."
-    if fit.parameters:
+    more = f" `plots.results` draws it for the {others} other result{'s' * (others > 1)}."
+    for figure in _figures(fit, caption, seen=seen):
+        own = replace(
+            figure, name=figure.name + suffix, caption=figure.caption + more * bool(others)
+        )
+        # Only the best result's ranking belongs in the report's overview.
+        yield replace(own, section="Fit") if suffix else own
+
+
+def _figures(fit: FitResult, caption: str, *, seen: bool) -> Iterator[Figure]:
+    if any(each.impact_up is not None for each in fit.parameters.values()):
         yield _ranking(fit, caption, seen=seen)
-    if fit.mu is not None and fit.likelihood_scan and len(fit.likelihood_scan) > 2:
-        yield _likelihood(fit.mu, fit.likelihood_scan, caption, seen=seen)
+    if fit.likelihood_scan and len(fit.likelihood_scan) > 2:
+        yield _likelihood(fit, caption, seen=seen)
     if fit.correlations and len(names := fit.correlations.names) > 2:
         cells = HeatMap(names, names, fit.correlations.matrix, label="Correlation", limits=(-1, 1))
         if len(names) <= len(fit.parameters):
@@ -39,10 +53,9 @@ def nuisance_figures(label: str, result: Hypothesis) -> Iterator[Figure]:
         yield Figure("correlations", [panel], caption=caption, section="Fit", data=seen)
 
 
-def _likelihood(
-    best: float, scan: list[tuple[float, float]], caption: str, *, seen: bool
-) -> Figure:
-    mu, rise = np.array(scan).T
+def _likelihood(fit: FitResult, caption: str, *, seen: bool) -> Figure:
+    mu, rise = np.array(fit.likelihood_scan).T
+    best = mu[rise.argmin()]
     # The signed root is nearly a straight line, so that few fits give the curve.
     root = np.sign(mu - best) * np.sqrt(rise)
     grid = np.linspace(mu[0], mu[-1], 200)
@@ -53,7 +66,8 @@ def _likelihood(
         Points(mu[fitted], rise[fitted], color=0),
         *(Reference("y", level) for level in (1.0, 4.0)),
     ]
-    panel = Panel(Axis("Signal strength μ"), Axis("−2Δ ln L", limits=(0, None)), layers)
+    x = Axis("Signal yield" if fit.in_events else "Signal strength μ")
+    panel = Panel(x, Axis("−2Δ ln L", limits=(0, None)), layers)
     caption += " The profile likelihood: points are fits, and dashed lines mark 1σ and 2σ."
     return Figure("likelihood_scan", [panel], caption=caption, section="Fit", data=seen)
 
@@ -63,7 +77,7 @@ def _ranking(fit: FitResult, caption: str, *, seen: bool) -> Figure:
         name: (each.impact_up or 0.0, each.impact_down or 0.0)
         for name, each in fit.parameters.items()
     }
-    caption += " Bars show how μ moves when a parameter is held one error from its best value."
+    caption += f" Bars show how {fit.measured} moves when a parameter is held one error from its best value."
     if fit.mu_error and (size := fit.mu_error.groups.get(MC_STATISTICS)):
         impacts[f"{MC_STATISTICS}, all bins"] = size, -size
         caption += f" For {MC_STATISTICS} they show ± its part of the error on μ."
@@ -85,7 +99,7 @@ def _ranking(fit: FitResult, caption: str, *, seen: bool) -> Figure:
             errors = [each.error if each else None for each in own]
             pulls.append(Bars(names, values, error=errors, points=True, label=title, color=color))
     panels = [
-        Panel(Axis("Impact Δμ"), Axis(), bars),
+        Panel(Axis("Impact on the signal yield" if fit.in_events else "Impact Δμ"), Axis(), bars),
         Panel(Axis("Pull (σ), or free factor"), Axis(), pulls),
     ]
     return Figure("pulls_and_impacts", panels, caption=caption, section="Systematics", data=seen)

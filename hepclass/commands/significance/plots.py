@@ -7,11 +7,15 @@ import numpy as np
 
 from hepclass.commands.significance.detail_tables import MERIT_TITLES
 from hepclass.commands.significance.nuisance_plots import nuisance_figures
-from hepclass.commands.significance.region_plots import Kind, region_figure, summary_figure
+from hepclass.commands.significance.region_plots import (
+    distribution_figures,
+    region_figure,
+    summary_figure,
+)
 from hepclass.commands.significance.scan.plots import scan_figures
-from hepclass.commands.significance.scan_summary import ScanResult
-from hepclass.commands.significance.summary import Hypothesis, SignificanceSummary
+from hepclass.commands.significance.summary import FittedTo, Hypothesis, SignificanceSummary
 from hepclass.commands.significance.variation_plots import variation_figures
+from hepclass.config.plots import PlotSettings
 from hepclass.render.figure import (
     Axis,
     Band,
@@ -32,89 +36,81 @@ _ASIDE = 0.15
 
 
 def figures(summary: SignificanceSummary) -> list[Figure]:
+    """Everything for the best result, and the fit alone for some others."""
     in_config = [label for label, _ in summary.hypotheses()]
     summary = summary.best_first()
-    results = [(label, each) for label, each in summary.hypotheses() if not each.failure]
-    if not results:
+    if not (everything := [*summary.all_results().items()]):
         return []
-    if scans := {name: each.scan for name, each in summary.models.items() if each.scan}:
-        return [*scan_figures(summary), *_of_points(results, scans, summary.unblinded)]
+    (best, *others), scanned = everything, any(each.scan for each in summary.models.values())
+    some = others[:: -(-len(others) // _MOST_FITS) or 1] if scanned else others[:_MOST_FITS]
+    on_top = f"{'postfit' if best[1].observed_fit else 'prefit'}_{best[0]}" * (not scanned)
+    found = [
+        replace(each, headline=each.name == on_top) for each in _all_of(*best, others=len(others))
+    ]
+    fits = [_fit(*each, after=summary.unblinded) for each in some]
+    fits[-1:] = [_with_remark(each, len(some) + 1, len(everything)) for each in fits[-1:]]
+    results = [(label, each) for label, each in summary.hypotheses() if not each.failure]
+    if scanned:
+        heads = {f"{m}, {each.scan.headline}" for m, each in summary.models.items() if each.scan}
+        toys = _toys([each for each in results if each[0] in heads])
+        return [*scan_figures(summary), *found, *fits, *toys]
     # In the config's order, so that a model has the colour of its ROC curve.
     overlaid = sorted(results[:_MOST_CURVES], key=lambda each: in_config.index(each[0]))
-    fitted = results[:_MOST_FITS]
-    *fits, last_fit = _fits(fitted)
+    curves = (_scan(overlaid), *_power(overlaid), *_toys(overlaid)) if overlaid else ()
     return [
-        *fits,
-        _with_remark(last_fit, fitted, results, "The fits and their variations are drawn"),
         *_limits(results),
-        *nuisance_figures(*results[0]),
         *_by_signal(summary),
-        *(figure for label, each in fitted for figure in variation_figures(label, each)),
-        *(
-            _with_remark(figure, overlaid, results, "Drawn")
-            for figure in (_scan(overlaid), *_power(overlaid), *_toys(overlaid))
-        ),
+        *found,
+        *fits,
+        *(_with_remark(each, len(overlaid), len(results), "") for each in curves),
     ]
 
 
-def _with_remark(figure: Figure, shown: Labelled, results: Labelled, drawn: str) -> Figure:
-    if len(shown) == len(results):
-        return figure
-    remark = f"{drawn} for {len(shown)} of the {len(results)} results. The tables have all."
-    return replace(figure, caption=f"{figure.caption} {remark}")
+def more_figures(summary: SignificanceSummary, settings: PlotSettings) -> Iterator[Figure]:
+    """What the best result has, for those that `plots.results` names."""
+    for label, result in [*summary.best_first().all_results().items()][1:]:
+        if settings.asks_for(label):
+            yield from _all_of(label, result, suffix=f"_{label}")
 
 
-def _of_points(results: Labelled, scans: dict[str, ScanResult], unblinded: bool) -> list[Figure]:
-    """Everything for each model's most significant point, and the fit alone for some others."""
-    labels = {f"{model}, {scan.headline}" for model, scan in scans.items()}
-    best = [(label, each) for label, each in results if label in labels]
-    others = [(label, each) for label, each in results if label not in labels]
-    some = others[:: -(-len(others) // _MOST_FITS) or 1]
-    wanted = "postfit" if unblinded else "prefit"
-    fits = [figure for figure in _fits(some) if figure.name.startswith(wanted)]
-    fits[-1:] = [_with_remark(f, best + some, results, "The fit is drawn") for f in fits[-1:]]
-    nuisances = [figure for each in best[:1] for figure in nuisance_figures(*each)]
-    variations = (figure for each in best for figure in variation_figures(*each))
-    figures = [*_fits(best), *fits, *nuisances, *variations, *_toys(best)]
-    return [replace(each, headline=False) for each in figures]
-
-
-def _fits(results: Labelled) -> Iterator[Figure]:
-    for place, (label, result) in enumerate(results):
-        prefit = {name: region.prefit for name, region in result.regions.items()}
-        on_top = place == 0 and not result.observed_fit
-        yield region_figure(
-            f"prefit_{label}", label, result, prefit, kind="pre-fit", headline=on_top
-        )
-        if place == 0:
-            yield from _summaries(label, result)
-        if regions := result.validation_regions:
-            before = {name: region.prefit for name, region in regions.items()}
-            yield region_figure(f"validation_prefit_{label}", label, result, before, kind="pre-fit")
-            if after := result.validation_prediction[1]:
-                kind: Kind = (
-                    "post-fit" if result.observed_fit or result.control_fit else "Asimov post-fit"
-                )
-                yield region_figure(f"validation_postfit_{label}", label, result, after, kind=kind)
-        if result.observed_fit:
-            postfit = result.observed_fit.postfit
-            yield region_figure(
-                f"postfit_{label}", label, result, postfit, kind="post-fit", headline=place == 0
-            )
-        elif result.expected_fit and place == 0:
-            # Only the band differs from the pre-fit plot, so one model is enough to show it.
-            postfit = result.expected_fit.postfit
-            yield region_figure(f"postfit_{label}", label, result, postfit, kind="Asimov post-fit")
-
-
-def _summaries(label: str, result: Hypothesis) -> Iterator[Figure]:
-    regions = result.regions | (result.validation_regions or {})
-    if len(regions) > 1:
+def _all_of(
+    label: str, result: Hypothesis, *, others: int = 0, suffix: str = ""
+) -> Iterator[Figure]:
+    nuisances = nuisance_figures(label, result, others=others, suffix=suffix)
+    if not result.counting:  # A peak, whose spectra are drawn for every model.
+        yield from nuisances
+        return
+    yield _fit(label, result, after=False)
+    if result.observed_fit or result.expected_fit:
+        yield _fit(label, result, after=True)
+    if regions := result.validation_regions:
+        yield region_figure(f"validation_prefit_{label}", label, regions)
+        if (after := result.validation_prediction)[1]:
+            yield region_figure(f"validation_postfit_{label}", label, regions, after)
+    if len(regions := result.regions | (regions or {})) > 1:
         prefit = {name: region.prefit for name, region in regions.items()}
         yield summary_figure(label, result, prefit, kind="pre-fit")
         if fit := result.observed_fit:
-            after = fit.postfit | (fit.validation or {})
-            yield summary_figure(label, result, after, kind="post-fit")
+            yield summary_figure(
+                label, result, fit.postfit | (fit.validation or {}), kind="post-fit"
+            )
+    yield from nuisances
+    yield from distribution_figures(label, result)
+    yield from variation_figures(label, result)
+
+
+def _fit(label: str, result: Hypothesis, *, after: bool) -> Figure:
+    if not (after and (fit := result.observed_fit or result.expected_fit)):
+        return region_figure(f"prefit_{label}", label, result.regions)
+    to: FittedTo = "the data" if result.observed_fit else "Asimov data"
+    return region_figure(f"postfit_{label}", label, result.regions, (to, fit.postfit))
+
+
+def _with_remark(
+    figure: Figure, shown: int, total: int, more: str = ", and `plots.results` draws others"
+) -> Figure:
+    remark = f" This is drawn for {shown} of the {total} results. The tables have all{more}."
+    return replace(figure, caption=figure.caption + remark * (shown < total))
 
 
 def _limits(results: Labelled) -> Iterator[Figure]:

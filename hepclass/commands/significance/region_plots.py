@@ -1,12 +1,13 @@
 """The regions of the binned fit, before or after it: stacked processes, data and their ratio."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
+from hepclass.analysis.categories import REST
 from hepclass.arrays import Floats
 from hepclass.commands.significance import summary as results
 from hepclass.render.figure import (
@@ -21,37 +22,38 @@ from hepclass.render.figure import (
     Reference,
     Stack,
 )
+from hepclass.render.lists import listed
 from hepclass.stats.regions import DISCRIMINANT
 from hepclass.stats.tails import poisson_errors
 
-Kind = Literal["pre-fit", "post-fit", "Asimov post-fit"]
+Kind = Literal["pre-fit", "post-fit", "Asimov post-fit", "post-fit (control regions)"]
+KINDS: dict[results.FittedTo, Kind] = {
+    "the data": "post-fit",
+    "Asimov data": "Asimov post-fit",
+    "the control regions": "post-fit (control regions)",
+}
 _MOST_TICKS = 5
 
 
 def region_figure(
     name: str,
     label: str,
-    result: results.Hypothesis,
-    histograms: Mapping[str, results.RegionYields],
-    *,
-    kind: Kind,
-    headline: bool = False,
+    regions: Mapping[str, results.RegionResult],
+    after: tuple[results.FittedTo, Mapping[str, results.RegionYields]] | None = None,
 ) -> Figure:
     """One panel per region. A fit to Asimov data is not compared with collision data."""
-    known = result.regions | (result.validation_regions or {})
-    regions = {region: known[region] for region in histograms}
+    kind: Kind = KINDS[after[0]] if after else "pre-fit"
     if kind == "Asimov post-fit":
         regions = {key: each.model_copy(update={"data": None}) for key, each in regions.items()}
-    # One order for all regions, so that a process keeps its colour: the smallest at the bottom.
-    first = next((each for each in regions.values() if not each.control), None)
-    backgrounds = (first or next(iter(regions.values()))).prefit.background
+    # One order for all regions, so that a process keeps its place: the smallest at the bottom.
+    backgrounds = min(regions.values(), key=lambda each: each.control).prefit.background
     order = sorted(backgrounds, key=lambda process: sum(backgrounds[process]))
     panels = [
         _panel(
             region,
-            histograms[key],
+            after[1][key] if after else region.prefit,
             order,
-            title=f"{label}: {key}" if len(known) > 1 else label,
+            title=label if [key] == [*regions] == [REST] else f"{label}: {key}",
             kind=kind,
         )
         for key, region in regions.items()
@@ -72,8 +74,20 @@ def region_figure(
         caption=caption,
         section="Fit",
         data=any(region.data is not None for region in regions.values()),
-        headline=headline,
     )
+
+
+def distribution_figures(label: str, result: results.Hypothesis) -> Iterator[Figure]:
+    for name, each in (result.distributions or {}).items():
+        caption = f" {name} is not fitted. The outer bins include all events beyond them."
+        if each.missing:
+            absent = listed([f"{count:.3g} in {key}" for key, count in each.missing.items()])
+            caption += f" Background events without a value are left out: {absent}."
+        for stem, after in (("prefit", None), ("postfit", (each.fitted_to, each.postfit))):
+            if each.regions:
+                figure = region_figure(f"{stem}_{name}_{label}", label, each.regions, after)
+                own = " The fit's factors for MC statistics do not apply here." * bool(after)
+                yield replace(figure, caption=figure.caption + caption + own, section="Inputs")
 
 
 def summary_figure(
@@ -97,7 +111,7 @@ def summary_figure(
     data = [sum(known[name].data or [math.nan]) for name in histograms]
     seen = not np.isnan(data).all()
     whole = known[next(iter(histograms))].model_copy(
-        update={"edges": [*range(len(data) + 1)], "data": data if seen else None}
+        update={"edges": [*range(len(data) + 1)], "data": data if seen else None, "prefit": yields}
     )
     order = sorted(yields.background, key=lambda process: sum(yields.background[process]))
     panel = _panel(whole, yields, order, title=label, kind=kind)
@@ -147,14 +161,15 @@ def _panel(
     title: str,
     kind: Kind,
 ) -> Panel:
-    """Before the fit the signal is an outline; after it, it is part of the prediction."""
+    """A signal that was fitted is part of the prediction, and any other is an outline."""
     edges, x_axis = _axis(region)
-    with_signal = kind != "pre-fit"
+    with_signal = kind in ("post-fit", "Asimov post-fit")
     stacked = {process: fitted.background[process] for process in order}
-    signal = np.sum(list(fitted.signal.values()), axis=0)
+    signal = np.sum(list((fitted if with_signal else region.prefit).signal.values()), axis=0)
     name = "Signal" if len(fitted.signal) > 1 else next(iter(fitted.signal))
     background, error = np.sum(list(stacked.values()), axis=0), np.array(fitted.error)
-    total = np.maximum(background + with_signal * signal, 1e-300)
+    total = background + with_signal * signal
+    total[total <= 0] = np.nan  # An input may have empty bins.
     rows, labels = [*stacked.values()], [*stacked]
     if with_signal:
         rows, labels = [*rows, signal.tolist()], [*labels, f"{name} (fitted)"]
@@ -173,10 +188,13 @@ def _panel(
     over = "Data / pred." if region.data is not None else "Ratio" if with_signal else "(S + B) / B"
     seen = total if region.data is None else np.array(region.data)
     spread = np.maximum(np.abs(seen - total) + np.sqrt(seen) * (region.data is not None), error)
-    narrow = (spread < 0.45 * total).all() and (with_signal or (signal < 0.45 * total).all())
-    limits = (0.5, 1.5) if narrow else (None, None)
-    log = bool(background.max() > 10 * background.min() > 0)
-    y_axis = Axis("Events / bin", log=log, limits=(background.min() / 5 if log else 0, None))
+    narrow = not (np.maximum(spread, signal * (not with_signal)) >= 0.45 * total).any()
+    # A few sparse bins in a tail must not squeeze the others.
+    wild = region.data is not None and np.nanmax(spread / total, initial=0) > 3
+    limits = (0.5, 1.5) if narrow else (0, 3) if wild and (seen < 3 * total).all() else (None, None)
+    least = background[background > 0].min(initial=np.inf)
+    log = bool(background.max() > 10 * least)
+    y_axis = Axis("Events / bin", log=log, limits=(least / 5 if log else 0, None))
     return Panel(
         x_axis, y_axis, layers, notes=[title, kind], ratio=Ratio(Axis(over, limits=limits), ratio)
     )

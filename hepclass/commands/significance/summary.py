@@ -12,6 +12,7 @@ from hepclass.render.lists import merged_by_text
 
 Method = Literal["asymptotic", "exact", "toys"]
 LimitMethod = Literal[Method, "corrected"]
+FittedTo = Literal["the data", "the control regions", "Asimov data"]
 _MOST_VARIATIONS = 24
 
 
@@ -139,6 +140,16 @@ class RegionResult(Sparse):
     """Collision events: in control regions, and in signal regions once unblinded."""
 
 
+class Distribution(Result):
+    """An input that is not fitted, by category. The outer bins hold the overflow."""
+
+    regions: dict[str, RegionResult]
+    fitted_to: FittedTo
+    postfit: dict[str, RegionYields]
+    missing: dict[str, float]
+    """The background events that have no value, and are in no bin."""
+
+
 class Parameter(Sparse):
     """A fitted nuisance parameter, and how far μ̂ moves when it is held at ±1 error."""
 
@@ -177,6 +188,8 @@ class FitResult(Sparse):
     """A fit. That of the control regions alone has no signal."""
 
     q0: float | None = None
+    in_events: bool | None = None
+    """For a peak of unknown size, `mu_error`, the impacts and the scan are in signal events."""
     mu: float | None = None
     mu_interval: tuple[NullableFloat, NullableFloat] | None = None
     likelihood_scan: list[tuple[float, float]] | None = None
@@ -190,6 +203,12 @@ class FitResult(Sparse):
     postfit: dict[str, RegionYields]
     validation: dict[str, RegionYields] | None = None
     """What the fit predicts for the validation regions."""
+    window: dict[str, dict[str, tuple[float, float]]] | None = None
+    """For a peak, by category and process: the events in the window, and their error."""
+
+    @property
+    def measured(self) -> str:
+        return "the signal yield" if self.in_events else "μ"
 
 
 class Limit(Sparse):
@@ -305,6 +324,7 @@ class Hypothesis(SignificanceResult):
     """Absent if the analysis was refused."""
     regions: dict[str, RegionResult]
     validation_regions: dict[str, RegionResult] | None = None
+    distributions: dict[str, Distribution] | None = None
     score_only: SignificanceResult | None = None
     """The expected Z with `discriminant: score`."""
     discriminant: DiscriminantResult | None = None
@@ -342,15 +362,15 @@ class Hypothesis(SignificanceResult):
         return self.expected_limit if self.observed_z is None else self.observed_limit
 
     @property
-    def validation_prediction(self) -> tuple[str, dict[str, RegionYields]]:
+    def validation_prediction(self) -> tuple[FittedTo, dict[str, RegionYields]]:
         """From the fit to as much data as may be seen, and what it is fitted to."""
-        fits = {
+        fits: dict[FittedTo, FitResult | None] = {
             "the data": self.observed_fit,
             "the control regions": self.control_fit,
             "Asimov data": self.expected_fit,
         }
         found = ((kind, fit.validation) for kind, fit in fits.items() if fit and fit.validation)
-        return next(found, ("nothing", {}))
+        return next(found, ("Asimov data", {}))
 
     def main_variations(self) -> tuple[dict[str, VariationResult], str]:
         """Those of most impact, and a sentence about any others."""
@@ -440,6 +460,17 @@ class SignificanceSummary(Conclusion):
                 yield from ((f"{name}, {signal}", each) for signal, each in result.signals.items())
             elif result.counting:
                 yield name, result
+
+    def all_results(self) -> dict[str, Hypothesis]:
+        """Also the sums of several signals, and peaks. In a scan, a model is its headline point."""
+        found: dict[str, Hypothesis] = {}
+        for name, result in self.models.items():
+            own = {f"{name}, {signal}": each for signal, each in (result.signals or {}).items()}
+            if result.scan:
+                found[f"{name}, {result.scan.headline}"] = result
+            found |= {name: result} if not result.scan else {}
+            found |= {label: each for label, each in own.items() if label not in found}
+        return {label: each for label, each in found.items() if not each.failure}
 
     def all_assumptions(self) -> list[str]:
         """The common assumptions, then each result's own."""

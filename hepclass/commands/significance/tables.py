@@ -55,7 +55,8 @@ def _further(summary: SignificanceSummary, results: Labelled) -> list[Item]:
         items += [toy_verdict(label, result) for label, result in results if result.toys]
     if summary.varied_columns:
         items.append(_varied_columns(summary.varied_columns))
-    return items + [table for label, result in results for table in details(label, result)]
+    sums = [(name, each) for name, each in summary.models.items() if each.signals and not each.scan]
+    return items + [table for each in (*sums, *results) for table in details(*each)]
 
 
 def _varied_columns(columns: dict[str, list[str]]) -> Table:

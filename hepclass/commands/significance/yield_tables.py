@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from hepclass.commands.significance.summary import Hypothesis, RegionYields
+from hepclass.commands.significance.summary import Distribution, Hypothesis, RegionYields
 from hepclass.render.table import Cell, Measured, Number, Table
 
 _MOST_PROCESSES = 8
@@ -115,6 +115,31 @@ def _bins(
     columns += ["S + B" if fitted else "Effective events", *["Data"] * with_data]
     columns += [f"B: {each}" for each in processes]
     return Table(title, columns, rows, "A missing edge is an open end.", name=name, detail=True)
+
+
+def distribution_table(label: str, name: str, distribution: Distribution) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            key,
+            *(Number(edge, ".6g") for edge in region.edges[index : index + 2]),
+            *(
+                cell(yields, index)
+                for yields in (region.prefit, distribution.postfit[key])
+                for cell in (_signal_in, background_in)
+            ),
+            Number(region.data[index] if region.data else None, ".10g"),
+        ]
+        for key, region in distribution.regions.items()
+        for index in range(len(region.edges) - 1)
+    ]
+    return Table(
+        f"{label}: {name}, before and after the fit to {distribution.fitted_to}",
+        ["Region", "From", "To", "S before", "B before", "S after", "B after", "Data"],
+        rows,
+        "The outer bins include all events beyond them. The plots' CSV files have each process.",
+        name=f"distribution_{name}_{label}",
+        detail=True,
+    )
 
 
 def best_bin(label: str, result: Hypothesis) -> Table | None:
