@@ -51,7 +51,8 @@ def spectrum_panel(
     heights, down, up = (each * factor for each in (total, down, up))
     layers.append(Points(centres, heights, error=down, error_up=up, label=points, color="data"))
     residuals = Points(centres, pulls(Binned(total, variance), expected[shown]), color="data")
-    y = Axis(f"Events / {step:.3g}", limits=(0 if total.min(initial=0) >= 0 else None, None))
+    limits = (0 if total.min(initial=0) >= 0 else None, None)
+    y = Axis(f"Events / {step:.3g}", unit_of=x.feature or "", limits=limits)
     return Panel(
         x, y, layers, title=title, ratio=Ratio(Axis("Pull"), [Reference("y", 0), residuals])
     )

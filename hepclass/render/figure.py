@@ -216,6 +216,7 @@ class Axis:
     title: str = ""
     _: KW_ONLY
     feature: str | None = None
+    unit_of: str = ""  # A feature whose unit ends the title, as in "Events / 5 GeV".
     offset: float = 0  # What was subtracted from the feature's values.
     log: bool = False
     # None lets an end follow the data. The top rises if the legend needs room.
@@ -242,6 +243,8 @@ class Panel:
     layers: Sequence[Layer]
     _: KW_ONLY
     title: str = ""
+    # The process that it is about, which follows the title under its label from `plots.processes`.
+    process: str = ""
     notes: Sequence[str] = ()
     ratio: Ratio | None = None
 

@@ -24,7 +24,7 @@ _NUMBERS = ("x", "y", "values", "low", "high", "error", "error_up", "x_error", "
 def figure_csv(figure: Figure) -> str:
     rows: list[dict[str, Any]] = []
     for number, panel in enumerate(figure.panels, 1):
-        title = panel.title or "; ".join(panel.notes[:1])
+        title = ": ".join(filter(None, (panel.title, panel.process))) or "".join(panel.notes[:1])
         parts: list[Panel | Ratio] = [panel, panel.ratio] if panel.ratio else [panel]
         for part in parts:
             place = {

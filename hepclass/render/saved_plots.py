@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hepclass.render.figure import Figure
 
 # Raise it when the same figures are drawn differently.
-_REVISION = 4
+_REVISION = 5
 
 
 def save_figures(staging: Staging, stage: str, figures: Iterable["Figure"]) -> None:

@@ -1,11 +1,14 @@
 """What limits the best model: its uncertainties, its backgrounds and the size of the simulation."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from hepclass.commands.cv.tables import training_advice
+from hepclass.commands.significance.peak.tables import window_tables
 from hepclass.commands.significance.summary import Hypothesis, MuError, SignificanceSummary
 from hepclass.commands.significance.yield_tables import best_bin
+from hepclass.render import cells
 from hepclass.render.table import Cell, Item, Note, Number, Table
 from hepclass.stats.breakdown import MC_STATISTICS
 
@@ -17,17 +20,18 @@ _WORTH = 0.05
 
 def items(significance: SignificanceSummary, results: Mapping[str, Any]) -> list[Item]:
     name, best = next(iter(significance.models.items()))
-    fit = best.observed_fit or best.expected_fit
+    fit = best.fit
     label = (
         f"{name}, {best.scan.headline if best.scan else 'all signals'}" if best.signals else name
     )
     found: list[Item] = []
     advice: list[str] = []
     if fit and fit.mu_error and fit.mu_error.total > 0:
-        found += _sources(label, fit.mu_error)
+        found += _sources(label, fit.mu_error, fit.measured)
         advice += _fit_advice(fit.mu_error, best)
     if best.counting and (table := best_bin(label, best)):
         found.append(table)
+    found += [replace(each, detail=False, name="window") for each in window_tables(label, best)]
     if (
         (cv := results.get("cv"))
         and name in cv.models
@@ -44,18 +48,27 @@ def _gain(part: float, error: MuError) -> float:
     return 1 - float(max(1 - (part / error.total) ** 2, 0) ** 0.5)
 
 
-def _sources(label: str, error: MuError) -> Iterator[Item]:
+def _rounded(error: float) -> Number:
+    return Number(error, "#.2g" if error < 9.95 else ".0f")
+
+
+def _size(error: float) -> str:
+    return cells.text(_rounded(error))
+
+
+def _sources(label: str, error: MuError, measured: str) -> Iterator[Item]:
     parts = sorted({_DATA: error.statistical, **error.groups}.items(), key=lambda each: -each[1])
     source, size = parts[0]
-    text = f"The largest part of the error on μ, {size:#.2g} of {error.total:#.2g}, is from "
+    share = f"{_size(size)} of {_size(error.total)}"
+    text = f"The largest part of the error on {measured}, {share}, is from "
     if source != _DATA:
         text += f"{source}."
     else:
         text += "the statistics of the data."
-        text += "".join(f" Next is {name}, with {part:#.2g}." for name, part in parts[1:2])
+        text += "".join(f" Next is {name}, with {_size(part)}." for name, part in parts[1:2])
     yield Note(text)
     rows: list[list[Cell]] = [
-        [name, Number(part, "#.2g"), None if name == _DATA else Number(_gain(part, error), ".1%")]
+        [name, _rounded(part), None if name == _DATA else Number(_gain(part, error), ".1%")]
         for name, part in parts[:_MOST_SOURCES]
     ]
     caption = "Sources are correlated after the fit, so their squares need not add up."
@@ -63,8 +76,8 @@ def _sources(label: str, error: MuError) -> Iterator[Item]:
         caption += f" The {smaller} smaller ones are under Significance."
     yield Table(
         f"{label}: statistics and systematics",
-        ["Source", "Error on μ", "Gain without it"],
-        [*rows, ["Total", Number(error.total, "#.2g"), None]],
+        ["Source", f"Error on {measured}", "Gain without it"],
+        [*rows, ["Total", _rounded(error.total), None]],
         caption,
         name="uncertainties",
     )

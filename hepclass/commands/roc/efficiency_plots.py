@@ -67,8 +67,8 @@ def _profile(result: BinnedEfficiency, process: Process, found: Efficiencies) ->
     passing = np.nansum(found.efficiency * found.total_yield, axis=0)[shown]
     log = 0 < passing.min() < _LOG_BELOW * found.total_yield[:, 0].sum()
     along = Axis(feature=name, limits=(edges[0], edges[-1]))
-    up = Axis(f"Efficiency of {process.name}", log=bool(log), limits=(None if log else 0, None))
-    return Panel(along, up, layers, title=result.model)
+    up = Axis("Efficiency", log=bool(log), limits=(None if log else 0, None))
+    return Panel(along, up, layers, title=result.model, process=process.name)
 
 
 def _maps(result: BinnedEfficiency, process: Process, found: Efficiencies) -> Iterator[Panel]:
@@ -79,8 +79,7 @@ def _maps(result: BinnedEfficiency, process: Process, found: Efficiencies) -> It
         top = float(np.nanmax(values, initial=0)) or 1.0
         digits = ".2f" if top > 0.5 else ".3f"
         cells = HeatMap(rows[::-1], columns, values, label=label, limits=(0, top), format=digits)
-        title = f"{result.model}: {process.name}"
-        yield Panel(Axis(feature=x), Axis(feature=y), [cells], title=title)
+        yield Panel(Axis(feature=x), Axis(feature=y), [cells], title=result.model, process=process.name)
 
 
 def ranges(edges: Floats) -> list[str]:

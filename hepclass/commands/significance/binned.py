@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from hepclass.arrays import Floats, ratio
+from hepclass.arrays import Floats
 from hepclass.commands.significance import summary as results
 from hepclass.commands.significance.experiments import Experiment
 from hepclass.commands.significance.hypotest import Observation
@@ -28,7 +28,6 @@ from hepclass.stats.tails import z_from_log_p
 from hepclass.stats.toys import ToySource
 
 _UNGROUPED = "other systematics"
-_MOST_CORRELATED = 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -275,11 +274,8 @@ def channels(regions: list[Region]) -> dict[str, slice]:
 
 
 def _correlations(model: Likelihood, spread: Floats, ranked: list[str]) -> results.Correlations:
-    names = ranked[:_MOST_CORRELATED]
-    places = [0, *(model.parameters.index(name, 1) for name in names)]
-    errors = np.sqrt(np.diag(spread))[places]
-    matrix = ratio(spread[np.ix_(places, places)], np.outer(errors, errors))
-    return results.Correlations(names=["μ", *names], matrix=matrix.tolist())
+    places = [0, *(model.parameters.index(name, 1) for name in ranked)]
+    return results.Correlations.of(["μ", *ranked], spread, places)
 
 
 def _goodness(best: Fit, n_free: int) -> results.Goodness:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hepclass.commands.significance.summary import FitResult, Hypothesis
+from hepclass.commands.significance.summary import FitResult, Hypothesis, SignificanceSummary
 from hepclass.render.figure import (
     Axis,
     Bars,
@@ -27,7 +27,7 @@ def nuisance_figures(
     label: str, result: Hypothesis, *, others: int = 0, suffix: str = ""
 ) -> Iterator[Figure]:
     """`others` counts the results that do not get these plots. `suffix` ends the files' names."""
-    if not (fit := result.observed_fit or result.expected_fit):
+    if not (fit := result.fit):
         return
     seen = result.observed_fit is not None
     caption = f"{label}, fitted to {'the' if seen else 'Asimov'} data."
@@ -38,6 +38,13 @@ def nuisance_figures(
         )
         # Only the best result's ranking belongs in the report's overview.
         yield replace(own, section="Fit") if suffix else own
+
+
+def figures_of_best(summary: SignificanceSummary) -> Iterator[Figure]:
+    results = [*summary.best_first().all_results().items()]
+    ranked = sum(bool(each.fit and each.fit.mu_error) for _, each in results[1:])
+    for label, result in results[:1]:
+        yield from nuisance_figures(label, result, others=ranked)
 
 
 def _figures(fit: FitResult, caption: str, *, seen: bool) -> Iterator[Figure]:
@@ -77,7 +84,7 @@ def _ranking(fit: FitResult, caption: str, *, seen: bool) -> Figure:
         name: (each.impact_up or 0.0, each.impact_down or 0.0)
         for name, each in fit.parameters.items()
     }
-    caption += f" Bars show how {fit.measured} moves when a parameter is held one error from its best value."
+    caption += f" Bars show how {fit.measured} moves when a parameter is held at ±1 error."
     if fit.mu_error and (size := fit.mu_error.groups.get(MC_STATISTICS)):
         impacts[f"{MC_STATISTICS}, all bins"] = size, -size
         caption += f" For {MC_STATISTICS} they show ± its part of the error on μ."

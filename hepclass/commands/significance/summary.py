@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Literal, Self
 
+import numpy as np
+
+from hepclass.arrays import Floats, ratio
 from hepclass.commands.significance.peak_summary import PeakResult
 from hepclass.commands.significance.scan_summary import ScanResult
 from hepclass.engine.summary import NullableFloat, Result, Sparse, Summary
@@ -14,6 +17,7 @@ Method = Literal["asymptotic", "exact", "toys"]
 LimitMethod = Literal[Method, "corrected"]
 FittedTo = Literal["the data", "the control regions", "Asimov data"]
 _MOST_VARIATIONS = 24
+_MOST_CORRELATED = 12
 
 
 class SignificanceResult(Sparse):
@@ -182,6 +186,14 @@ class Correlations(Result):
 
     names: list[str]
     matrix: list[list[NullableFloat]]
+
+    @classmethod
+    def of(cls, names: list[str], covariance: Floats, places: list[int]) -> Self:
+        """Of the first few `names`, which have these `places` in the covariance."""
+        places = places[:_MOST_CORRELATED]
+        errors = np.sqrt(np.diag(covariance))[places]
+        matrix = ratio(covariance[np.ix_(places, places)], np.outer(errors, errors))
+        return cls(names=names[:_MOST_CORRELATED], matrix=matrix.tolist())
 
 
 class FitResult(Sparse):
@@ -355,6 +367,11 @@ class Hypothesis(SignificanceResult):
         """`counting`, of a result that was not refused."""
         assert self.counting is not None
         return self.counting
+
+    @property
+    def fit(self) -> FitResult | None:
+        """The fit to show: to the data once unblinded, and else to Asimov data."""
+        return self.observed_fit or self.expected_fit
 
     @property
     def limit(self) -> Limit | None:

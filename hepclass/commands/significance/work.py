@@ -7,6 +7,7 @@ from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import make_plan
 from hepclass.analysis.normalised import never_normalised, normalisation_message
 from hepclass.commands.significance.models import fitted_models, refused
+from hepclass.commands.significance.nuisance_plots import figures_of_best
 from hepclass.commands.significance.plots import figures
 from hepclass.commands.significance.preflight import require_category_columns
 from hepclass.commands.significance.summary import (
@@ -41,7 +42,7 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
         if not analysis.config.data.points:
             best = f"peak_{next(iter(summary.best_first().models))}"
             spectra = [replace(each, headline=each.name == best) for each in spectra]
-        save_figures(staging, STAGE, spectra)
+        save_figures(staging, STAGE, [*spectra, *figures_of_best(summary)])
         return summary
     if raw := never_normalised(analysis.config.data, analysis.definitions):
         message = normalisation_message(raw)

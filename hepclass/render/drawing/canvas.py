@@ -16,6 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from hepclass.arrays import Floats, Ints
 from hepclass.config.plots import PlotSettings
 from hepclass.render.drawing.panels import draw_panel, frame_size
+from hepclass.render.drawing.processes import restyled
 from hepclass.render.drawing.text import check_settings, literal
 from hepclass.render.figure import Figure
 from hepclass.render.figure_numbers import figure_csv
@@ -60,7 +61,7 @@ def build(figure: Figure, settings: PlotSettings) -> matplotlib.figure.Figure:
     FigureCanvasAgg(page)
     page.subplots_adjust(0, 0, 1, 1, wspace=0, hspace=0)
     grid = page.add_gridspec(shape[1], columns)
-    for index, panel in enumerate(figure.panels):
+    for index, panel in enumerate(restyled(figure.panels, settings)):
         draw_panel(page, grid[index], panel, settings)
     _add_margins(page, shape, frame)
     _add_header(page, settings, data=figure.data)

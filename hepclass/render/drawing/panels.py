@@ -13,7 +13,6 @@ from hepclass.config.plots import PlotSettings
 from hepclass.render.drawing.axes import label_axis, set_range
 from hepclass.render.drawing.layers import LegendEntry, array, bar_names, draw_layers, errors
 from hepclass.render.drawing.legend import add_legend
-from hepclass.render.drawing.processes import restyled
 from hepclass.render.drawing.text import literal, shrink_to_fit
 from hepclass.render.figure import (
     Axis,
@@ -43,7 +42,6 @@ def frame_size(panel: Panel, *, alone: bool) -> tuple[float, float]:
 
 
 def draw_panel(page: Figure, cell: SubplotSpec, panel: Panel, settings: PlotSettings) -> None:
-    panel = replace(panel, layers=restyled(panel.layers, settings))
     if panel.ratio:
         parts = cell.subgridspec(2, 1, height_ratios=(3.1, 1), hspace=0.1)
         axes, lowest = parts.subplots(sharex=True, squeeze=False).flat
@@ -145,7 +143,7 @@ def _draw_heat_map(axes: Axes, panel: Panel, heat_map: HeatMap) -> None:
     bar.ax.tick_params(length=3, direction="out", labelsize=11)
     bar.minorticks_off()
     bar.set_label(literal(heat_map.label), size=12)
-    heading = literal("; ".join(line for line in (panel.title, *panel.notes) if line))
+    heading = "; ".join(literal(line) for line in (panel.title, *panel.notes) if line)
     shrink_to_fit(axes.set_title(heading, loc="left"), axes.bbox.width)
     if max(values.shape) > 12:
         return

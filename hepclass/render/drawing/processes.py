@@ -3,32 +3,36 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from matplotlib.cbook import is_math_text
-
 from hepclass.config.plots import PlotSettings, ProcessSettings
-from hepclass.render.drawing.text import MathText, literal
-from hepclass.render.figure import Histogram, Layer, Line, Stack
+from hepclass.render.drawing.text import process_label
+from hepclass.render.figure import Histogram, Layer, Line, Panel, Stack
 
 
-def restyled(layers: Sequence[Layer], settings: PlotSettings) -> list[Layer]:
-    return [_restyled(layer, settings) for layer in layers]
+def restyled(panels: Sequence[Panel], settings: PlotSettings) -> list[Panel]:
+    """The panels of the processes that `order` names also follow each other in that order."""
+    named = [each for name in dict.fromkeys(settings.order) for each in panels if each.process == name]
+    ordered = (named.pop(0) if each.process in settings.order else each for each in panels)
+    return [_panel(each, settings) for each in ordered]
 
 
-def _restyled(layer: Layer, settings: PlotSettings) -> Layer:
+def _panel(panel: Panel, settings: PlotSettings) -> Panel:
+    title = panel.title
+    if panel.process:
+        title = process_label(panel.process, settings, before=title and f"{title}: ")
+    return replace(panel, title=title, layers=[_layer(each, settings) for each in panel.layers])
+
+
+def _layer(layer: Layer, settings: PlotSettings) -> Layer:
     if isinstance(layer, Stack):
         return _stack(layer, settings)
     if isinstance(layer, Line | Histogram) and (own := settings.processes.get(layer.process)):
-        label = _label(layer.label, layer.process, own)
-        return replace(layer, label=label, rgb=own.color)
+        return replace(layer, label=_label(layer.label, layer.process, settings), rgb=own.color)
     return layer
 
 
-def _label(label: str, process: str, own: ProcessSettings) -> str:
+def _label(label: str, process: str, settings: PlotSettings) -> str:
     """`label` starts with the name of the process."""
-    if not own.label:
-        return label
-    rest = label.removeprefix(process)
-    return MathText(own.label + literal(rest)) if is_math_text(own.label) else own.label + rest
+    return process_label(process, settings, after=label.removeprefix(process))
 
 
 def _stack(stack: Stack, settings: PlotSettings) -> Stack:
@@ -45,6 +49,6 @@ def _stack(stack: Stack, settings: PlotSettings) -> Stack:
     return replace(
         stack,
         values=[stack.values[at] for at in places],
-        labels=[_label(stack.labels[at], names[at], own[at]) for at in places],
+        labels=[_label(stack.labels[at], names[at], settings) for at in places],
         rgbs=[own[at].color for at in places],
     )

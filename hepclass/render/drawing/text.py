@@ -5,7 +5,7 @@ from matplotlib.colors import is_color_like
 from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
 
-from hepclass.config.plots import AxisSettings, PlotSettings
+from hepclass.config.plots import AxisSettings, PlotSettings, ProcessSettings
 from hepclass.errors import InputError
 from hepclass.render.cells import one_line
 from hepclass.render.figure import Axis
@@ -40,8 +40,21 @@ def axis_title(axis: Axis, settings: PlotSettings) -> str:
     if axis.offset:
         title += f" {'−' if axis.offset > 0 else '+'} {abs(axis.offset):.15g}"
     if given.unit:
-        title += f" [{given.unit if is_math_text(given.unit) else literal(given.unit)}]"
+        title += f" [{_math_or_literal(given.unit)}]"
+    if unit := settings.axes.get(axis.unit_of, AxisSettings()).unit:
+        title += f" {_math_or_literal(unit)}"
     return title
+
+
+def process_label(name: str, settings: PlotSettings, before: str = "", after: str = "") -> str:
+    label = settings.processes.get(name, ProcessSettings()).label or ""
+    if is_math_text(label):
+        return MathText(literal(before) + label + literal(after))
+    return before + (label or name) + after
+
+
+def _math_or_literal(words: str) -> str:
+    return words if is_math_text(words) else literal(words)
 
 
 def check_settings(settings: PlotSettings) -> None:

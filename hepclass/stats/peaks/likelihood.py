@@ -240,16 +240,20 @@ class PeakLikelihood:
         information[:, self.pulled, self.pulled] += np.diag(self.constrained)
         return gradient, information
 
-    def fit(self, data: Spectra, start: Floats, *, float_mu: bool) -> PeakFits:
-        """One fit for each row of `start`. A single data set serves them all."""
+    def fit(self, data: Spectra, start: Floats, *, float_mu: bool, held: int = 0) -> PeakFits:
+        """One fit for each row of `start`. A single data set serves them all.
+
+        `held` is the place of a nuisance that stays where it starts.
+        """
         if len(data.counts) < len(start):
             data = data.take(np.zeros(len(start), dtype=np.intp))
         size = max(1, _BLOCK_VALUES // data.counts[0].size)
-        free = slice(0 if float_mu else 1, None)
+        free: Ints | slice = slice(0 if float_mu else 1, None)
+        free = np.setdiff1d(np.arange(start.shape[1])[free], held) if held else free
         parts = [self._fit(data.take(b), start[b].copy(), free) for b in blocks(len(start), size)]
         return PeakFits(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _fit(self, data: Spectra, theta: Floats, free: slice) -> PeakFits:
+    def _fit(self, data: Spectra, theta: Floats, free: Ints | slice) -> PeakFits:
         """Fisher's scoring, with each step halved until it gains enough."""
         deviance = self.deviance(data, theta)
         rows, left = np.flatnonzero(np.isfinite(deviance)), np.zeros(len(theta))
@@ -258,7 +262,9 @@ class PeakLikelihood:
                 break
             gradient, information = self.slopes(data.take(rows), theta[rows])
             step = np.zeros_like(gradient)
-            step[:, free] = (inverse(information[:, free, free]) @ gradient[:, free, None])[..., 0]
+            step[:, free] = (inverse(information[:, free][:, :, free]) @ gradient[:, free, None])[
+                ..., 0
+            ]
             left[rows] = np.sum(step * gradient, axis=1)
             rows, step = rows[left[rows] > _TOLERANCE], step[left[rows] > _TOLERANCE]
             trying = np.arange(len(rows))

@@ -26,7 +26,9 @@ def variance_without(covariance: Floats, fixed: list[int]) -> float:
     1.0
     """
     shared = covariance[0, fixed]
-    return float(covariance[0, 0] - shared @ np.linalg.solve(covariance[np.ix_(fixed, fixed)], shared))
+    return float(
+        covariance[0, 0] - shared @ np.linalg.solve(covariance[np.ix_(fixed, fixed)], shared)
+    )
 
 
 def function_choice(envelope: Envelope) -> float:
@@ -50,7 +52,9 @@ def events_in(envelope: Envelope, bins: Bools) -> tuple[Floats, Floats]:
     best, spread = envelope.best, envelope.covariance
     sizes = _STEP * np.minimum(np.sqrt(np.diag(spread)), np.abs(best.theta[0]) + 1)
     theta = np.vstack([best.theta, best.theta + np.diag(sizes)])
-    signal, templates, smooth = (each[..., bins].sum(axis=-1) for each in best.model.components(theta))
+    signal, templates, smooth = (
+        each[..., bins].sum(axis=-1) for each in best.model.components(theta)
+    )
     events = np.concatenate([(theta[:, :1] * signal)[:, None], templates, smooth[:, None]], axis=1)
     slopes = (events[1:] - events[0]) / sizes[:, None, None]
     return events[0], np.sqrt(np.einsum("pkc,pq,qkc->kc", slopes, spread, slopes).clip(0))

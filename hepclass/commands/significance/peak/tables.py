@@ -3,7 +3,11 @@
 import math
 
 from hepclass.commands.significance.peak_summary import PeakResult
-from hepclass.commands.significance.summary import ModelSignificance, SignificanceSummary
+from hepclass.commands.significance.summary import (
+    Hypothesis,
+    ModelSignificance,
+    SignificanceSummary,
+)
 from hepclass.render import cells
 from hepclass.render.table import Cell, Interval, Item, Measured, Note, Number, Table
 
@@ -22,6 +26,7 @@ def view(summary: SignificanceSummary) -> list[Item]:
         Note("\n".join(summary.all_assumptions())),
         _limits(results, summary),
         _categories(results),
+        *(table for name, result, _ in results for table in window_tables(name, result)),
         _shapes(results),
         _nuisances(results),
         *_dropped_rows(results),
@@ -92,6 +97,19 @@ def _categories(results: _Results) -> Table:
     )
 
 
+def window_tables(label: str, result: Hypothesis) -> list[Table]:
+    if not (result.fit and (window := result.fit.window)):
+        return []
+    rows: list[list[Cell]] = [
+        [process, *(Measured(*each[process]) for each in window.values())]
+        for process in next(iter(window.values()))
+    ]
+    columns = ["Process", *(f"Category {number}" for number in range(1, len(window) + 1))]
+    caption = f"After the fit to {'the' if result.observed_fit else 'Asimov'} data."
+    title = f"{label}: events in the window"
+    return [Table(title, columns, rows, caption, name=f"yields_postfit_{label}", detail=True)]
+
+
 def _shapes(results: _Results) -> Table:
     rows: list[list[Cell]] = [
         [
@@ -108,13 +126,20 @@ def _shapes(results: _Results) -> Table:
 
 def _nuisances(results: _Results) -> Table:
     rows: list[list[Cell]] = [
-        [name, parameter, Measured(each.value, each.error), each.free]
+        [
+            name,
+            parameter,
+            Measured(each.value, each.error),
+            each.free,
+            each.impact_up,
+            each.impact_down,
+        ]
         for name, result, _ in results
         if (fit := result.observed_fit or result.expected_fit)
         for parameter, each in fit.parameters.items()
     ]
     caption = "In standard deviations. A free one is a factor on its sample."
-    columns = ["Model", "Parameter", "Value", "Free"]
+    columns = ["Model", "Parameter", "Value", "Free", "Impact at +1 error", "Impact at −1 error"]
     return Table("Nuisance parameters", columns, rows, caption, name="parameters", detail=True)
 
 

@@ -8,6 +8,7 @@ from hepclass.commands.significance.hypotest import failed
 from hepclass.commands.significance.peak.experiment import PeakExperiment
 from hepclass.commands.significance.peak.injection import peak_injection
 from hepclass.commands.significance.peak.plots import spectra
+from hepclass.commands.significance.peak.ranking import with_ranking
 from hepclass.commands.significance.peak.results import PeakTests
 from hepclass.commands.significance.peak.rows import PeakReader
 from hepclass.commands.significance.refusals import RefusalError
@@ -57,7 +58,7 @@ def peak_summary(analysis: Analysis, plan: FitPlan) -> tuple[SignificanceSummary
         name, tests = experiment.model, PeakTests(experiment)
         try:
             experiment.reader.refuse_doubtful_ids()
-            models[name] = tests.result()
+            models[name] = with_ranking(tests, tests.result())
             if (mu := plan.settings.inject) is not None:
                 test = peak_injection(tests, mu)
                 models[name] = models[name].model_copy(update={"injection": test})
