@@ -186,14 +186,25 @@ def test_cv_is_shown_while_it_is_current(config):
     assert "Cross-validation" not in page(config)
 
 
-def test_plot_settings_redraw_the_plots_and_nothing_else(config):
+def test_plot_settings_redraw_the_plots_and_refit_nothing(config):
     def redraw(analysis):
-        analysis.summary("roc")
-        draw(analysis, analysis.config, ["roc"])
+        for stage in ("roc", "significance"):
+            analysis.summary(stage)
+        draw(analysis, analysis.config, ["roc", "significance"])
 
     out = config.parent / "out"
-    before = stamps(out)
-    run(redraw, config, "plots.style=ATLAS")
+    before, picture = stamps(out), (out / "roc/plots/efficiency_fisher_mass.png").read_bytes()
+    run(
+        redraw,
+        config,
+        "plots.style=ATLAS",
+        "plots.pdf=false",
+        "plots.axes.mass={title: m, unit: GeV}",
+        "plots.processes.sig={label: X, color: gold}",
+        f"plots.order={json.dumps([SAMPLE])}",
+    )
     changed = {path for path, time in stamps(out).items() if before[path] != time}
-    assert {path.parent for path in changed} == {out / "roc/plots", out / ".hepclass"}
-    assert changed >= set(out.glob("roc/plots/*"))
+    folders = {out / "roc/plots", out / "significance/plots", out / ".hepclass"}
+    assert {path.parent for path in changed} == folders
+    assert changed >= {*out.glob("roc/plots/*"), *out.glob("significance/plots/*")}
+    assert (out / "roc/plots/efficiency_fisher_mass.png").read_bytes() != picture

@@ -11,11 +11,13 @@ from sklearn.metrics import roc_auc_score
 
 from hepclass.commands.report.work import report
 from hepclass.commands.significance.plots import figures
+from hepclass.commands.significance.region_plots import region_figure
 from hepclass.commands.significance.summary import Hypothesis, ToyCheck
 from hepclass.commands.significance.toy_verdict import toy_verdict
 from hepclass.errors import InputError
 from hepclass.render import page as pages
 from hepclass.render.figure import Stack
+from hepclass.render.saved_plots import figures_of
 from hepclass.render.table import Table, Verdict
 from tests.support import after_training, gaussian_columns, run, toy_analysis, write_parquet
 
@@ -126,19 +128,35 @@ def test_the_likelihood_scan_and_the_correlations_are_those_of_pyhf(search):
     )
 
 
+def test_another_model_gets_its_ranking_without_a_new_fit(search):
+    config, significance = search
+    ranking = next(each for each in figures(significance) if each.name == "pulls_and_impacts")
+    assert "`plots.results` draws it for the 1 other result." in ranking.caption
+
+    def names(analysis):
+        assert analysis.stored(analysis.stage("significance"))
+        return {
+            each.name for each in figures_of(analysis, analysis.config, "significance").values()
+        }
+
+    usual, more = (run(names, config, *own, unblind=True) for own in ([], ["plots.results=w*"]))
+    assert more - usual == {"prefit_weak", "pulls_and_impacts_weak", "likelihood_scan_weak"}
+    with pytest.raises(InputError, match="Did you mean 'weak'"):
+        run("split", config, "plots.results=week")
+
+
 def test_mc_statistics_is_ranked_with_the_systematics(search):
     ranking = next(each for each in figures(search[1]) if each.name == "pulls_and_impacts")
     assert set(ranking.panels[0].layers[0].names) == {"xsec", "MC statistics, all bins"}
 
 
 def test_bins_of_a_mass_are_drawn_to_scale(search):
-    significance = search[1]
-    result = significance.models["strong"]
+    result = search[1].models["strong"]
     ((name, region),) = result.regions.items()
     inner = 5000.0 + 10 * np.arange(1, len(region.edges) - 1) ** 2
     update = {"observable": "mass", "edges": [np.nan, *inner, np.nan], "span": (5000, 1e6)}
     result = result.model_copy(update={"regions": {name: region.model_copy(update=update)}})
-    figure = figures(significance.model_copy(update={"models": {"strong": result}}))[0]
+    figure = region_figure("a", "strong", result.regions)
     stack = next(each for each in figure.panels[0].layers if isinstance(each, Stack))
     assert list(stack.edges[1:-1]) == list(inner)
     assert stack.edges[-1] < 2 * inner[-1]

@@ -238,6 +238,14 @@ def test_a_process_has_its_label_colour_and_place_on_every_plot():
     assert to_hex(single.legend_handles[0].get_color()) == to_hex("gold")
 
 
+def test_panels_about_a_process_have_its_label_and_place():
+    settings = PlotSettings(processes={"top": r"$t\bar{t}$"}, order=["Z", "top"])
+    panels = [Panel(Axis(), Axis(), [], title="b$", process=name) for name in ("H", "top", "Z")]
+    page, _ = drawn(Figure("a", panels), settings)
+    titles = [axes.texts[0].get_text() for axes in page.axes]
+    assert titles == [r"b\$: H", r"b\$: Z", r"b\$: $t\bar{t}$"]
+
+
 def test_a_wrong_colour_is_named():
     with pytest.raises(InputError, match="'golden' is not a colour"):
         save_all([], PlotSettings(processes={"top": {"color": "golden"}}))

@@ -13,6 +13,7 @@ from hepclass.stats.fitting import FitError, covariance, fit
 from hepclass.stats.likelihood import FreeNorm, Nuisance
 from hepclass.stats.merit import asimov_z
 from hepclass.stats.projections import luminosity_reach, power
+from hepclass.stats.variations import regularised
 from tests.stats.models import in_pyhf, norm, simple_model
 
 # pyhf 0.7.6 validates through a deprecated part of jsonschema.
@@ -175,3 +176,13 @@ def test_power_of_exact_and_asymptotic_tests():
     assert exact == pytest.approx(stats.poisson.sf([5, 7], [[4.22], [6.69]]))
     median = float(asimov_z(30, 100))
     assert power(simple_model(30, 100), "asymptotic", [median], [1])[0, 0] == pytest.approx(0.5)
+
+
+def test_other_bins_follow_a_variation_that_the_fit_mirrors():
+    def model(up, down):
+        shifts = np.array([[[0.0, 0], up], [[0, 0], down]])
+        return simple_model([5, 5], [100, 100], nuisances=(Nuisance("a", np.ones((2, 2)), shifts),))
+
+    given, other = model([10, 10], [5, 5]), model([8, -2], [1, 3])
+    found = predictions.mirrored_alike(other, given, regularised(given).model)
+    assert found.nuisances[0].shifts[:, 1].tolist() == [[8, -2], [-8, 2]]

@@ -79,7 +79,9 @@ def _maps(result: BinnedEfficiency, process: Process, found: Efficiencies) -> It
         top = float(np.nanmax(values, initial=0)) or 1.0
         digits = ".2f" if top > 0.5 else ".3f"
         cells = HeatMap(rows[::-1], columns, values, label=label, limits=(0, top), format=digits)
-        yield Panel(Axis(feature=x), Axis(feature=y), [cells], title=result.model, process=process.name)
+        yield Panel(
+            Axis(feature=x), Axis(feature=y), [cells], title=result.model, process=process.name
+        )
 
 
 def ranges(edges: Floats) -> list[str]:

@@ -27,7 +27,7 @@ def _depends_on(analysis: Analysis) -> object:
 
 STAGE = Stage(
     name="roc",
-    revision=3,
+    revision=4,
     summary=RocSummary,
     depends_on=_depends_on,
     sections=("seed", "models", "validation"),

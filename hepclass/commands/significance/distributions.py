@@ -65,8 +65,8 @@ def _collector(analysis: Analysis, plan: FitPlan) -> Collector:
     recipes = {name: each.also_spectators(features) for name, each in split.recipes.items()}
     vars(view)["split"] = split.model_copy(update={"recipes": recipes})
     collector = Collector(view, own)
-    stored = collector.stored.events.spectators
-    stored |= {name: stored[name] + split.recipe.offsets.get(name, 0) for name in features}
+    for name in features:
+        collector.stored.events.spectators[name][:] += split.recipe.offsets.get(name, 0)
     return collector
 
 

@@ -10,7 +10,9 @@ from hepclass.render.figure import Histogram, Layer, Line, Panel, Stack
 
 def restyled(panels: Sequence[Panel], settings: PlotSettings) -> list[Panel]:
     """The panels of the processes that `order` names also follow each other in that order."""
-    named = [each for name in dict.fromkeys(settings.order) for each in panels if each.process == name]
+    named = [
+        each for name in dict.fromkeys(settings.order) for each in panels if each.process == name
+    ]
     ordered = (named.pop(0) if each.process in settings.order else each for each in panels)
     return [_panel(each, settings) for each in ordered]
 

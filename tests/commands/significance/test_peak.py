@@ -56,6 +56,30 @@ def test_an_injected_peak_is_found(finished):
     assert not any("are in both" in each for each in summary["warnings"])
 
 
+def test_the_report_says_what_limits_it(tmp_path):
+    """The data measure μ times the efficiency, which gives the impacts."""
+    efficiency = "significance.systematics.efficiency={samples: [s], norm: 0.2}"
+    config = toy(background=2000).write(tmp_path, peak=PEAK)
+    invoke("run", config, *QUICK, "--set", efficiency)
+    summary = json.loads((tmp_path / "out/significance/summary.json").read_text())["models"]["m"]
+    fit = summary["expected_fit"]
+    first, own = next(iter(fit["parameters"].items()))
+    assert first == "efficiency"
+    assert [own["impact_up"], own["impact_down"]] == pytest.approx([1 / 1.2 - 1, 0.25], 0.01)
+    error = fit["mu_error"]
+    assert error["groups"]["efficiency"] == pytest.approx(np.log(1.2 / 0.8) / 2, rel=0.02)
+    assert error["total"] == pytest.approx(np.ptp(fit["mu_interval"]) / 2, rel=0.05)
+    mu, rise = np.array(fit["likelihood_scan"]).T
+    assert np.interp(fit["mu_interval"], mu, np.sqrt(rise)) == pytest.approx([1, 1], abs=0.03)
+    for name, category in summary["peak"]["categories"].items():
+        (signal, signal_error), (smooth, _) = fit["window"][name].values()
+        assert [signal, smooth] == pytest.approx([category["signal"], category["background"]], 0.01)
+        assert signal_error / signal == pytest.approx(error["statistical"], rel=0.1)
+    assert "The largest part of the error on μ" in (tmp_path / "out/report.html").read_text()
+    drawn = json.loads((tmp_path / "out/significance/figures.json").read_text())
+    assert {"pulls_and_impacts", "likelihood_scan"} <= {each["name"] for each in drawn}
+
+
 def test_its_model_is_applied_and_exported_without_the_mass(finished, tmp_path):
     model = finished.parent / "out/models/m.hepclass"
     table = pq.read_table(finished.parent / "s.parquet").drop(["mass", "follower"])

@@ -22,6 +22,7 @@ from hepclass.commands.significance.peak.masses import (
     scanned_masses,
 )
 from hepclass.commands.significance.peak.plots import spectra
+from hepclass.commands.significance.peak.ranking import with_ranking
 from hepclass.commands.significance.peak.results import PeakTests
 from hepclass.commands.significance.peak.rows import PeakReader
 from hepclass.commands.significance.peak.safeguards import refuse_sculpting
@@ -33,7 +34,7 @@ from hepclass.commands.significance.peak.work import (
 from hepclass.commands.significance.refusals import RefusalError
 from hepclass.commands.significance.scan.plots import scan_figures
 from hepclass.commands.significance.scan.points import checkpoint_folder
-from hepclass.commands.significance.scan.results import scan_result, scanned_signal
+from hepclass.commands.significance.scan.results import height, scan_result, scanned_signal
 from hepclass.commands.significance.scan_summary import ScannedSignal
 from hepclass.commands.significance.summary import (
     Hypothesis,
@@ -97,7 +98,7 @@ class _Fits:
 
     def _fitted(self, near: Neighbourhood) -> _Fitted:
         results, efficiencies, directions, warnings = {}, {}, [], []
-        highest: tuple[float, PeakTests, ModelSignificance] | None = None
+        highest: tuple[str, PeakTests, ModelSignificance] | None = None
         earlier = None
         for mass in near.masses:
             try:
@@ -111,20 +112,21 @@ class _Fits:
                 earlier = tests
             efficiencies[mass.name] = near.efficiency(mass)
             directions.append(direction(tests, self.edges))
-            if result.observed_z is not None and not (highest and highest[0] >= result.observed_z):
-                highest = result.observed_z, tests, result
-        if not directions:
+            if not highest or height(result) > height(highest[2]):
+                highest = mass.name, tests, result
+        if not highest:
             return _Fitted(results=results, warnings=warnings)
         at, doubt = near.masses[0].nearest, None
         arrays = {"directions": np.array(directions, np.float32), "categories": near.categories}
         np.savez(self.path(at, f"{near.model}.npz"), allow_pickle=False, **arrays)
-        if highest:
+        results[highest[0]] = with_ranking(highest[1], results[highest[0]])
+        if unblinded := highest[2].observed_z is not None:
             doubt = _doubt(*highest[1:])
             figure = spectra(highest[1])
             self.path(at, f"{near.model}.figure").write_bytes(dump([figure]))
         simulated = near.tests(next(each for each in near.masses if not each.share)).experiment
         warnings += peak_warnings(simulated, refused(near.plan, ""))
-        seen = highest[2].model_copy(update={"peak": None}) if highest else None
+        seen = highest[2].model_copy(update={"peak": None}) if unblinded else None
         about_fit = peak_warnings(simulated, seen) if seen else ()
         return _Fitted(
             fit_warnings=[text for text in about_fit if text not in warnings],
@@ -171,7 +173,10 @@ def _doubt(tests: PeakTests, result: ModelSignificance) -> str | None:
 def _without_spectra(result: ModelSignificance) -> ModelSignificance:
     """They would be large for so many masses, and show the data's shape while blind."""
     fits = {name: getattr(result, name) for name in ("expected_fit", "observed_fit")}
-    fits = {name: fit and fit.model_copy(update={"postfit": {}}) for name, fit in fits.items()}
+    fits = {
+        name: fit and fit.model_copy(update={"postfit": {}, "window": None})
+        for name, fit in fits.items()
+    }
     return result.model_copy(update={"regions": {}, **fits})
 
 

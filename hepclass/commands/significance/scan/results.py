@@ -19,6 +19,11 @@ from hepclass.stats.trials import Trials
 _EVIDENCE = 3.0
 
 
+def height(result: Hypothesis) -> list[float]:
+    """The point where this is largest is the scan's headline."""
+    return list(np.nan_to_num([result.observed_z or 0.0, result.expected_z], nan=-1))
+
+
 def scan_result(
     points: dict[str, ScannedSignal],
     results: Mapping[str, Hypothesis],
@@ -31,12 +36,7 @@ def scan_result(
     """`correlation` is between the points that are `tested`: those whose fit succeeded."""
     axes = _axes(list(points.values()))
     unblinded = any(each.observed_z is not None for each in results.values())
-
-    def height(name: str) -> tuple[float, ...]:
-        own = results[name]
-        return tuple(np.nan_to_num([own.observed_z or 0.0, own.expected_z], nan=-1).tolist())
-
-    headline = max(results, key=height)
+    headline = max(results, key=lambda name: height(results[name]))
     found: dict[str, Any] = {"trials_factor": math.nan, "expected_global_z": math.nan}
     if correlation is not None:
         trials = Trials(correlation, seed)
