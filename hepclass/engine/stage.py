@@ -1,6 +1,6 @@
 """The declaration of a command that stores its result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Generic, Literal, TypeVar
@@ -34,8 +34,6 @@ class Stage(Generic[StageSummary]):
     """The position of its section in the report, from the top."""
     for_report: Callable[[Any], StageSummary | None] | None = None
     """The summary to report, if that is not simply the current result."""
-    more_figures: Callable[[Any], Iterable[Any]] | None = None
-    """Given the workflow, the figures that its plot settings add to the stored ones."""
 
     def compute(self, workflow: Any, staging: Any) -> StageSummary:
         """`work.compute`: it writes the stage's files, and returns its summary."""
@@ -45,6 +43,10 @@ class Stage(Generic[StageSummary]):
     def check_settings(self, workflow: Any) -> None:
         """`work.check_settings`, if there is one: it finds mistakes before the slow stages run."""
         getattr(self._module("work"), "check_settings", lambda _: None)(workflow)
+
+    def more_figures(self, workflow: Any) -> list[Any]:
+        """`work.more_figures`, if there is one: what the plot settings add to the stored ones."""
+        return list(getattr(self._module("work"), "more_figures", lambda _: ())(workflow))
 
     def view(self, summary: StageSummary) -> list[Any]:
         """`tables.view`: the summary as tables and notes."""

@@ -89,12 +89,12 @@ def _stored_figures(workflow: Workflow, settings: PlotSettings, stage: str) -> b
     if not (name in output.files(stage) and output.path(name).exists()):
         return b"[]"
     stored = output.path(name).read_bytes()
-    if not (settings.results and (more := workflow.stage(stage).more_figures)):
+    if not (settings.results and (more := workflow.stage(stage).more_figures(workflow))):
         return stored
     from hepclass.render.figure import dump, load_figures
 
     figures = {each.name: each for each in load_figures(stored)}
-    added = (each for each in more(workflow) if each.name not in figures)
+    added = (each for each in more if each.name not in figures)
     return dump([*figures.values(), *added])
 
 

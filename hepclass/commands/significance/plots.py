@@ -66,7 +66,7 @@ def figures(summary: SignificanceSummary) -> list[Figure]:
     ]
 
 
-def more_figures(summary: SignificanceSummary, settings: PlotSettings) -> Iterator[Figure]:
+def asked_figures(summary: SignificanceSummary, settings: PlotSettings) -> Iterator[Figure]:
     """What the best result has, for those that `plots.results` names."""
     for label, result in [*summary.best_first().all_results().items()][1:]:
         if settings.asks_for(label):

@@ -1,10 +1,6 @@
 """What `significance` depends on."""
 
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
-
-from pydantic import ValidationError
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.status import scoring_digests
@@ -30,16 +26,6 @@ def current_result(analysis: Analysis) -> SignificanceSummary:
     return analysis.result(STAGE)
 
 
-def _more_figures(analysis: Analysis) -> Iterable[object]:
-    from hepclass.commands.significance.plots import more_figures
-
-    # A result that is out of date is about to be replaced, and may not even be readable.
-    with suppress(OSError, ValidationError):
-        text = analysis.output.path("significance/summary.json").read_bytes()
-        return more_figures(SignificanceSummary.model_validate_json(text), analysis.config.plots)
-    return ()
-
-
 STAGE: Stage[SignificanceSummary] = Stage(
     name="significance",
     revision=8,
@@ -50,5 +36,4 @@ STAGE: Stage[SignificanceSummary] = Stage(
     title="Significance",
     position=3,
     for_report=current_result,
-    more_figures=_more_figures,
 )

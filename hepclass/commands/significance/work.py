@@ -1,6 +1,10 @@
 """`hepclass significance CONFIG`."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+
+from pydantic import ValidationError
 
 from hepclass.analysis.collector import Collector
 from hepclass.analysis.context import Analysis
@@ -8,13 +12,14 @@ from hepclass.analysis.fit_plan import make_plan
 from hepclass.analysis.normalised import never_normalised, normalisation_message
 from hepclass.commands.significance.models import fitted_models, refused
 from hepclass.commands.significance.nuisance_plots import figures_of_best
-from hepclass.commands.significance.plots import figures
+from hepclass.commands.significance.plots import asked_figures, figures
 from hepclass.commands.significance.preflight import require_category_columns
 from hepclass.commands.significance.summary import (
     SignificanceSummary,
 )
 from hepclass.commands.significance.tables import view
 from hepclass.engine.output import Staging
+from hepclass.render.figure import Figure
 from hepclass.render.saved_plots import save_figures
 from hepclass.render.saved_tables import save_tables
 
@@ -61,6 +66,14 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
     save_tables(staging, STAGE, view(summary))
     save_figures(staging, STAGE, figures(summary))
     return summary
+
+
+def more_figures(analysis: Analysis) -> Iterable[Figure]:
+    # A result that is out of date is about to be replaced, and may not even be readable.
+    with suppress(OSError, ValidationError):
+        text = analysis.output.path(f"{STAGE}/summary.json").read_bytes()
+        return asked_figures(SignificanceSummary.model_validate_json(text), analysis.config.plots)
+    return ()
 
 
 def _remove_unblinded_report(analysis: Analysis) -> None:
