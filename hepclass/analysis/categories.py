@@ -55,27 +55,17 @@ class Categories:
             self.settings[f"{REST}_rest" if REST in settings else REST] = Category(selection=["1"])
         self.names = tuple(self.settings)
         self.control: Bools = np.array([each.control for each in self.settings.values()])
+        every_cut = [cut for cuts in self._cuts for cut in cuts]
+        self.columns = columns_read(every_cut) - self._from_model  # The raw ones
+        self.defaulted = defaulted_columns(every_cut)  # Those that a file may lack
+        self.follow_score = any(map(self.uses_score, range(len(self._cuts))))
 
     @classmethod
     def of(cls, config: Config, recipe: Recipe) -> "Categories":
         return cls(config.significance.categories, recipe, used_class_scores(config, recipe))
 
-    @property
-    def columns(self) -> frozenset[str]:
-        """The raw columns that the selections read."""
-        return columns_read(cut for cuts in self._cuts for cut in cuts) - self._from_model
-
-    @property
-    def defaulted(self) -> frozenset[str]:
-        """Those of them that a file may lack."""
-        return defaulted_columns(cut for cuts in self._cuts for cut in cuts)
-
     def uses_score(self, index: int) -> bool:
         return index < len(self._cuts) and bool(self._from_model & columns_read(self._cuts[index]))
-
-    @property
-    def follow_score(self) -> bool:
-        return any(map(self.uses_score, range(len(self._cuts))))
 
     def by_model(
         self,

@@ -45,7 +45,7 @@ class ScoredChunk(NamedTuple):
 
 
 def scoring_models(analysis: Analysis) -> dict[str, Model]:
-    """The chosen models, and any others that have a say in which rows are blind."""
+    """The chosen models, and any others whose scores decide which rows are blind."""
     names = dict.fromkeys([*analysis.model_names, *blinding_models(analysis)])
     require_class_scores(analysis)
     models = {name: load_model(analysis, name) for name in names}

@@ -1,9 +1,8 @@
 """The store's signal and background events, and the part of them that results are quoted on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from hepclass.data.store import load_events
 from hepclass.engine.executor import Lazy
 from hepclass.engine.output import STATE, OutputFolder
 from hepclass.errors import InputError
+from hepclass.folds import PART_NAMES
 
 LIBRARY_BYTES = 350 * 10**6
 
@@ -38,29 +38,23 @@ def simulated_events(
     if on_disk is None:
         on_disk = 8 * simulated_count(analysis) * len(features) > analysis.memory - LIBRARY_BYTES
     # The variable of `per_bin` may be a spectator that a model lists among its features.
-    borrowed = [name for name in features if name not in recipe.features]
-    spectators = [*(recipe.spectators if spectators is None else spectators), *borrowed]
-    load = partial(_load, analysis.output, analysis.store, analysis.split_fingerprint)
-    return Lazy(
-        partial(load, list(analysis.split.samples), features, borrowed, spectators, on_disk)
+    stored = [name for name in features if name in recipe.features]
+    borrowed = [name for name in features if name not in stored]
+    read = partial(
+        load_events,
+        analysis.store,
+        features=stored,
+        spectators=[*(recipe.spectators if spectators is None else spectators), *borrowed],
+        on_disk=analysis.output.path(STATE) if on_disk else None,
+        samples=list(analysis.split.samples),
     )
+    return Lazy(partial(_load, read, features, analysis.output, analysis.split_fingerprint))
 
 
 def _load(
-    output: OutputFolder,
-    store: Path,
-    fingerprint: str,
-    samples: Sequence[str],
-    features: Sequence[str],
-    borrowed: Sequence[str],
-    spectators: Sequence[str],
-    on_disk: bool,
+    read: Callable[[], Events], features: Sequence[str], output: OutputFolder, fingerprint: str
 ) -> Events:
-    folder = output.path(STATE) if on_disk else None
-    stored = [name for name in features if name not in borrowed]
-    events = load_events(
-        store, features=stored, spectators=spectators, on_disk=folder, samples=samples
-    )
+    events = read()
     output.require_unchanged("split", fingerprint)
     return events.with_features(features) if features else events
 
@@ -74,18 +68,15 @@ def tested_events(
 
 def to_test_part(analysis: Analysis, events: Events) -> Events:
     """With folds, all the events. Otherwise the test part, scaled to the full samples."""
-    return part_of(analysis, events, 2) if analysis.split.recipe.rule.three_way else events
-
-
-def part_of(analysis: Analysis, events: Events, part: int) -> Events:
-    """One part of a three-way split (its index in `PART_NAMES`), scaled to the full samples."""
+    if not analysis.split.recipe.rule.three_way:
+        return events
+    part = PART_NAMES.index("test")
     chosen = events.take(np.flatnonzero(events.fold == part))
     for role, members in (("signal", chosen.signal), ("background", ~chosen.signal)):
         if not members.any():
             raise InputError(f"too few {role} events for a three-way split.", at=("split",))
-    return replace(
-        chosen, weight=chosen.weight * part_scales(analysis, events, part)[chosen.sample]
-    )
+    scales = part_scales(analysis, events, part)
+    return replace(chosen, weight=chosen.weight * scales[chosen.sample])
 
 
 def part_scales(analysis: Analysis, events: Events, part: int) -> Floats:

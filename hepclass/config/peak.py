@@ -97,7 +97,7 @@ class PeakSettings(Settings):
         return self
 
 
-# The settings that have no say in which events and features a model is trained on.
+# The settings that do not change which events and features a model is trained on.
 FIT_SETTINGS = (
     "signal",
     "background",

@@ -64,7 +64,7 @@ class Selected:
     cut_flow: CutFlow
     duplicates: int = 0
     differing_duplicates: int = 0
-    swayed: frozenset[str] = frozenset()
+    sentinel_columns: frozenset[str] = frozenset()
     """The columns whose sentinels changed the selection or the weights."""
     first_rows: Mapping[str, Floats] = field(default_factory=dict)
     """Each feature in float64, for up to `FIRST_ROWS` events to train on."""

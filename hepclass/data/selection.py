@@ -193,6 +193,7 @@ class Selector:
         nominal = rows_of(chunk.columns, compiled.fold_columns, rows)
         identity, fold, validation = identities(compiled, nominal, n)
         trainable = passes_all(self._train_cuts, columns, n) & (self.train_selection is not None)
+        by_cuts = check_sentinels(compiled.selection, varied, chunk.length, self._weight.factors)
         return Selected(
             source=piece.index,
             entry=entry + chunk.start,
@@ -205,8 +206,7 @@ class Selector:
             validation=validation,
             trainable=trainable,
             cut_flow=cut_flow,
-            swayed=check_sentinels(compiled.selection, varied, chunk.length, self._weight.factors)
-            | check_sentinels(self._train_cuts, columns, n),
+            sentinel_columns=by_cuts | check_sentinels(self._train_cuts, columns, n),
             first_rows=self._first_rows(columns, trainable) if piece.index < _FIRST_FILES else {},
         )
 

@@ -18,7 +18,7 @@ from hepclass.data.disk_matrix import DiskMatrix
 from hepclass.data.events import Events, SampleInfo
 from hepclass.data.selected import Selected
 from hepclass.files import digest
-from hepclass.recipe import stack_features
+from hepclass.recipe import Recipe, stack_features
 
 _KEY = "hepclass"
 _ORIGIN = ("sample", "file", "entry")
@@ -51,25 +51,17 @@ class _Contents(Settings):
 
 
 class StoreWriter:
-    """Use it in a `with` block: `write` each sample's `row_groups`."""
+    """`write` each sample's `row_groups`, and then `close` it."""
 
-    def __init__(
-        self,
-        path: Path,
-        samples: Sequence[SampleInfo],
-        features: Iterable[str],
-        spectators: Iterable[str],
-        *,
-        has_ids: bool = True,
-    ) -> None:
+    def __init__(self, path: Path, samples: Sequence[SampleInfo], recipe: Recipe) -> None:
         self.digests: dict[str, dict[str, Any]] = {}
         """Of each simulated sample: its `events`, and each of its `features` and `spectators`."""
         taken = {*_ORIGIN, *_PER_EVENT}
         self._contents = contents = _Contents(
             samples=list(samples),
-            features=_free_names(features, "feature", taken),
-            spectators=_free_names(spectators, "spectator", taken),
-            has_ids=has_ids,
+            features=_free_names(recipe.features, "feature", taken),
+            spectators=_free_names(recipe.spectators, "spectator", taken),
+            has_ids=bool(recipe.event_id),
         )
         label = pa.dictionary(pa.int32(), pa.string())
         types = {"sample": label, "file": label, "entry": pa.int64()}
@@ -87,10 +79,7 @@ class StoreWriter:
             write_batch_size=2**16,
         )
 
-    def __enter__(self) -> "StoreWriter":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         with self._writer:
             self._writer.add_key_value_metadata({_KEY: self._contents.model_dump_json()})
 

@@ -26,6 +26,8 @@ class SampleTotals:
         self.events = self.negative = self.trainable = 0
         self.duplicates = self.differing_duplicates = 0
         self.trainable_weights = self.largest_weight = 0.0
+        self.sentinel_columns: set[str] = set()
+        self.scale, self.files = 1.0, 0  # Set once the sample has been read.
         # Spare digits, so that a `yield` factor does not depend on where chunks happen to end.
         self._sums = np.zeros(2, np.longdouble)
 
@@ -44,6 +46,7 @@ class SampleTotals:
             self.cut_weights += chunk.cut_flow.sum_weights
         self.duplicates += chunk.duplicates
         self.differing_duplicates += chunk.differing_duplicates
+        self.sentinel_columns |= chunk.sentinel_columns
         if not len(chunk):
             return
         self.events += len(chunk)

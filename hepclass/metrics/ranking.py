@@ -58,9 +58,7 @@ class Ranking:
     def effective_count(self, cut: float = -np.inf) -> float:
         """The effective number of events at or above a cut."""
         first = np.searchsorted(self.values, cut)
-        return effective_count(
-            self.share[first:], None if self.event is None else self.event[first:]
-        )
+        return effective_count(self.share[first:], pick(self.event, slice(first, None)))
 
     @cached_property
     def tail_errors(self) -> Floats32:

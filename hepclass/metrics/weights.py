@@ -68,6 +68,6 @@ def running_sum_by_event(terms: Floats, event: Ints) -> Floats:
     return result
 
 
-def pick(event: Ints | None, rows: Ints | Bools) -> Ints | None:
+def pick(event: Ints | None, rows: Ints | Bools | slice) -> Ints | None:
     """The event labels of some rows."""
     return None if event is None else event[rows]

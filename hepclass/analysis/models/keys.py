@@ -151,7 +151,7 @@ def _model_on(
     variables = recipe.spectators | recipe.features
     features = {each: variables[each] for each in model_features(analysis, name)}
     spectators = [recipe.spectators[each] for each in model_spectators(analysis, name)]
-    # Without an event_id, every feature has a say in the folds.
+    # Without an event_id, the folds depend on every feature.
     identity = recipe.event_id or sorted(recipe.features.values())
     not_shared = ("dir", "samples", "define", "corrections", "lumi_mask")
     common = non_default_settings(config.data, without=not_shared)

@@ -63,7 +63,7 @@ def _areas(summary: RocSummary) -> Table:
         f"and {summary.effective_background:,.0f} of background."
     )
     if summary.point:
-        caption += f" At {summary.point}, like all that names no other point of the scan."
+        caption += f" All results are for {summary.point}, unless they name another point."
     elif len(summary.models[best].signals) > 1:
         caption += " All signals count together, here and in the working points."
     if any(not 0 <= each.auc <= 1 for each in summary.models.values()):

@@ -39,9 +39,6 @@ class Audit:
         }
         self._subsamples = {role: StreamSubsample(width) for role in _CLASSES}
         self._repeats = RepeatFinder(scratch)
-        self._scales: dict[str, float] = {}
-        self._files: dict[str, int] = {}
-        self._swayed: dict[str, set[str]] = {name: set() for name in data.samples}
         self._weighted = {
             name: StreamSubsample(1 + width + len(recipes.common.spectators))
             for name, own in data.samples.items()
@@ -53,7 +50,6 @@ class Audit:
         for chunk in chunks:
             self.tallies[name].add(chunk)
             self._repeats.add(index, chunk)
-            self._swayed[name] |= chunk.swayed
             if name in self._weighted:
                 variables = (chunk.weight, *chunk.feature_columns, *chunk.spectators.values())
                 columns = [np.asarray(each, np.float32) for each in variables]
@@ -63,8 +59,9 @@ class Audit:
             yield chunk
 
     def close(self, name: str, *, scale: float, files: int) -> None:
-        self._scales[name], self._files[name] = scale, files
-        if not math.isfinite(self.tallies[name].sum_squares * scale * scale):
+        tally = self.tallies[name]
+        tally.scale, tally.files = scale, files
+        if not math.isfinite(tally.sum_squares * scale * scale):
             raise InputError(f"the weights of sample {name!r} are too large to be squared.")
         if self._certified_share(name) == 0:
             raise InputError(
@@ -121,9 +118,9 @@ class Audit:
         )
 
     def _warned(self, summary: SplitSummary, samples: list[str]) -> SplitSummary:
-        swayed = {column for name in samples for column in self._swayed[name]}
+        columns = {column for name in samples for column in self.tallies[name].sentinel_columns}
         subtracted = [n for n, own in self._data.samples.items() if isinstance(own, Subtraction)]
-        warnings = warnings_about(summary, self._recipes.missing_keys, swayed, subtracted)
+        warnings = warnings_about(summary, self._recipes.missing_keys, columns, subtracted)
         left_out = summary.peak.warnings() if summary.peak else []
         masked = about_lumi_mask({name: self._certified_share(name) for name in self.tallies})
         return summary.model_copy(update={"warnings": [*warnings, *masked, *left_out]})
@@ -140,14 +137,14 @@ class Audit:
                 raise InputError(f"{what} ({', '.join(names)}) {problem}")
 
     def _emptiness(self, names: list[str]) -> str | None:
-        tallies = [(self.tallies[name], self._scales[name]) for name in names]
-        if not any(tally.events for tally, _ in tallies):
+        tallies = [self.tallies[name] for name in names]
+        if not any(tally.events for tally in tallies):
             return f"has no events: {'; '.join(map(self._where_lost, names[:5]))}."
-        if (total := sum(tally.sum_weights * scale for tally, scale in tallies)) <= 0:
+        if (total := sum(tally.sum_weights * tally.scale for tally in tallies)) <= 0:
             return f"has a sum of weights of {total:g}, which must be positive."
-        if not any(tally.trainable for tally, _ in tallies):
+        if not any(tally.trainable for tally in tallies):
             return "has no event to train on: see `train_selection` and `train`."
-        if (total := sum(tally.trainable_weights * scale for tally, scale in tallies)) <= 0:
+        if (total := sum(tally.trainable_weights * tally.scale for tally in tallies)) <= 0:
             return f"has a sum of weights of {total:g} in the events to train on."
         return None
 
@@ -162,14 +159,14 @@ class Audit:
         return f"the cut {cut!r} removes the last {left[step - 1]:,} of {name!r}"
 
     def _sample(self, name: str, repeats: Repeats) -> SampleSummary:
-        own, tally, scale = self._data.samples[name], self.tallies[name], self._scales[name]
-        index = list(self.tallies).index(name)
+        own, tally = self._data.samples[name], self.tallies[name]
+        index, scale = list(self.tallies).index(name), tally.scale
         missing = dict(zip(self._features, tally.ranges.missing.tolist(), strict=True))
         positive = tally.sum_weights > 0 and tally.sum_squares > 0
         return SampleSummary(
             role=own.role,
             group=own.group or name,
-            files=self._files[name],
+            files=tally.files,
             entries=int(tally.cut_events[0]),
             events=tally.events,
             sum_weights=own.total_yield or tally.sum_weights * scale,
@@ -204,7 +201,7 @@ class Audit:
         return [variable for variable, values in variables if are_sweights(weight, values)]
 
     def _cut_flow(self, name: str) -> list[CutStep]:
-        tally, scale = self.tallies[name], self._scales[name]
+        tally, scale = self.tallies[name], self.tallies[name].scale
         cuts = ["all entries", *self._recipes.by_sample[name].selection]
         steps = list(zip(cuts, tally.cut_events.tolist(), tally.cut_weights.tolist(), strict=True))
         if self._data.samples[name].deduplicate:

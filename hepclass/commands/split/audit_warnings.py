@@ -18,16 +18,16 @@ _USUALLY_CERTIFIED = 0.75
 def warnings_about(
     summary: SplitSummary,
     missing_keys: Mapping[str, str],
-    swayed: Collection[str],
+    sentinel_columns: Collection[str],
     subtracted: Collection[str],
 ) -> Iterator[str]:
-    """`missing_keys` and `swayed` are as in `Recipes` and `Selected`."""
+    """`missing_keys` and `sentinel_columns` are as in `Recipes` and `Selected`."""
     yield from _about_features(summary)
     yield from _about_sentinels(summary, missing_keys)
-    if swayed:
+    if sentinel_columns:
         yield (
-            f"The values that `missing` lists for every column also occur in "
-            f"{_listed(sorted(swayed))}, and change which events are selected or what they weigh: "
+            "The values that `missing` lists for every column also occur in "
+            f"{_listed(sorted(sentinel_columns))}. They change the selected events or the weights: "
             "a cut on a missing value fails. To confirm or avoid that, list them by column."
         )
     for name, sample in summary.samples.items():

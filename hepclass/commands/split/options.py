@@ -4,7 +4,7 @@ from hepclass.commands.options import ConfigArgument, StageOptions
 
 
 def split(options: StageOptions, config: ConfigArgument) -> None:
-    """Read, select and audit the events, and deal them into folds.
+    """Read, select and audit the events, and assign them to folds.
 
     \b
     Example:

@@ -33,7 +33,7 @@ def settle_peak(
     recipes: Recipes,
     sources: Mapping[str, Sequence[Source]],
 ) -> tuple[Recipes, PeakRegions]:
-    """The recipes with the cut of the sideband samples. No blind row has a say."""
+    """The recipes with the cut of the sideband samples. They depend on no blind row."""
     data, names = analysis.config.data, list(recipes.common.features)
     unread = recipes.common.spectators.keys() - {*names, peak.observable}
     names += (spectators := [n for n in shaping_variables(analysis.config) if n in unread])

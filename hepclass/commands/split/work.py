@@ -1,9 +1,10 @@
-"""`split`: read, select and weigh the events, deal them into folds, store and audit them."""
+"""`split`: read, select and weigh the events, assign them to folds, store and audit them."""
 
 import json
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import IO
 
@@ -70,12 +71,9 @@ def _store(
         for name, own in data.samples.items()
     ]
     path, common = staging.path("split/events.parquet"), recipes.common
-    has_ids = bool(common.event_id)
     middles: dict[str, float] = {}
-    with (
-        StoreWriter(path, infos, common.features, common.spectators, has_ids=has_ids) as store,
-        tempfile.TemporaryFile(dir=staging.scratch) as hashes,
-    ):
+    store = StoreWriter(path, infos, common)
+    with closing(store), tempfile.TemporaryFile(dir=staging.scratch) as hashes:
         audit = Audit(data, recipes, hashes)
         finder = BlindRowFinder(analysis.config, recipes.by_sample)
         for name in data.samples:

@@ -71,7 +71,8 @@ def _compare(study: Study, tests: dict[int, Subset]) -> ReferenceModel:
 
 
 def _fit(study: Study, settings: ModelSettings, fold: int, test: Subset) -> _Fitted:
-    from hepclass.learners.fit import FitOptions, fit_fold  # Slow to import, and rarely needed.
+    from hepclass.analysis.memory_plan import fit_options
+    from hepclass.learners.fit import fit_fold  # Slow to import, and rarely needed.
 
     simulation, events, parts = study.simulation, study.events, study.parts(fold)
     label = classes_of(events.samples, multiclass=True).of_sample[events.sample]
@@ -81,13 +82,8 @@ def _fit(study: Study, settings: ModelSettings, fold: int, test: Subset) -> _Fit
     features = events.features[drawn.rows]
     chosen = replace(events.take(drawn.rows), features=features, weight=drawn.weight)
     train, validation = (np.flatnonzero(part[drawn.rows]) for part in parts[:2])
-    config = simulation.analysis.config
-    options = FitOptions(
-        seed=config.seed,
-        threads=simulation.threads,
-        balance=config.data.balance,
-        recipe=simulation.analysis.split.recipe,
-    )
+    options = fit_options(simulation.analysis, fold, simulation.threads)
+    options = replace(options, seed=simulation.analysis.config.seed, refit=False)
     scorer = fit_fold(settings, chosen, train, validation, options=options).scorer
     seen = simulation.of_rows(drawn.rows[train], drawn.weight[train])
     on_train, on_test = (

@@ -52,7 +52,7 @@ def measure(study: Study) -> Outcome[dict[str, ControlRegion]]:
     study, analysis = replace(study, simulation=simulation), simulation.analysis
     categories = analysis.config.significance.categories
     if not (analysis.split.blind_samples and any(each.control for each in categories.values())):
-        return Outcome(skipped("It takes collision data and a category with `control: true`."), {})
+        return Outcome(skipped("It needs collision data and a category with `control: true`."), {})
     data = simulation.once(control_events, lambda: control_events(simulation))
     regions, panels = {}, []
     for index, (name, category) in enumerate(categories.items()):

@@ -31,7 +31,7 @@ def measure(study: Study) -> Outcome[JointFlatness | None]:
     check = passed(f"The {flat.role} efficiency is flat in {where}.")
     if simulation.matters(result.effect, simulation.settings.tolerance.sculpting):
         check = failed(
-            f"The {flat.role} efficiency is not flat in {where}. That takes more {flat.role} "
+            f"The {flat.role} efficiency is not flat in {where}. It needs more {flat.role} "
             "events, or fewer features that follow those variables."
         )
     return Outcome(check, JointFlatness(role=flat.role, variables=flat.variables, **vars(result)))
