@@ -66,7 +66,7 @@ def quoted_z(rows: Rows, templates: Templates, variation: str, n: int, random: R
     layout, own = templates.layout, rows.take(rows.sample == 1)
     nominal = Changes.nominal(layout, layout.places(own), own.weight)
     changes, side = Changes.between(layout, own, varied, unpaired), Shift.zero(layout)
-    side.add(layout, 1, effect_of(layout, nominal, changes, shape_only=False))
+    side.add(layout, 1, effect_of(layout, nominal, changes))
     systematic = Varied("generator", ~PROCESSES.signal, np.ones((2, 2)), (side, side.mirrored()))
     return _z(replace(templates, systematics=(systematic,)).binned().likelihood())
 

@@ -5,6 +5,7 @@ Blind rows are those that a `role: data` sample selects outside the control cate
 sure that no `from_data` sample brings blind rows in by another way.
 """
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,13 +15,15 @@ import numpy as np
 from hepclass.analysis.categories import Categories
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.scored import ScoredChunk, categories_of, scored_chunks
+from hepclass.analysis.systematics import NuisanceParameter
 from hepclass.arrays import Hashes, Ints
 from hepclass.config.schema import Config
+from hepclass.config.systematics import Variation
 from hepclass.data.duplicates import content_hash
 from hepclass.data.selected import Selected
-from hepclass.data.selection import Selector
+from hepclass.data.selection import Selector, selected_chunks, varied_sources
 from hepclass.data.sources import Source
-from hepclass.errors import blaming
+from hepclass.errors import InputError, blaming
 from hepclass.predictors.model import Model
 from hepclass.recipe import Recipe
 from hepclass.stats.candidates import distinct
@@ -130,6 +133,45 @@ class BlindRowFinder:
         repeats = len(own.content) - distinct(own.content)
         by_chance = 2 * (repeats + 1) * len(elsewhere) / len(own.content)
         return bool(copies > _BEYOND_CHANCE * (by_chance + 1))
+
+
+def refuse_blind_rows_in_variations(
+    analysis: Analysis, parameters: Iterable[NuisanceParameter]
+) -> None:
+    """Varied columns or files could bring blind rows into a `from_data` sample's template."""
+    data, split = analysis.config.data, analysis.split
+    doubtful = [
+        (parameter, name, variation)
+        for parameter in parameters
+        for by_sample in parameter.variations.values()
+        for name, variation in by_sample.items()
+        if not data.samples[name].simulated and (variation.columns or variation.reads_other_tables)
+    ]
+    if analysis.unblind or not (doubtful and split.blind_samples):
+        return
+    finder = BlindRowFinder(analysis.config, split.recipes)
+
+    def watch(name: str, variation: Variation | None) -> None:
+        selector = Selector(
+            split.recipes[name], replacements=variation.columns if variation else {}
+        )
+        sources = varied_sources(data, name, variation)
+        chunks = selected_chunks(
+            data, name, sources, finder.extended(name, selector), analysis.executor
+        )
+        deque(finder.watch(name, sources, chunks), maxlen=0)
+
+    for name in split.blind_samples:
+        watch(name, None)
+    for parameter, name, variation in doubtful:
+        watch(name, variation)
+        if finder.holders():
+            raise InputError(
+                f"this variation brings blind rows into the `from_data` sample {name!r}: a `role: "
+                "data` sample selects them outside the control categories. Leave the sample out "
+                "of this systematic's `samples`, or vary it away from the signal region.",
+                at=parameter.key,
+            )
 
 
 def _joined(parts: Sequence[_RowKeys]) -> _RowKeys:

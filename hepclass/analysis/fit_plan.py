@@ -85,6 +85,15 @@ class FitPlan:
         }
         return {label: whole.get(label) or [label] for label in labels.values()}
 
+    @cached_property
+    def groups(self) -> list[list[list[str]]]:
+        """The samples of each process of each group."""
+        found: dict[object, list[list[str]]] = {}
+        for members in self.process_samples.values():
+            key = self.group(members[0]), self.samples[members[0]].role
+            found.setdefault(key, []).append(members)
+        return list(found.values())
+
     def processes(self, signals: list[str]) -> Processes:
         """A row for each process, or several if factors scale it in some categories only."""
         names, signal = list[str](), list[bool]()

@@ -1,7 +1,7 @@
 """From the declared systematics to nuisance parameters: their samples, categories and factors."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import product
 
@@ -63,23 +63,21 @@ def nuisance_parameters(
     for name, settings in systematics.items():
         with blaming("significance", "systematics", name):
             affected = _affected(name, settings, samples)
-            factors = _factors(name, settings, samples, affected)
-            process = {sample: samples[sample].group or sample for sample in affected}
-            for sample, own in subtractions.items():
-                if followed := _followed(own, settings, affected):
-                    process[sample] = process[followed[0]]
-                    if norms := [factors[each] for each in followed if each in factors]:
-                        factors[sample] = np.prod(norms, axis=0)
+            parents = {sample: [sample] for sample in affected} | {
+                sample: followed
+                for sample, own in subtractions.items()
+                if (followed := _followed(own, settings, affected))
+            }
             whole = NuisanceParameter(
                 name,
                 name,
                 settings,
-                list(process),
+                list(parents),
                 _categories(name, settings, list(categories)),
-                factors,
-                finder.variations(name, settings, list(process)),
+                _factors(name, settings, samples, affected),
+                finder.variations(name, settings, list(parents)),
             )
-            for part in _parts(whole, process, categories):
+            for part in _parts(whole, parents, samples, categories):
                 if part.name in parameters or (part.name != name and part.name in systematics):
                     raise InputError(f"two parameters would be called {part.name!r}. Rename one.")
                 parameters[part.name] = part
@@ -94,19 +92,29 @@ def _followed(subtraction: Subtraction, systematic: Systematic, affected: list[s
 
 
 def _parts(
-    whole: NuisanceParameter, process_of: Mapping[str, str], categories: Mapping[str, Category]
+    whole: NuisanceParameter,
+    parents: Mapping[str, list[str]],
+    samples: Samples,
+    categories: Mapping[str, Category],
 ) -> Iterator[NuisanceParameter]:
-    processes: dict[str, list[str]] = {}
-    for sample in whole.samples:
-        by_process = "process" in whole.settings.split
-        ending = f"_{process_of[sample]}" if by_process else ""
-        processes.setdefault(ending, []).append(sample)
+    """A sample takes the factors of its `parents`, each in the part that holds that parent."""
+    processes: dict[str, dict[str, list[str]]] = {}
+    for sample, own in parents.items():
+        for each in own:
+            ending = f"_{samples[each].group or each}" if "process" in whole.settings.split else ""
+            processes.setdefault(ending, {}).setdefault(sample, []).append(each)
     regions = {"": whole.categories}
     if "category" in whole.settings.split:
         units = zip(categories, np.eye(len(categories), dtype=bool), whole.categories, strict=True)
         regions = {f"_{name}": unit for name, unit, inside in units if inside}
     for (process, members), (region, inside) in product(processes.items(), regions.items()):
-        yield whole.part(whole.name + process + region, members, inside)
+        factors = {
+            sample: np.prod(norms, axis=0)
+            for sample, own in members.items()
+            if (norms := [whole.factors[each] for each in own if each in whole.factors])
+        }
+        part = whole.part(whole.name + process + region, list(members), inside)
+        yield replace(part, factors=factors)
 
 
 def _categories(name: str, systematic: Systematic, known: Sequence[str]) -> Bools:

@@ -10,6 +10,8 @@ from hepclass.arrays import Bools, Floats
 from hepclass.stats.likelihood import Likelihood
 
 _LARGEST_SHARE = 0.001
+# A signal's uncertainty must stay negligible if the data measure μ to this share of itself.
+_MOST_PRECISE = 0.1
 # A free factor is like one with this relative uncertainty.
 _FREE = 10.0
 
@@ -34,7 +36,8 @@ def negligible(model: Likelihood) -> Bools:
         of_background, of_signal = (
             ((each @ inverse) * each).sum(axis=2) for each in (background, signal)
         )
-        return np.asarray((of_background + of_signal / (s @ inverse @ s)).max(axis=1))
+        precision = max(_MOST_PRECISE**-2 / (s @ inverse @ s), 1)
+        return np.asarray((of_background + precision * of_signal).max(axis=1))
 
     sizes = shares(pruned)
     order = np.argsort(sizes, kind="stable")

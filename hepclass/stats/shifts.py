@@ -88,9 +88,10 @@ class Effect(NamedTuple):
     noise: Floats
     """Variances."""
     migrations: Migrations = Migrations()
+    nominal: Floats = np.zeros(0)
 
 
-def effect_of(layout: Layout, nominal: Changes, changes: Changes, *, shape_only: bool) -> Effect:
+def effect_of(layout: Layout, nominal: Changes, changes: Changes) -> Effect:
     """The noise is that of varied − ratio × nominal, since a constant factor is known exactly.
 
     Events that stay in their bin then nearly cancel, and those of an independent sample do not.
@@ -111,36 +112,40 @@ def effect_of(layout: Layout, nominal: Changes, changes: Changes, *, shape_only:
         own = layout.tallied(noise[None])
         typical = ratio(own.above[:, :, 0].sum() + own.control.sum(), totals[1])
         noise = np.maximum(noise, typical * squares)
-    if not shape_only:
-        return Effect(shift, noise, migrations)
-    old, _, gain, _, _ = tally.binned[:, layout.fitted].sum(axis=1)
+    return Effect(shift, noise, migrations, before)
+
+
+def shape_only(layout: Layout, parts: Sequence[Effect]) -> list[Effect]:
+    """The effects on the parts of a group, scaled so that its yield in the fit stays."""
+    sums = np.sum([(each.nominal, each.shift) for each in parts], axis=0)
+    old, gain = layout.tallied(sums).binned[:, layout.fitted].sum(axis=1)
     scale = old / (old + gain) if old * (old + gain) > 0 else 1.0
-    shift = scale * shift + (scale - 1) * before
-    return Effect(shift, scale**2 * noise, migrations * scale**2)
+    return [
+        Effect(scale * shift + (scale - 1) * before, scale**2 * noise, moves * scale**2, before)
+        for shift, noise, moves, before in parts
+    ]
 
 
-def combined(members: Sequence[Effect], how: Combination) -> tuple[Effect, Effect]:
-    """Up and down from many variations of the weight, in each place on its own.
+def combination(shifts: Floats, how: Combination) -> Floats:
+    """(up and down, members, places): what each member's shift counts for, in each place.
 
-    >>> members = [Effect(np.array(shift), np.zeros(2)) for shift in ([3.0, 1.0], [-4.0, 0.0])]
-    >>> [side.shift.tolist() for side in combined(members, "envelope")]
+    >>> shifts = np.array([[3.0, 1.0], [-4.0, 0.0]])
+    >>> (combination(shifts, "envelope") * shifts).sum(axis=1).tolist()
     [[3.0, 1.0], [-4.0, 0.0]]
-    >>> [side.shift.tolist() for side in combined(members, "hessian")]
+    >>> (combination(shifts, "hessian") * shifts).sum(axis=1).tolist()
     [[5.0, 1.0], [-5.0, -1.0]]
     """
-    shifts = np.array([each.shift for each in members])
-    noises = np.array([each.noise for each in members])
     if how == "envelope":
-        shifts, noises = (np.pad(each, ((1, 0), (0, 0))) for each in (shifts, noises))  # Nominal.
-        places = np.arange(shifts.shape[1])
-        up, down = (
-            Effect(shifts[member, places], noises[member, places])
-            for member in (shifts.argmax(axis=0), shifts.argmin(axis=0))
-        )
-        return up, down
-    share, squares = 1 / len(members) if how == "rms" else 1.0, (shifts**2).sum(axis=0)
-    size, noise = np.sqrt(share * squares), share * ratio((shifts**2 * noises).sum(axis=0), squares)
-    return Effect(size, noise), Effect(-size, noise)
+        shifts = np.pad(shifts, ((1, 0), (0, 0)))  # The nominal is a member too.
+        ends = np.array([shifts.argmax(axis=0), shifts.argmin(axis=0)])
+        return np.asarray(ends[:, None] == np.arange(1, len(shifts))[:, None], float)
+    up = member_share(len(shifts), how) * ratio(shifts, np.linalg.norm(shifts, axis=0))
+    return np.array([up, -up])
+
+
+def member_share(members: int, how: Combination | None) -> float:
+    """The factor that turns each member's shift into an independent uncertainty."""
+    return 1.0 if how == "hessian" else members**-0.5
 
 
 class Shift(NamedTuple):
@@ -154,6 +159,8 @@ class Shift(NamedTuple):
     """Variances."""
     migrations: list[Migrations]
     """Of the background, and of the signal."""
+    members: Floats | None = None
+    """For a set of weights (members, bins): independent shifts of the background."""
 
     @classmethod
     def zero(cls, layout: Layout) -> Self:
@@ -183,4 +190,5 @@ class Shift(NamedTuple):
 
     def in_bins(self, bins: Bools) -> "Shift":
         sums, noise = (each._replace(binned=each.binned[:, bins]) for each in self[:2])
-        return Shift(sums, noise, [each.in_bins(bins) for each in self.migrations])
+        members = None if self.members is None else self.members[:, bins]
+        return Shift(sums, noise, [each.in_bins(bins) for each in self.migrations], members)

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hepclass.arrays import Bools, Floats, ratio
+from hepclass.stats.cross_terms import with_cross_terms
 from hepclass.stats.likelihood import Likelihood, Nuisance
 from hepclass.stats.migrations import Migrations
 from hepclass.stats.smoothing import Bins, smooth
@@ -27,6 +28,7 @@ class Noise(NamedTuple):
     migrations: Sequence[Migrations] = (Migrations(), Migrations())
     """Of the background, and of the signal."""
     cancelled: bool = False
+    members: Floats | None = None
 
     def covariance(self, processes: Bools, *, signal: bool) -> Floats:
         """Of the total of these processes, which are all the signals or all the backgrounds."""
@@ -42,6 +44,9 @@ class SmoothedModel:
     """By systematic, the covariance of its true shift of the background around the smoothed one."""
     when_pulled: Mapping[str, float] = field(default_factory=dict)
     """By systematic, a variance of signal-like shifts, which counts times the square of a pull."""
+    members: Mapping[str, Floats] = field(default_factory=dict)
+    """By set of `weights`, the shifts (members, bins) of the background that it stands for."""
+    cross_terms: bool = False
 
     def likelihood(self, counts: Floats | None = None) -> Likelihood:
         """The model for these counts, or for Asimov data.
@@ -51,7 +56,7 @@ class SmoothedModel:
         α is that of the fit with signal or without, whichever is larger: an excess that a variation
         could explain is no evidence as long as that variation is badly known.
         """
-        if not self.unknown:
+        if not (self.unknown or self.members or (self.cross_terms and counts is not None)):
             return self.known
         model, index = self.known, {name: at for at, name in enumerate(self.known.parameters)}
         variance = model.background + model.background_variance
@@ -74,15 +79,22 @@ class SmoothedModel:
         total *= sum(pulls[index[name]] ** 2 * self.when_pulled[name] for name in self.unknown)
         for name, each in self.unknown.items():
             total += squares[index[name]] * each
+        covariances = {
+            f"{name} shape": _hidden_by_one_parameter(members, slopes[index[name]], estimator[0])
+            for name, members in self.members.items()
+        }
         shares = _shares(np.maximum(model.nominal, 0) * ~model.signal[:, None])
         added = (
             Nuisance(
-                f"{UNKNOWN} {number}",
+                f"{name} {number}",
                 np.ones((2, len(shares))),
                 np.array([shares * shift, -shares * shift]),
             )
-            for number, shift in enumerate(_directions(total, estimator[0], variance), start=1)
+            for name, each in (covariances | {UNKNOWN: total}).items()
+            for number, shift in enumerate(_directions(each, estimator[0], variance), start=1)
         )
+        if self.cross_terms:
+            model = with_cross_terms(model, free[model.n_factors :])
         return replace(model, nuisances=(*model.nuisances, *added))
 
     def noisiest(self) -> list[str]:
@@ -98,8 +110,11 @@ class SmoothedModel:
             free=tuple(each for each in self.known.free if each.name != name),
             nuisances=tuple(each for each in self.known.nuisances if each.name != name),
         )
-        unknown = {other: each for other, each in self.unknown.items() if other != name}
-        return replace(self, known=known, unknown=unknown)
+        unknown, members = (
+            {other: each for other, each in own.items() if other != name}
+            for own in (self.unknown, self.members)
+        )
+        return replace(self, known=known, unknown=unknown, members=members)
 
 
 def smoothed_model(
@@ -111,13 +126,14 @@ def smoothed_model(
     """
     if not (noise and raw.background.size and (raw.background > 0).all()):
         return SmoothedModel(raw)
-    variance = raw.background + raw.background_variance
-    bins = Bins(regions, raw.signal_yield, raw.background, variance)
     nuisances, unknown, when_pulled = [], {}, {}
     for nuisance in raw.nuisances:
-        shifts = nuisance.shifts.copy()
-        covariance, more = np.zeros((len(variance), len(variance))), 0.0
-        for shift, side in zip(shifts, noise.get(nuisance.name, ()), strict=False):
+        if not (sides := noise.get(nuisance.name)):
+            nuisances.append(nuisance)
+            continue
+        shifts, bins = nuisance.shifts.copy(), _bins_for(raw, nuisance, sides, regions)
+        covariance, more = np.zeros((len(bins.signal),) * 2), 0.0
+        for shift, side in zip(shifts, sides, strict=True):
             for is_signal in (False, True):
                 rows = (raw.signal == is_signal) & (shift.any(axis=1) | side.by_process.any(axis=1))
                 total, nominal = shift[rows].sum(axis=0), raw.nominal[rows]
@@ -131,7 +147,25 @@ def smoothed_model(
         nuisances.append(nuisance._replace(shifts=shifts))
         if covariance.any():
             unknown[nuisance.name], when_pulled[nuisance.name] = covariance, more
-    return SmoothedModel(replace(raw, nuisances=tuple(nuisances)), unknown, when_pulled)
+    members = {name: own for name, (up, _) in noise.items() if (own := up.members) is not None}
+    known = replace(raw, nuisances=tuple(nuisances))
+    return SmoothedModel(known, unknown, when_pulled, members, cross_terms=True)
+
+
+def _bins_for(
+    raw: Likelihood, nuisance: Nuisance, sides: Sequence[Noise], regions: Sequence[slice]
+) -> Bins:
+    """With a background whose noise does not follow that of the shifts.
+
+    A bin that is short of events by chance gains them back when events move, and would weigh
+    more too. Up and down would then both look like signal. So the varied templates are averaged in.
+    """
+    rows, simulated = ~raw.signal, raw.background_variance
+    noise = np.mean([side.by_process[rows].sum(axis=0) for side in sides], axis=0)
+    change = nuisance.shifts[:, rows].sum(axis=1).mean(axis=0) / raw.background
+    factor = (1 + ratio(2 * simulated, noise + simulated).clip(max=1) * change).clip(0.5, 2)
+    background, variance = factor * raw.background, factor * (raw.background + simulated)
+    return Bins(regions, raw.signal_yield, background, variance)
 
 
 def _shares(parts: Floats) -> Floats:
@@ -152,6 +186,15 @@ def _slopes(model: Likelihood) -> Floats:
     up, down = model.changes[:, :, ~model.signal].sum(axis=2).swapaxes(0, 1)
     free = (each.processes @ background for each in model.free)
     return np.array([model.signal_yield, *free, *(up - down) / 2])
+
+
+def _hidden_by_one_parameter(members: Floats, combined: Floats, estimator: Floats) -> Floats:
+    """As much of the members' covariance as μ̂ feels beyond their `combined` shift.
+
+    One parameter moves all bins together, so the bulk would measure what only a tail could show.
+    """
+    share = 1 - ratio((combined @ estimator) ** 2, np.sum((members @ estimator) ** 2), 1.0)
+    return np.asarray(max(float(share), 0.0) * members.T @ members)
 
 
 def _directions(covariance: Floats, estimator: Floats, variance: Floats) -> Iterator[Floats]:

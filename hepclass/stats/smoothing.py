@@ -2,8 +2,9 @@
 
 Noise in a variation looks like a detailed prediction. The data then seem to measure the nuisance
 parameter, and Z comes out too high. So the shift is split into parts whose errors are independent:
-one shaped like the signal, then each region's rate, slope and curvature, and the rest. Each part is
-kept as far as it stands out from its noise, and what stays unknown is returned as a covariance.
+one shaped like the signal, then each region's rate, slope, curvature and higher powers, and the
+rest. Each part is kept as far as it stands out from its noise, and what stays unknown is returned
+as a covariance.
 
 The constants were set on toys, for a mean Z near the true one: see `benchmarks/variations.py`.
 """
@@ -18,9 +19,10 @@ from hepclass.arrays import Floats
 
 # Noise that adds less than this to the χ² of all bins together cannot move Z by 0.2%.
 _NEGLIGIBLE = 0.004
-# For the rate, slope, curvature and the rest: by how many standard deviations a part's χ² must
-# exceed that of pure noise before any of it is kept.
-_MARGINS = (0.0, 0.0, 1.5, 2.5)
+# By how many standard deviations a part's χ² must exceed that of pure noise before any of it is
+# kept: for the trends with these powers of the position, and for the rest.
+_MARGINS = {(0,): 0.0, (1,): 0.0, (2,): 1.5, (3, 4): 2.5, (5, 6): 2.5}
+_REST_MARGIN = 2.5
 
 
 class Bins(NamedTuple):
@@ -64,8 +66,8 @@ def smooth(
     # The rest is all that these parts leave, so it needs no basis of its own.
     chi2 = float(np.sum(pulls**2) - sum(each @ each for each in sizes))
     dimensions = len(shift) - sum(map(len, sizes))
-    rest = _real_share(chi2, dimensions, _MARGINS[-1]) if dimensions else 0.0
-    trends = zip(sizes[1:], _MARGINS, strict=False)
+    rest = _real_share(chi2, dimensions, _REST_MARGIN) if dimensions else 0.0
+    trends = zip(sizes[1:], _MARGINS.values(), strict=True)
     shares = [_real_share(float(each @ each), len(each), margin) for each, margin in trends]
     kept, unknown = (np.repeat([first, *shares], [*map(len, sizes)]) for first in (1.0, 0.0))
     parts = np.hstack(shapes)
@@ -105,7 +107,7 @@ def _with_signal_part(
 
 
 def _trends(nominal: Floats, bins: Bins) -> Iterator[Floats]:
-    """For the powers 0, 1 and 2 of the position, a column for each region."""
+    """For each group of powers of the position, a column for each power and region."""
     position = np.zeros(len(nominal))
     inside = np.zeros((len(nominal), len(bins.regions)))
     for index, region in enumerate(bins.regions):
@@ -115,7 +117,7 @@ def _trends(nominal: Floats, bins: Bins) -> Iterator[Floats]:
         share = np.sum([each / each.sum() for each in both if each.any()], axis=0)
         rank = (np.cumsum(share) - share / 2) / share.sum()
         position[region] = special.ndtri(rank.clip(1e-6, 1 - 1e-6))
-    return (inside * position[:, None] ** power for power in range(3))
+    return (np.hstack([inside * position[:, None] ** n for n in powers]) for powers in _MARGINS)
 
 
 def _orthonormal(blocks: Sequence[Floats]) -> Iterator[Floats]:

@@ -170,7 +170,9 @@ class Templates:
         regions = [slice(*ends) for ends in pairwise(first) if ends[1] > ends[0]]
         return self.smoothed(
             self.raw_binned(),
-            lambda each, side: Noise(side.noise.binned, side.migrations, each.cancelled),
+            lambda each, side: Noise(
+                side.noise.binned, side.migrations, each.cancelled, side.members
+            ),
             regions,
         )
 

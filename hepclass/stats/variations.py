@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hepclass.arrays import Bools
 from hepclass.stats.likelihood import Likelihood, Nuisance
-from hepclass.stats.smoothed_model import UNKNOWN
 
 # Both sides move the same way if the smaller one repeats this share of the larger one, and if the
 # cosine between them is more than noise gives.
@@ -41,43 +41,50 @@ class Regularised(NamedTuple):
                 yield text.format(", ".join(f"`{name}`" for name in names))
 
 
-def regularised(model: Likelihood) -> Regularised:
-    """Mirror one-sided variations of one shape, and stop every varied template at zero."""
+def regularised(model: Likelihood, like: Likelihood | None = None) -> Regularised:
+    """Mirror one-sided variations of one shape, and stop every varied template at zero.
+
+    An α means the same in two models only if one is mirrored `like` the other.
+    """
     # A nominal yield below zero comes from negative weights, and is kept with its variations.
     subtracted = model.nominal.sum(axis=1, keepdims=True) < 0
     floor = np.where((model.nominal < 0) | subtracted, -np.inf, -model.nominal)
     # A sparse bin may go below zero by chance, which says nothing about the systematic.
     beyond_chance = floor * (1 + 1e-9) - np.sqrt(model.variance)
     nuisances, mirrored, one_sided, negative = [], list[str](), list[str](), []
+    judged = {each.name: (like, each) for each in like.nuisances} if like else {}
     for given in model.nuisances:
-        nuisance, same_way = _mirrored(model, given)
+        nuisance, same_way = given, _one_way(*judged.get(given.name, (model, given)))
+        for signal, larger in same_way.items():
+            if larger is not None:
+                nuisance = _mirrored(nuisance, model.signal == signal, larger)
         if same_way:
             (one_sided if nuisance is given else mirrored).append(given.name)
-        if (nuisance.shifts < beyond_chance).any() and not given.name.startswith(UNKNOWN):
+        if (nuisance.shifts < beyond_chance).any() and " " not in given.name:
             negative.append(given.name)
         nuisances.append(nuisance._replace(shifts=np.maximum(nuisance.shifts, floor)))
     return Regularised(replace(model, nuisances=tuple(nuisances)), mirrored, one_sided, negative)
 
 
-def _mirrored(model: Likelihood, nuisance: Nuisance) -> tuple[Nuisance, bool]:
-    """The nuisance to fit, and whether its up and down move the same way.
+def _one_way(model: Likelihood, nuisance: Nuisance) -> dict[bool, int | None]:
+    """For the background and the signal, if up and down move it the same way: the side to mirror.
 
-    Background and signal are judged apart, since the fit without signal sees only the first.
+    None stands for two shapes. The two are judged apart, since a fit without signal sees only one.
     """
-    changes, same_way = nuisance.changes(model.nominal), False
-    for rows in (~model.signal, model.signal):
-        totals = changes[:, rows].sum(axis=1)
+    changes, found = nuisance.changes(model.nominal), dict[bool, int | None]()
+    for signal in (False, True):
+        totals = changes[:, model.signal == signal].sum(axis=1)
         products = totals / model.background @ totals.T
         larger = int(products[1, 1] > products[0, 0] * (1 + 1e-9))
-        size, smaller = products[larger, larger], 1 - larger
-        overlap, other = products[0, 1], products[smaller, smaller]
+        size, overlap, other = products[larger, larger], products[0, 1], products.diagonal().min()
         least = max(_LEAST_SHARE * size, _LEAST_COSINE * (size * other) ** 0.5)
-        if size < _NO_CHANGE or overlap < least:
-            continue
-        same_way = True
-        if other - overlap**2 / size < _SAME_SHAPE:
-            factors, shifts = nuisance.factors.copy(), nuisance.shifts.copy()
-            factors[smaller, rows] = 1 / factors[larger, rows]
-            shifts[smaller, rows] = -shifts[larger, rows]
-            nuisance = Nuisance(nuisance.name, factors, shifts)
-    return nuisance, same_way
+        if size >= _NO_CHANGE and overlap >= least:
+            found[signal] = larger if other - overlap**2 / size < _SAME_SHAPE else None
+    return found
+
+
+def _mirrored(nuisance: Nuisance, rows: Bools, larger: int) -> Nuisance:
+    factors, shifts = nuisance.factors.copy(), nuisance.shifts.copy()
+    factors[1 - larger, rows] = 1 / factors[larger, rows]
+    shifts[1 - larger, rows] = -shifts[larger, rows]
+    return Nuisance(nuisance.name, factors, shifts)

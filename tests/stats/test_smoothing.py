@@ -2,8 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.special import ndtr
 
 from benchmarks import variations
+from hepclass.stats.fitting import fit
+from hepclass.stats.likelihood import Likelihood, Nuisance
+from hepclass.stats.smoothed_model import Noise, smoothed_model
 from hepclass.stats.smoothing import Bins, smooth
 
 SIGNAL = np.full(20, 5.0)
@@ -24,6 +28,47 @@ def test_a_change_shaped_like_the_signal_is_kept_however_noisy():
     found = smooth(0.3 * SIGNAL, np.diag(5 * BACKGROUND), BACKGROUND, BINS)
     assert found.shift == pytest.approx(0.3 * SIGNAL)
     assert np.linalg.eigvalsh(found.covariance)[-1] > 0
+
+
+def gaussian(mean):
+    return np.diff(ndtr(np.array([-np.inf, *np.linspace(-2, 3, 19), np.inf]) - mean))
+
+
+def with_shapes(background, variance, shifts, noise):
+    """The smoothed model of 30 signal events. `shifts` are (variations, up and down, bins)."""
+    signal, nominal = np.array([True, False]), np.array([30 * gaussian(2), background])
+    nuisances = tuple(
+        Nuisance(f"shape{at}", np.ones((2, 2)), own[:, None] * ~signal[:, None])
+        for at, own in enumerate(np.array(shifts))
+    )
+    raw = Likelihood(("s", "b"), signal, nominal, np.outer(~signal, variance), (), nuisances)
+    noises = {each.name: [Noise(np.outer(~signal, noise))] * 2 for each in nuisances}
+    return smoothed_model(raw, noises, [slice(0, 20)])
+
+
+@pytest.mark.parametrize("variations", [2, 8])
+def test_variations_that_shift_together_are_not_taken_for_signal(variations):
+    b, step = 2000 * gaussian(0), 0.3 / variations
+    shifts = [[2000 * gaussian(side * step) - b for side in (1, -1)]] * variations
+    smoothed, counts = with_shapes(b, 1e-3 * b, shifts, 0 * b), 2000 * gaussian(0.3)
+    summed, multiplied = (
+        fit(each, each.dataset(counts + each.signal_yield)).mu - 1
+        for each in (smoothed.known, smoothed.likelihood(counts))
+    )
+    assert summed > 0.1
+    assert abs(multiplied) < summed / 3
+    assert smoothed.likelihood(b).changes == pytest.approx(smoothed.known.changes)
+
+
+def test_noise_that_up_and_down_share_does_not_look_like_signal():
+    random, b, weight, found = np.random.default_rng(0), 1000 * gaussian(1), 0.5, []
+    estimator = np.log1p(30 * gaussian(2) / b)
+    estimator /= estimator @ (30 * gaussian(2))
+    for _ in range(400):
+        nominal, *sides = weight * random.poisson(b / weight, (3, 20))
+        smoothed = with_shapes(nominal, weight * nominal, [sides - nominal], 2 * weight * b)
+        found.append(smoothed.known.changes[0, :, 1].mean(axis=0) @ estimator)
+    assert abs(np.mean(found)) < 2.5 * np.std(found) / 400**0.5
 
 
 def test_the_mean_z_is_near_the_true_one():

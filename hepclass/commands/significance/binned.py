@@ -82,9 +82,9 @@ class BinnedFit:
         return Observation(self.model_for(counts), counts)
 
     def model_for(self, counts: Floats) -> Likelihood:
-        if not self.smoothed.unknown:
+        if (model := self.smoothed.likelihood(counts)) is self.smoothed.known:
             return self.model
-        return variations.regularised(self.smoothed.likelihood(counts)).model
+        return variations.regularised(model, self.smoothed.known).model
 
     def region_results(self) -> dict[str, results.RegionResult]:
         model, data = self.model, self.experiment.data
@@ -140,7 +140,7 @@ class BinnedFit:
 
     def z_without(self) -> dict[str, float]:
         """What each uncertainty costs. Names of systematics hold no spaces, so none clashes."""
-        names = self.smoothed.known.parameters[1:]
+        names = [name for name in self.model.parameters[1:] if not name.startswith(UNKNOWN)]
         found = zip(names, inference.significances_without(self.model).tolist(), strict=False)
         return dict(found) | {n: inference.asimov_significance(m) for n, m in self._reduced()}
 
@@ -149,8 +149,9 @@ class BinnedFit:
         # The noise of a variation goes with it, which takes a model of its own.
         for name in self.smoothed.noisiest():
             yield name, variations.regularised(self.smoothed.without(name).likelihood()).model
-        if (known := len(self.smoothed.known.nuisances)) < len(model.nuisances):
-            yield UNKNOWN, replace(model, nuisances=model.nuisances[:known])
+        known = tuple(each for each in model.nuisances if not each.name.startswith(UNKNOWN))
+        if len(known) < len(model.nuisances):
+            yield UNKNOWN, replace(model, nuisances=known)
         yield MC_STATISTICS, model.without_mc_statistics()
         if model.free or model.nuisances:
             yield "all systematics", (bare := replace(model, free=(), nuisances=()))
@@ -246,7 +247,7 @@ class BinnedFit:
         groups: dict[str, list[str]] = {}
         for name in (each.name for each in model.nuisances):
             other = UNKNOWN if name.startswith(UNKNOWN) else _UNGROUPED
-            groups.setdefault(declared.get(name) or other, []).append(name)
+            groups.setdefault(declared.get(name.split(" shape ")[0]) or other, []).append(name)
         return groups
 
     def _predicted(
@@ -254,7 +255,7 @@ class BinnedFit:
     ) -> dict[str, results.RegionYields] | None:
         if not (self.validation and self.validation.regions):
             return None
-        regions = variations.regularised(self.validation.smoothed.known).model
+        regions = variations.regularised(self.validation.smoothed.known, self.smoothed.known).model
         prediction = predictions.extrapolated(regions, model, best, spread)
         return self.yields(self.validation.regions, prediction)
 

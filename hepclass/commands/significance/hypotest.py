@@ -15,6 +15,7 @@ from hepclass.stats.inference import BAND_SIGMAS, Limits, discovery, simulation_
 from hepclass.stats.likelihood import Likelihood
 from hepclass.stats.limits import LimitMethod, quoted_limits
 from hepclass.stats.methods import (
+    Method,
     Significance,
     choose_method,
     expected_significance,
@@ -107,8 +108,10 @@ class Fitter:
         if model.signal_yield.sum() <= 0 or not np.any(model.signal_yield > 0):
             raise FitError("no signal is left")
         check_measurable(model)
-        method = "asymptotic" if self.always_asymptotic else choose_method(model)
-        return expected_significance(model, method, self.toys)
+        return expected_significance(model, self.method(model), self.toys)
+
+    def method(self, model: Likelihood) -> Method:
+        return "asymptotic" if self.always_asymptotic else choose_method(model)
 
 
 def failed(reason: str) -> SignificanceResult:

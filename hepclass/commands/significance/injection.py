@@ -10,7 +10,7 @@ from hepclass.commands.significance.binned import BinnedFit, channels
 from hepclass.commands.significance.hypotest import Fitter, Observation
 from hepclass.stats.fitting import fit_many
 from hepclass.stats.inference import discovery
-from hepclass.stats.methods import choose_method, observed_significance
+from hepclass.stats.methods import observed_significance
 from hepclass.stats.toys import check_failures, draw
 
 EXPERIMENTS = 1000
@@ -22,9 +22,8 @@ def injection(fit: BinnedFit, mu: float, fitter: Fitter) -> results.Injection:
     model, expected = fit.model, fit.model.asimov(mu)
     counts = draw(model, expected, 1, (fitter.toys.seed, STREAM, 0)).counts[0]
     seen = Observation(fit.model_for(counts), counts)
-    tested = observed_significance(
-        seen.model, seen.model.dataset(counts), choose_method(model), fitter.toys
-    )
+    data = seen.model.dataset(counts)
+    tested = observed_significance(seen.model, data, fitter.method(model), fitter.toys)
     toys = draw(model, expected, EXPERIMENTS, (fitter.toys.seed, STREAM, 1))
     start = np.tile(model.nominal_parameters(mu), (EXPERIMENTS, 1))
     held = fit_many(model, toys, start, float_mu=False)

@@ -69,7 +69,7 @@ def _common_key(fill: VariationFill) -> str:
             [STAGE.revision, analysis.split_fingerprint, next(iter(analysis.input_state))],
             [scoring_digests(analysis), [view[:2] for view in fill.views], content.hexdigest()],
             non_default_settings([settings.categories, settings.observable, settings.candidates]),
-            fill.collector.plan.process_samples,
+            [fill.collector.plan.process_samples, fill.collector.plan.groups],
         ]
     )
 
@@ -117,13 +117,19 @@ def _load(path: Path, n_views: int) -> list[Sides | None] | None:
 
 
 def _arrays(side: Shift) -> list[Floats]:
-    return [*side.sums, *side.noise, *(np.array([m.pair, m.size]) for m in side.migrations)]
+    moves = (np.array([each.pair, each.size]) for each in side.migrations)
+    return [
+        *side.sums,
+        *side.noise,
+        *moves,
+        np.zeros((0, 0)) if side.members is None else side.members,
+    ]
 
 
 def _shift(arrays: Sequence[Floats]) -> Shift:
     sums, noise = Tally(*arrays[:3]), Tally(*arrays[3:6])
-    moves = [Migrations(sums.binned.shape[1], m[0].astype(np.intp), m[1]) for m in arrays[6:]]
-    return Shift(sums, noise, moves)
+    moves = [Migrations(sums.binned.shape[1], m[0].astype(np.intp), m[1]) for m in arrays[6:8]]
+    return Shift(sums, noise, moves, arrays[8] if len(arrays[8]) else None)
 
 
 def _sides(values: Floats, padded: Ints) -> Sides:

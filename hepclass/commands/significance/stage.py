@@ -11,7 +11,8 @@ from hepclass.engine.stage import Stage
 def _depends_on(analysis: Analysis) -> object:
     events = [scoring_digests(analysis), analysis.split_fingerprint, analysis.varied_state.stamps]
     peak = [analysis.config.peak] if analysis.config.peak else []
-    return [events, analysis.config.significance, analysis.unblind, *peak]
+    flat = bool(analysis.config.validation.flat)  # It rules out a discriminant.
+    return [events, analysis.config.significance, analysis.unblind, flat, *peak]
 
 
 def current_result(analysis: Analysis) -> SignificanceSummary:

@@ -20,9 +20,20 @@ from hepclass.data.stretches import Stretch
 from hepclass.errors import InputError
 from hepclass.stats.layout import Layout
 from hepclass.stats.regions import Binning, Rows
-from hepclass.stats.shifts import Changes, Effect, Shift, combined, effect_of, pairs_of
+from hepclass.stats.shifts import (
+    Changes,
+    Effect,
+    Shift,
+    combination,
+    effect_of,
+    member_share,
+    pairs_of,
+    shape_only,
+)
 
 Sides = tuple[Shift, Shift]
+# On one group: by side or member, and then by the first sample of each process.
+_Effects = dict[str, dict[str, Effect]]
 
 
 class View(NamedTuple):
@@ -123,7 +134,7 @@ class VariationFill:
             places = layout.places(rows)
             nominal = Changes.nominal(layout, places, rows.weight)
             changes = Changes.of_weights(layout, places, rows.weight, new)
-            shift.add(layout, int(sample), effect_of(layout, nominal, changes, shape_only=False))
+            shift.add(layout, int(sample), effect_of(layout, nominal, changes))
         return shift, shift.mirrored()
 
     def _fill(self, requests: Sequence[Request]) -> None:
@@ -155,19 +166,6 @@ class VariationFill:
             verdicts[model] = verdicts[model]._replace(category=category)
         return Collected(events.rows, events.observables, verdicts)
 
-    @cached_property
-    def _yields(self) -> dict[str, float]:
-        """Of each process, by its samples."""
-        audited, processes = (
-            self.collector.analysis.split.samples,
-            self.collector.plan.process_samples,
-        )
-        return {
-            sample: sum(audited[each].sum_weights for each in members)
-            for members in processes.values()
-            for sample in members
-        }
-
     def _in_one_pass(self, requests: Sequence[Request]) -> None:
         collector, plan = self.collector, self.collector.plan
         sets = {each.parameter.categories.tobytes(): each.parameter.categories for each in requests}
@@ -181,66 +179,82 @@ class VariationFill:
                 yield _Fill(*common, stretch, self._counting.take(rows))
 
         varied = {sample for each in requests for sample in each.parameter.samples}
-        process = {
-            s: members[0]
-            for members in plan.process_samples.values()
-            for s in members
-            if s in varied
+        places = {
+            sample: (group, members[0])
+            for group, processes in enumerate(plan.groups)
+            for members in processes
+            for sample in members
+            if sample in varied
         }
-        results = sample_tasks(collector, list(process), tasks, _Fill.run, "Filling variations")
-        for sample, parts in groupby(results, key=lambda each: process[each[0]]):
-            total = _Filled({}, {})
-            for _, part in parts:
-                total.add(part)
-            effects: dict[tuple[NuisanceParameter, int], dict[str, Effect]] = defaultdict(dict)
-            for (at, number), changes in total.varied.items():
-                parameter, label, _ = requests[number]
-                effects[parameter, at][label] = effect_of(
-                    self.views[at].layout,
-                    total.nominal[at, numbers[number]],
-                    changes,
-                    shape_only=parameter.settings.shape_only,
-                )
+        results = sample_tasks(collector, list(places), tasks, _Fill.run, "Filling variations")
+        for _, of_group in groupby(results, key=lambda each: places[each[0]][0]):
+            effects: dict[tuple[NuisanceParameter, int], _Effects] = defaultdict(dict)
+            for process, parts in groupby(of_group, key=lambda each: places[each[0]][1]):
+                total = _Filled({}, {})
+                for _, part in parts:
+                    total.add(part)
+                for (at, number), changes in total.varied.items():
+                    (parameter, label, _), layout = requests[number], self.views[at].layout
+                    effect = effect_of(layout, total.nominal[at, numbers[number]], changes)
+                    effects[parameter, at].setdefault(label, {})[process] = effect
             for (parameter, at), own in effects.items():
-                self._add(parameter, at, sample, own)
+                self._add(parameter, at, own)
 
     def _as_a_whole(self, request: Request) -> None:
         collector, (parameter, label, _) = self.collector, request
         plan, events = collector.plan, collector.varied(parameter.variations[label])
         refuse_files_of_another_size(collector, parameter.variations[label], events)
         varied = {key: collector.counted(events, *key) for key in self.nominal}
-        for members in plan.process_samples.values():
-            for at, (model, layer, layout) in self._views_of(members[0]).items():
-                if members[0] not in parameter.samples:
-                    continue
-                rows, keys = [], []
-                for source, counted in ((collector.nominal, self.nominal), (events, varied)):
-                    own = counted[model, layer]
-                    inside = plan.among(members)[own.rows.sample]
-                    inside &= _within(own.rows.category, parameter.categories) >= 0
-                    rows.append(own.rows.take(inside))
-                    keys.append(collector.keys(source, np.flatnonzero(own.kept)[inside]))
-                nominal = Changes.nominal(layout, layout.places(rows[0]), rows[0].weight)
-                changes = Changes.between(layout, rows[0], rows[1], pairs_of(*keys))
-                effect = effect_of(
-                    layout, nominal, changes, shape_only=parameter.settings.shape_only
-                )
-                self._add(parameter, at, members[0], {label: effect})
 
-    def _add(
-        self, parameter: NuisanceParameter, at: int, sample: str, effects: dict[str, Effect]
-    ) -> None:
-        layout, index = self.views[at].layout, list(self.collector.plan.samples).index(sample)
-        if how := parameter.settings.combine:
-            sides = combined(list(effects.values()), how)
-            # More of a subtracted process is a lower yield.
-            negative = self._yields[sample] < 0
-            effects = dict(zip(("up", "down"), sides[::-1] if negative else sides, strict=True))
+        def effect(members: Sequence[str], view: View) -> Effect:
+            (model, layer, layout), rows, keys = view, [], []
+            for source, counted in ((collector.nominal, self.nominal), (events, varied)):
+                own = counted[model, layer]
+                inside = plan.among(members)[own.rows.sample]
+                inside &= _within(own.rows.category, parameter.categories) >= 0
+                rows.append(own.rows.take(inside))
+                keys.append(collector.keys(source, np.flatnonzero(own.kept)[inside]))
+            nominal = Changes.nominal(layout, layout.places(rows[0]), rows[0].weight)
+            changes = Changes.between(layout, rows[0], rows[1], pairs_of(*keys))
+            return effect_of(layout, nominal, changes)
+
+        for group in plan.groups:
+            processes = [members for members in group if members[0] in parameter.samples]
+            for at, view in self._views_of(processes[0][0]).items() if processes else ():
+                self._add(parameter, at, {label: {own[0]: effect(own, view) for own in processes}})
+
+    def _add(self, parameter: NuisanceParameter, at: int, effects: _Effects) -> None:
+        """A group is scaled and combined as a whole, however other systematics divide it."""
+        layout, samples = self.views[at].layout, list(self.collector.plan.samples)
+        indices = [samples.index(name) for name in next(iter(effects.values()))]
+        by_side = {label: list(own.values()) for label, own in effects.items()}
+        if parameter.settings.shape_only:
+            by_side = {label: shape_only(layout, own) for label, own in by_side.items()}
         shifts = self._shifts.setdefault((parameter.name, at), {})
-        for side, effect in effects.items():
+        for side in ("up", "down") if parameter.settings.combine else by_side:
             if side not in shifts:
                 shifts[side] = Shift.zero(layout)
-            shifts[side].add(layout, index, effect)
+        if how := parameter.settings.combine:
+            # Each is (processes, members, places).
+            shift, noise = np.transpose(
+                [[e[:2] for e in own] for own in by_side.values()], (2, 1, 0, 3)
+            )
+            total = shift.sum(axis=0)
+            # More of a subtracted process is a lower yield.
+            sign = np.copysign(1, sum(each.nominal.sum() for each in next(iter(by_side.values()))))
+            by_side = {
+                side: [*map(Effect, (own * shift).sum(axis=1), (own**2 * noise).sum(axis=1))]
+                for side, own in zip(("up", "down"), combination(sign * total, how), strict=True)
+            }
+            if not layout.processes.signal[layout.processes.of_sample[indices[0]]]:
+                members = member_share(len(total), how) * layout.tallied(total).binned
+                earlier = shifts["up"].members
+                shifts["up"] = shifts["up"]._replace(
+                    members=members if earlier is None else earlier + members
+                )
+        for side, own in by_side.items():
+            for index, effect in zip(indices, own, strict=True):
+                shifts[side].add(layout, index, effect)
 
 
 def _both_sides(shifts: Mapping[str, Shift] | None) -> Sides | None:

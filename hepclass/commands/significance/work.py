@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
+from hepclass.analysis.blinding import refuse_blind_rows_in_variations
 from hepclass.analysis.collector import Collector
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import make_plan
@@ -34,6 +35,7 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
     if not analysis.unblind:
         _remove_unblinded_report(analysis)
     plan = make_plan(analysis)
+    refuse_blind_rows_in_variations(analysis, plan.parameters)
     if analysis.config.peak:
         from hepclass.commands.significance.peak.scan import scanned_peak_summary
         from hepclass.commands.significance.peak.work import peak_summary

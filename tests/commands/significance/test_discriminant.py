@@ -9,6 +9,7 @@ import pytest
 
 import hepclass
 from benchmarks import discriminant as benchmark
+from benchmarks.analyses import Toy
 from benchmarks.fitting import pyhf_z
 from benchmarks.known_likelihoods import TRUTHS, Bent, Inferno
 from hepclass.commands.export.summary import ExportSummary
@@ -118,6 +119,36 @@ def test_score_gives_the_score_only_result(analysed):
     assert file.read_bytes() == (copy / "out/models/m.hepclass").read_bytes()
 
 
+def test_asking_for_flatness_takes_a_stored_layer_back(tmp_path):
+    toy = inferno(5000, by_weight=True)
+    toy.spectators = ({"z": "x1 + x2"},)
+    assert result_of(toy, tmp_path).discriminant.kind == "layer"
+    assert result_of(toy, tmp_path, "validation.flat=[z]").discriminant.kind == "score"
+
+
+@pytest.mark.parametrize(
+    "binning", [{"observable": "score"}, {"observable": "z", "bins": [-9, 0, 9]}]
+)
+def test_it_gives_up_nothing_for_what_a_control_region_measures(tmp_path, binning):
+    random = seeded()
+    tables = {
+        name: {
+            "x0": random.normal(0.3 * s, 1, n),
+            "x1": random.normal(0.8 * s, 1, n),
+            "c": np.full(n, name == "c"),
+        }
+        for name, n, s in (("s", 10_000, 1), ("b", 20_000, 0), ("c", 40_000, 0))
+    }
+    samples = {"s": {"role": "signal", "yield": 200}} | {
+        name: {"role": "background", "yield": size} for name, size in (("b", 5000), ("c", 40_000))
+    }
+    toy = Toy(tables, samples, {}, {"type": "logistic"}, ("x0", "x1"), ({"z": "x1"},))
+    categories = {"sr": {"selection": "!c"}, "cr": {"selection": "c", "control": True} | binning}
+    jes = {"samples": ["b", "c"], "up": {"columns": {"x1": "x1 + 0.1"}}}
+    result = result_of(toy, tmp_path, categories=categories, systematics={"jes": jes})
+    assert result.expected_z > 0.99 * result.score_only.expected_z
+
+
 def test_a_folds_own_variations_have_no_say_in_its_discriminant(tmp_path):
     toy = inferno(by_weight=True)
     edges = result_of(toy, tmp_path).regions["signal_region"].edges
@@ -138,6 +169,7 @@ def test_a_folds_own_variations_have_no_say_in_its_discriminant(tmp_path):
     [
         ("significance.bins=[0, 0.5, 1]", "`bins`"),
         ("significance.cut=0.5", "`cut`"),
+        ("significance.bin_signal_fraction=0.2", "wider bins"),
         ("significance.observable=z", "`observable`"),
         ("models.m.decorrelate=z", "decorrelated"),
         (

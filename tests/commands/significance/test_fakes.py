@@ -139,6 +139,21 @@ def test_the_subtraction_follows_its_simulation_and_the_fake_factor(search):
     assert modifier(search.workspace, "fakes", "jes") is None
 
 
+def test_a_split_systematic_scales_the_subtraction_once_for_each_parent(search):
+    search.result({"n": {"norm": {"top": 0.1, "fakes": 0.2}, "split": "process"}})
+    for name, factor in (("n_top", 1.1), ("n_fakes", 1.2)):
+        assert modifier(search.workspace, "top_in_fakes", name)["hi"] == pytest.approx(factor)
+
+
+def test_a_variation_may_not_bring_blind_rows_into_the_fakes(search):
+    def boundary(factor):
+        return {"boundary": {"samples": "fakes", "up": {"columns": {"iso": f"iso * {factor}"}}}}
+
+    assert search.result(boundary(0.8)).expected_z > 0
+    with pytest.raises(InputError, match=r"boundary.*blind rows.*'fakes'"):
+        search.result(boundary(4))
+
+
 def test_a_subtraction_may_vary_into_a_bin_that_it_had_left_empty(search):
     last = search.tables["top"]["x"][search.tables["top"]["iso"] > 0.15].max()
     config = search.config({"shift": {"samples": "top", "up": {"columns": {"x": "x + 0.5"}}}})

@@ -13,7 +13,7 @@ from benchmarks.fitting import pyhf_z
 from hepclass.commands.significance.stage import STAGE
 from hepclass.errors import InputError
 from tests.data.tables import write_tree
-from tests.significance_toys import COLUMN, modifier, simple, summary_of
+from tests.significance_toys import COLUMN, modifier, result_of, seeded, simple, summary_of
 from tests.support import after_training, gaussian_columns, invoke, invoke_json, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver:DeprecationWarning")
@@ -195,6 +195,64 @@ def test_lists_of_weights_are_combined_in_each_bin(search, shape_only):
         }
         for how, sides in expected.items():
             assert search.templates(process, how) == pytest.approx(np.array(sides))
+
+
+@pytest.mark.parametrize(
+    "systematic",
+    [
+        {"up": {"weight": "1 + 0.1 * x1**2"}, "shape_only": True},
+        {"up": {"tree": "Shifted"}, "shape_only": True},
+        {"weights": "Scale", "combine": "envelope"},
+        {"weights": "Scale", "combine": "hessian", "shape_only": True},
+    ],
+)
+def test_a_group_varies_as_a_whole_though_another_systematic_divides_it(search, systematic):
+    whole = {"tested": systematic | {"samples": "top"}}
+    divided = whole | {"year": {"samples": "top_17", "norm": 0.01}}
+    one, other = (search.result(systematics=each).variations["tested"] for each in (whole, divided))
+    assert other.up.raw == pytest.approx(one.up.raw)
+    assert other.down.raw == pytest.approx(one.down.raw)
+
+
+@pytest.mark.parametrize(
+    ("tail", "least"), [("1 + 0.01 * exp(min(2 * x - 2, 4))", 0.9), ("1.04", 0.999)]
+)
+def test_the_bulk_does_not_measure_the_tail_of_a_hessian_set(tmp_path, tail, least):
+    toy, members = simple(scale=0.5), ["1.05", tail]
+    toy.samples["s"]["yield"] = 100
+    separate = {f"e{at}": {"samples": "b", "up": {"weight": w}} for at, w in enumerate(members)}
+    combined = {"pdf": {"samples": "b", "weights": members, "combine": "hessian"}}
+    true, quoted = (
+        result_of(toy, tmp_path, systematics=s).expected_z for s in (separate, combined)
+    )
+    assert least < quoted / true < 1.01
+
+
+def test_pruning_keeps_what_limits_a_precise_signal(tmp_path):
+    toy = simple(scale=0.3)
+    toy.samples["s"]["yield"] = 1500
+    systematics = {"lumi": {"norm": 0.025}, "b_norm": {"samples": "b", "norm": "free"}}
+    assert not result_of(toy, tmp_path, systematics=systematics).pruned
+
+
+def test_a_mirrored_variation_means_the_same_in_a_validation_region(tmp_path):
+    toy, random = simple(scale=3), seeded(1)
+    toy.tables["data"] = {"x": random.normal(0, 1, 26_400)}
+    toy.samples["data"] = {"role": "data"}
+    for table in toy.tables.values():
+        table["c"] = np.linspace(0, 1, len(table["x"]))
+    categories = {
+        "sr": {"selection": "c < 0.3"},
+        "cr": {"selection": "c < 0.7", "control": True},
+        "vr": {"selection": "c >= 0.7", "validation": True},
+    }
+    sides = {
+        "up": {"weight": "1.09 + 0.01 * (c > 0.7)"},
+        "down": {"weight": "1.1 - 0.01 * (c > 0.7)"},
+    }
+    result = result_of(toy, tmp_path, categories=categories, systematics={"jer": sides})
+    predicted = result.control_fit.validation["vr"].background["b"]
+    assert predicted == pytest.approx(result.validation_regions["vr"].data, rel=0.05)
 
 
 def test_categories_shape_only_and_splitting(search):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.analysis.collector import Collector
+from hepclass.analysis.collector import Collector, fitted_values
 from hepclass.analysis.evaluator import TopLayer, margin_of
 from hepclass.analysis.fit_plan import Case
 from hepclass.analysis.subsets import uniform
@@ -28,6 +28,7 @@ from hepclass.stats.regions import DISCRIMINANT
 
 _FEW_EVENTS = 40_000  # For the basis and the scale.
 _LEAST_SIMULATION = 200
+_CONTROL_CELLS = 5
 _TOO_LITTLE = "there is too little simulation to gain from a layer"
 
 
@@ -53,7 +54,7 @@ def learn_layers(collector: Collector, models: Sequence[str]) -> dict[Case, Lear
         summing = Summing(collector, designs)
         for signal, by_model in summing:
             for name, moments in by_model.items():
-                found = few[name].layer(moments, signals[signal])
+                found = few[name].layer(moments, signals[signal], summing.shares)
                 optimised = summing.slopes.optimised if found.layer else frozenset()
                 learnt[Case(name, signal)] = found._replace(optimised=optimised)
     return learnt
@@ -145,9 +146,25 @@ class _FewEvents:
             np.bincount(cell, each, 2 * len(basis.level_knots) + 2)
             for each in (weight, np.abs(weight))
         )
-        fitted = np.array([not each.validation for each in plan.binnings])
         shares = ratio(net, size, 1.0).clip(0.1, 1).round(1).reshape(2, -1)
-        return Design(basis, plan.folding.n_folds, purity, fitted, shares)
+        cells = [self._cell_edges(at) for at in range(n)]
+        return Design(self.name, basis, plan.folding.n_folds, purity, plan.binnings, cells, shares)
+
+    def _cell_edges(self, category: int) -> Floats:
+        """A control region's shape may measure a nuisance. Finer cells would measure its noise."""
+        events, binnings = self.collector.nominal, self.collector.plan.binnings
+        if not (binning := binnings[category]).control or binning.validation:
+            return np.empty(0)
+        if binning.edges is not None:
+            inner = np.array(binning.edges[1:-1], dtype=np.float64)
+        else:
+            verdicts, stored = events.verdicts[self.name], len(self.collector.stored.events)
+            value = fitted_values(binnings, verdicts, events.observables, self.name, None)[1]
+            own = np.flatnonzero((verdicts.category == category)[:stored])
+            inner = np.sort(value[own[np.isfinite(value[own])]])
+        if len(inner) < _CONTROL_CELLS:
+            return np.unique(inner)
+        return np.unique(inner[np.arange(1, _CONTROL_CELLS) * len(inner) // _CONTROL_CELLS])
 
     @cached_property
     def _sums(self) -> Floats:
@@ -157,18 +174,21 @@ class _FewEvents:
         slot = np.ravel_multi_index((rows.sample[inside], rows.fold[inside]), shape)
         return np.reshape(binned_sums(slot, rows.weight[inside], shape[0] * shape[1]), (2, *shape))
 
-    def _effective_events(self, signals: Sequence[str], folds: Bools) -> float:
+    def _effective_events(self, signals: Sequence[str], folds: Bools, shares: Floats) -> float:
         plan = self.collector.plan
         roles = np.array([plan.among(signals), ~plan.among(plan.signals()[None])])
-        total, variance = self._sums @ folds @ roles.T
-        return max(float(ratio(total**2, variance).min()), 1)
+        total, variance = self._sums @ folds
+        return max(float(ratio((roles @ total) ** 2, roles @ ratio(variance, shares)).min()), 1)
 
-    def layer(self, moments: Moments, signals: Sequence[str]) -> Learning:
+    def layer(self, moments: Moments, signals: Sequence[str], shares: Floats) -> Learning:
+        """The `moments` are from these `shares` of the samples."""
         plan, model = self.collector.plan, self.collector.models[self.name]
         assert self.design is not None
         basis, folding, rows = self.design.basis, plan.folding, self.collector.nominal.rows
         solutions = [
-            solve(moments, folds, folding.yield_scale, self._effective_events(signals, folds))
+            solve(
+                moments, folds, folding.yield_scale, self._effective_events(signals, folds, shares)
+            )
             for folds in folding.choosing
         ]
         if all(each.coefficients is None for each in solutions):

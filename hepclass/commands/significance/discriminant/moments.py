@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.analysis.collected import Collected
+from hepclass.analysis.collected import Collected, Verdicts
+from hepclass.analysis.collector import fitted_values
 from hepclass.analysis.evaluator import margin_of
 from hepclass.analysis.one_pass import SamplePass, VariedStretch, Weighted
 from hepclass.analysis.subsets import uniform
@@ -15,6 +17,7 @@ from hepclass.arrays import Bools, Floats, Floats32, Hashes, Ints, Matrix, add_b
 from hepclass.commands.significance.discriminant.basis import Basis
 from hepclass.data.stretches import Stretch
 from hepclass.stats.discriminant import INNER_PARTS
+from hepclass.stats.regions import Binning
 
 _BLOCK_VALUES = 2**19
 _WEIGHTS_AT_ONCE = 64
@@ -29,17 +32,24 @@ class Points(NamedTuple):
     margin: Floats
     mapped: Floats32
     category: Ints
+    cell: Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A model's basis, and then a column for each category: the fit knows their totals too."""
+    """A model's basis, and then a column for each cell, since the fit knows those counts too.
 
+    A cell is a signal region, or some neighbouring bins of a control region.
+    """
+
+    model: str
     basis: Basis
     n_folds: int
     purity: Floats
     """By category, a factor on the basis: its purity at equal score, or 0 for a control region."""
-    fitted: Bools
+    binnings: Sequence[Binning]
+    cell_edges: Sequence[Floats]
+    """By category, the edges between its cells."""
     net_shares: Floats
     """(background and signal, between the level's knots): Σw/Σ|w|."""
 
@@ -49,17 +59,33 @@ class Design:
 
     @property
     def size(self) -> int:
-        return int(self.basis.ends[-1]) + len(self.purity)
+        return int(self.basis.ends[-1] + self._first_cells[-1])
+
+    @cached_property
+    def _first_cells(self) -> Ints:
+        return np.cumsum([0, *(len(edges) + 1 for edges in self.cell_edges)])
 
     def points(
-        self, x: Matrix, score: Floats, category: Ints, fold: Ints, identity: Hashes
+        self,
+        x: Matrix,
+        verdicts: Verdicts,
+        observables: Mapping[str, Floats],
+        fold: Ints,
+        identity: Hashes,
     ) -> Points:
+        (score, category), fitted = verdicts, [not each.validation for each in self.binnings]
         # Another number than the one that chose the subsample.
         part = fold * INNER_PARTS + (uniform(~identity) * INNER_PARTS).astype(np.int16)
-        inside = np.flatnonzero(np.append(self.fitted, False)[category] & np.isfinite(score))
+        inside = np.flatnonzero(np.append(fitted, False)[category] & np.isfinite(score))
         order = inside[np.argsort(part[inside], kind="stable")]
         mapped = self.basis.mapped(np.asarray(x[:]).take(order, axis=0))
-        return Points(order, part[order], margin_of(score[order]), mapped, category[order])
+        category = category[order]
+        cell = self._first_cells[category]
+        if any(map(len, self.cell_edges)):
+            value = fitted_values(self.binnings, verdicts, observables, self.model, None)[1][order]
+            for at, edges in enumerate(self.cell_edges):
+                cell[category == at] += np.searchsorted(edges, value[category == at], "right")
+        return Points(order, part[order], margin_of(score[order]), mapped, category, cell)
 
     def matrices(self, points: Points) -> Iterator[tuple[int, slice, Floats32]]:
         """Blocks of events by functions, each within one part. They share one buffer."""
@@ -73,7 +99,7 @@ class Design:
                 self.basis.values(
                     points.margin[rows], points.mapped[rows], self.purity[category], out
                 )
-                out[:, first:] = category[:, None] == np.arange(len(self.purity))
+                out[:, first:] = points.cell[rows, None] == np.arange(self._first_cells[-1])
                 yield part, rows, out
 
     def sums(self, points: Points, weights: Sequence[tuple[Floats, Bools]]) -> Floats:
@@ -168,7 +194,11 @@ class MomentTask:
         events, inputs = rows.events, self.plan.evaluator.inputs
         return {
             model: design.points(
-                inputs(model, events), *events.verdicts[model], events.fold, rows.identity
+                inputs(model, events),
+                events.verdicts[model],
+                events.observables,
+                events.fold,
+                rows.identity,
             )
             for model, design in self.designs.items()
         }

@@ -4,6 +4,7 @@ from hepclass.analysis.categories import SCORE
 from hepclass.commands.significance.sidebands import Sidebands
 from hepclass.config.models import BlendSettings, ColumnSettings
 from hepclass.config.tree_models import XGBoostSettings
+from hepclass.stats.binning import DEFAULT_RULE
 
 
 def _has_constraints(settings: object) -> bool:
@@ -23,6 +24,7 @@ def keeps_the_score(sidebands: Sidebands, model: str) -> str:
         "no systematics are declared": not plan.parameters,
         "the config sets an `observable`": any(each.observable != SCORE for each in regions),
         "the config sets the `bins`": any(each.edges is not None for each in regions),
+        "the config asks for wider bins": plan.rule.signal_fraction > DEFAULT_RULE.signal_fraction,
         "the config sets the `cut`": plan.fixed_cut(model) is not None,
         "the model is decorrelated": not isinstance(settings, ColumnSettings) and settings.flat,
         "the model has constraints": _has_constraints(settings),

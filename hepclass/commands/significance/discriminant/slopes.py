@@ -9,9 +9,10 @@ import numpy as np
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.requests import Request
 from hepclass.analysis.systematics import NuisanceParameter
-from hepclass.arrays import Bools, Floats, Floats32, ratio
+from hepclass.arrays import Bools, Floats, Floats32, add_by_key, ratio
 from hepclass.commands.significance.discriminant.moments import Design, SampleMoments
 from hepclass.stats.discriminant import Moments
+from hepclass.stats.shifts import member_share
 
 # A free normalisation is like one with this relative uncertainty.
 _FREE = 10.0
@@ -30,6 +31,15 @@ class RoleMoments:
     """(parameters, parts, functions): the changes at +1σ."""
     varied: Floats32
     """(requests, parts, functions)"""
+    unscaled: dict[tuple[int, str], Floats] = field(default_factory=dict)
+    """The change and the varied sums of each `shape_only` request and group."""
+
+    def changes(self, yields: slice) -> Floats32:
+        """`varied`, with each group scaled back where only the shape counts."""
+        changes = self.varied.copy() if self.unscaled else self.varied
+        for (number, _), (change, varied) in self.unscaled.items():
+            changes[number] -= ratio(change[:, yields].sum(), varied[:, yields].sum()) * varied
+        return changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,19 +90,18 @@ class Slopes:
             if sample in each.samples and (each.is_free or sample in each.factors):
                 size = _FREE if each.is_free else -np.diff(each.factors[sample])[0] / 2
                 own += size / share * moments.nominal[self._numbers[each.categories.tobytes()]]  # noqa: PLW2901
-        yields = slice(-len(self.plan.binnings), None)
         for number, change in moments.varied.items():
             role.varied[number] += change / share
             if self.requests[number].parameter.settings.shape_only:
-                nominal = moments.nominal[self.set_of(number)]
-                gain = ratio(change[:, yields].sum(), (nominal + change)[:, yields].sum())
-                role.varied[number] -= gain / share * (nominal + change)
+                sums = np.array([change, moments.nominal[self.set_of(number)] + change]) / share
+                add_by_key(role.unscaled, {(number, self.plan.group(sample)): sums})
 
     def moments(self, design: Design, background: RoleMoments, signal: RoleMoments) -> Moments:
         variances = np.einsum("pii->i", background.covariance) + np.einsum(
             "pii->i", signal.covariance
         )
-        both = np.stack([background.varied, signal.varied], axis=1)
+        yields = slice(design.basis.ends[-1], None)
+        both = np.stack([background.changes(yields), signal.changes(yields)], axis=1)
         slopes, optimised, chosen = [], [], self.optimised
         for at, parameter in enumerate(self.plan.parameters):
             settings, norm = parameter.settings, np.array([background.norms[at], signal.norms[at]])
@@ -100,7 +109,7 @@ class Slopes:
                 r.label: both[n] for n, r in enumerate(self.requests) if r.parameter is parameter
             }
             if settings.weights:
-                size = 1 if settings.combine == "hessian" else len(own) ** -0.5
+                size = member_share(len(own), settings.combine)
                 found = [*(size * each for each in own.values()), *[norm] * bool(parameter.factors)]
             else:
                 slope, bend = _slope_and_bend(own, variances)

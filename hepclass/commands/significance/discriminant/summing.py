@@ -59,8 +59,12 @@ class Summing:
         return Slopes(self.collector.plan, self._requests)
 
     @cached_property
-    def _subsets(self) -> dict[str, Subset]:
-        plan = self.collector.plan
+    def _folds(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(self.collector.plan.folding.choosing.any(axis=0)).tolist())
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Of each sample's events, how many are summed."""
         moving = sum(
             any(
                 each.columns or each.reads_other_tables
@@ -70,15 +74,13 @@ class Summing:
         )
         size = max(each.size for each in self.designs.values())
         events = min(_MOST_EVENTS, _MOST_PRODUCTS / size**2, _MOST_RESCORED / max(moving, 1))
-        folds = tuple(np.flatnonzero(plan.folding.choosing.any(axis=0)).tolist())
-        stored = self.collector.stored.events
-        shares = sample_shares(
-            self.collector, max(events, _LEAST_EVENTS) / np.isin(stored.fold, folds).mean()
-        )
-        return {
-            name: Subset(folds, share)
-            for name, share in zip(plan.samples, shares.tolist(), strict=True)
-        }
+        usable = np.isin(self.collector.stored.events.fold, self._folds).mean()
+        return sample_shares(self.collector, max(events, _LEAST_EVENTS) / usable)
+
+    @cached_property
+    def _subsets(self) -> dict[str, Subset]:
+        shares = zip(self.collector.plan.samples, self.shares.tolist(), strict=True)
+        return {name: Subset(self._folds, share) for name, share in shares}
 
     def _tasks(self, sample: str) -> Iterator[MomentTask]:
         collector, plan, subset = self.collector, self.collector.plan, self._subsets[sample]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from hepclass.analysis.collected import Verdicts
 from hepclass.analysis.collector import Collector
 from hepclass.analysis.evaluator import margin_of
 from hepclass.analysis.requests import Request
@@ -35,7 +36,7 @@ def varied_sums(
     ids, scores = [np.empty(0, np.uint64)], [np.empty(0)]
     variation = parameter.variations[label][sample]
     try:
-        for events, score, assigned, _ in scored_chunks(
+        for events, score, assigned, by_key in scored_chunks(
             analysis, sample, collector.models, variation=variation, subset=subset
         ):
             weights = [(events.weight * scales[events.fold], parameter.categories)]
@@ -43,8 +44,12 @@ def varied_sums(
                 x = model_inputs(
                     events.features, known, {}, list(collector.models[name].recipe.features)
                 )
+                verdicts, observables = (
+                    Verdicts(score[name], assigned[name].index),
+                    events.spectators,
+                )
                 points = design.points(
-                    x, score[name], assigned[name].index, events.fold, events.identity
+                    x, verdicts, {**observables, **by_key}, events.fold, events.identity
                 )
                 sums[name] += design.sums(points, weights)[0]
             ids.append(events.identity)
