@@ -41,8 +41,8 @@ def outside(values: Values, trained: Sequence[Values]) -> str | None:
     steps = []
     for name, value in values.items():
         own = [each[name] for each in trained]
-        low, high, slack = min(own), max(own), 1e-6 * max(map(abs, own))
-        if not low - slack <= value <= high + slack:
+        low, high = min(own), max(own)
+        if not low - 1e-6 * abs(low) <= value <= high + 1e-6 * abs(high):
             return f"{name}={value:.7g} is outside the trained range, from {low:.7g} to {high:.7g}"
         steps.append([(each - value) / (high - low or 1) for each in own])
     if len(steps) == 1 or min(map(math.hypot, *steps)) < 1e-6:

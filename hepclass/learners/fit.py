@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hepclass.arrays import Ints
-from hepclass.config.model_base import DecorrelateSettings, matching
+from hepclass.config.model_base import DecorrelateSettings
 from hepclass.config.models import ColumnSettings, ModelSettings, TrainedSettings
 from hepclass.data.events import Events
 from hepclass.errors import InputError
@@ -101,9 +101,7 @@ def _fit(
         events = planed(events, plane_in, train_rows, validation_rows)
     scan, balance = None, options.balance
     if count_parameters(events):
-        known = events.feature_names
-        labels = [known.index(name) for name in matching(settings.categorical, known)]
-        scan, balance = paired(events, train_rows, validation_rows, labels), "classes"
+        scan, balance = paired(events, train_rows, validation_rows, settings), "classes"
         events, train_rows, validation_rows = scan.events, scan.train, scan.validation
     task = Task(
         train=training_part(events, train_rows, classes, balance),
@@ -129,6 +127,7 @@ def _fit(
     scorer, held_out = _calibrated(learnt, task, events)
     if scan:
         scorer = scan.scorer(scorer, held_out)
+        learnt = replace(learnt, record=scan.described(learnt.record))
     notes = []
     if not len(task.validation) and not learnt.record.refitted:
         notes.append(

@@ -137,6 +137,8 @@ class Archive:
         require(issubclass(KINDS.get(value["kind"], object), wanted), f"{place} is of a wrong kind")
         cls = KINDS[value["kind"]]
         hints, (names, optional) = get_type_hints(cls), _field_names(cls)
+        lacking = {each.name for each in fields(cls) if each.metadata.get("added")} - value.keys()
+        names = [name for name in names if name not in lacking]
         require(value.keys() == {"kind", *names}, f"{place} has the wrong fields")
         for key in optional:
             if f"{place}/{key}" in self.members.namelist():

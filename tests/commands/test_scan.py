@@ -286,14 +286,24 @@ def test_two_parameters_give_a_map(tmp_path):
     settings["data"]["samples"] = samples
     config.write_text(yaml.safe_dump(settings, sort_keys=False))
     invoke("train", config, *QUICK)
-    found = invoke_json("significance", config, "--unblind", "--threads", 1)["models"]["bdt"][
-        "scan"
-    ]
+    model = invoke_json("significance", config, "--unblind", "--threads", 1)["models"]["bdt"]
+    found = model["scan"]
     assert found["axes"] == ["m", "tilt"]
     assert {"X200_0", "X200_2"} <= set(found["expected_excluded"]["points"])
     assert "X800_2" not in found["expected_excluded"]["points"]
     # Gaussians that are 2σ apart give e⁻², and bins raise that. Distant peaks share nothing.
-    assert np.exp(-2) < found["correlation"]["X200_0"][1] < 0.5
+    weights = []
+    for tilt in (0, 2):
+        scores = pd.read_parquet(tmp_path / f"out/scores/bdt/m=200,tilt={tilt}.parquet")
+        region = model["signals"][f"X200_{tilt}"]["regions"]["signal_region"]
+        bins, signal = (
+            np.searchsorted(region["edges"][1:-1], scores.score, "right"),
+            scores["sample"] != "bkg",
+        )
+        s, b = (np.bincount(bins, scores.weight * rows) for rows in (signal, ~signal))
+        weights.append((s / b)[bins[~signal]] / np.sum(s**2 / b) ** 0.5)
+    assert np.exp(-2) < found["correlation"]["X200_0"][1]
+    assert found["correlation"]["X200_0"][1] == pytest.approx(weights[0] @ weights[1] / 4, abs=0.01)
     assert abs(found["correlation"]["X200_0"][3]) < 0.05
     assert (tmp_path / "out/significance/plots/scan_mu_limits_bdt.png").exists()
 
