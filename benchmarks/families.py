@@ -84,12 +84,88 @@ def turning(random: Random, n: int, mass: float | None) -> Columns:
     return {f"x{at}": own for at, own in enumerate(x)} | {"njet": jets, "weight": np.ones(n)}
 
 
+def boosted(random: Random, n: int, mass: float | None) -> Columns:
+    """X → HH. The heavier X is, the more often a jet holds a whole H, whose peak stays in place."""
+    true = mass * random.normal(1, 0.07, n) if mass else 200 * 10 ** random.uniform(0, 1, n)
+    deta = np.abs(random.normal(0, 0.8 if mass else 1.4, n)).clip(0, 3.5)
+    pt = true / 2 / np.cosh(deta / 2)
+    columns = {"mjj": true, "deta": deta, "pt": pt}
+    for jet in "12":
+        whole = 125 / pt * random.lognormal(0.1, 0.25, n) < 0.65 if mass else random.random(n) < 0.1
+        peak = random.normal(125, 8, n) if mass else random.normal(85, 7, n)
+        columns[f"m{jet}"] = m = np.where(whole, peak, random.gamma(2, 12 + 0.06 * pt))
+        columns[f"dr{jet}"] = m / pt * random.lognormal(0.1, 0.25, n)
+        columns[f"tau{jet}"] = np.where(whole, random.beta(3, 5, n), random.beta(4, 3.5, n))
+    return columns | {"weight": np.ones(n) if mass else (true / 200) ** -3.0}
+
+
+def diphoton(random: Random, n: int, mass: float | None) -> Columns:
+    """A peak 2% wide that is in no feature: it takes four of them to compute the mass."""
+    true = np.full(n, float(mass)) if mass else 200 * 10 ** random.uniform(0, 1, n)
+    cosine = 0.9 * random.choice([-1, 1], n) * random.random(n) ** (1 if mass else 0.6)
+    rapidity, half = random.normal(0, 0.8 * (300 / true) ** 0.4, n), np.arctanh(cosine)
+    pt, kick = true / 2 / np.cosh(half), random.lognormal(0, 40 / true**0.9, n)
+    return {
+        "pt1": pt * kick * random.normal(1, 0.03, n),
+        "pt2": pt / kick * random.normal(1, 0.03, n),
+        "eta1": rapidity + half,
+        "eta2": rapidity - half,
+        "isolation": random.exponential(1 if mass else 1.6, n),
+        "weight": np.ones(n) if mass else (true / 200) ** -3.0,
+    }
+
+
+def displaced(random: Random, n: int, ctau: float | None) -> Columns:
+    """Vertices within 300 mm, for lifetimes over three decades. The background comes from heavy
+    flavour, and from three layers of material."""
+    boost, kind = random.gamma(3, 0.7, n), random.choice(3, n, p=[0.6, 0.3, 0.1])
+    if ctau:
+        radius = -ctau * boost * np.log1p(np.expm1(-300 / (ctau * boost)) * random.random(n))
+    else:
+        layers = random.choice([33, 88, 122], n) + random.normal(0, 3, n)
+        radius = np.choose(kind, [random.exponential(2 * boost), layers, random.uniform(0, 300, n)])
+    tracks = random.poisson((6 if ctau else 3) * np.exp(-radius / 250)) + 2.0
+    angle = random.exponential(0.3 / boost if ctau else 0.1 + 0.3 * (kind > 0), n)
+    return {
+        "radius": radius,
+        "d0": radius * np.sin(angle.clip(0, 1.5)),
+        "delay": radius / 300 * (np.hypot(1, 1 / boost) - 1) * bool(ctau)
+        + random.normal(0, 0.05, n),
+        "tracks": tracks,
+        "mass": random.gamma(tracks, 1.2 if ctau else 0.7),
+        "pt": 30 * boost * random.lognormal(0 if ctau else -0.3, 0.3, n),
+        "weight": np.ones(n),
+    }
+
+
+def jet_mass(random: Random, n: int, mass: float | None) -> Columns:
+    """A light Z′ in one jet. Its peak crosses those of the background's W and top."""
+    pt = 450 * (1 + random.pareto(4 if mass else 5, n))
+    kind = np.zeros(n) if mass else random.choice(3, n, p=[0.85, 0.1, 0.05])
+    caught = random.random(n) < bool(mass) / (1 + (2.5 * (mass or 0) / pt) ** 6)
+    peaks = [(mass or 0) * random.normal(1, 0.07, n), *random.normal([83, 173], [7, 13], (n, 2)).T]
+    m = np.select([caught, kind == 1, kind == 2], peaks, pt * random.lognormal(-2.1, 0.7, n))
+    two = caught | (kind == 1)
+    z = np.where(two, random.uniform(0.12, 0.5, n), 0.1 * 5 ** random.random(n))
+    return {
+        "m": m,
+        "pt": pt,
+        "z": z,
+        "dr": m / pt / np.sqrt(z * (1 - z)) * random.lognormal(0, 0.08, n),
+        "tau21": np.where(two, random.beta(2.5, 6, n), random.beta(4, 3 + 6 * m / pt, n)),
+        "tau32": np.where(kind == 2, random.beta(3, 4, n), random.beta(6, 2.5, n)),
+        "tracks": random.poisson((5 - two) * np.log(m.clip(5)) + 16 - 4 * two).astype(float),
+        "weight": np.ones(n),
+    }
+
+
 class Family(NamedTuple):
     draw: Callable[[Random, int, float | None], Columns]
     background: float
     """Expected events."""
     signal: Callable[[float], float]
     """Expected events by mass, for a Z of about 3."""
+    masses: tuple[int, ...] = (300, 400, 500, 600, 700, 800, 1000, 1200)
 
     def table(self, seed: int, n: int, mass: float | None) -> pa.Table:
         """With weights that are expected events."""
@@ -122,11 +198,21 @@ class Family(NamedTuple):
         path.write_text(yaml.safe_dump(config, sort_keys=False))
         return path
 
+    def scan_config(
+        self, path: Path, masses: Sequence[int], left_out: int = 0, **more: Any
+    ) -> Path:
+        signals = {m: {"parameters": {"mX": m}, "train": m != left_out} for m in masses}
+        return self.config(path, signals, **more)
+
 
 FAMILIES = {
     "resonance": Family(resonance, 100_000, lambda mass: 220 * (mass / 300) ** -1.5),
     "cascade": Family(cascade, 100_000, lambda mass: 200 * (mass / 300) ** -1.5),
     "turning": Family(turning, 100_000, lambda mass: 250 - mass / 8),
+    "boosted": Family(boosted, 100_000, lambda mass: 10 + 300 * (mass / 300) ** -5),
+    "diphoton": Family(diphoton, 100_000, lambda mass: 210 * (mass / 300) ** -1.3),
+    "displaced": Family(displaced, 100_000, lambda _: 80, (1, 3, 10, 30, 100, 300, 1000)),
+    "jet_mass": Family(jet_mass, 100_000, lambda _: 90, (50, 60, 80, 100, 125, 150, 200, 250)),
 }
 
 
