@@ -60,7 +60,7 @@ def add_by_key(totals: dict[Any, Any], more: dict[Any, Any]) -> None:
         totals[key] = totals[key] + sums if key in totals else sums
 
 
-def grouped(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
+def group_by_key(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
     """The items of each key, in the order of their first appearance."""
     groups: dict[Key, list[Item]] = {}
     for key, item in pairs:

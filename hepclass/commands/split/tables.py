@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from hepclass.analysis.samples import SampleSummary
-from hepclass.arrays import grouped
+from hepclass.arrays import group_by_key
 from hepclass.commands.split.summary import SplitSummary
 from hepclass.render.lists import by_reason, listed
 from hepclass.render.table import Cell, Item, Measured, Note, Number, Table
@@ -45,7 +45,7 @@ def _totals(sample: SampleSummary) -> list[Cell]:
 
 
 def _groups(summary: SplitSummary) -> Table:
-    groups = grouped((sample.group, sample) for sample in summary.samples.values())
+    groups = group_by_key((sample.group, sample) for sample in summary.samples.values())
     rows: list[list[Cell]] = []
     for name, members in groups.items() if list(groups) != list(summary.samples) else ():
         total = sum(sample.sum_weights for sample in members)

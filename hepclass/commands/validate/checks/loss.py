@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepclass.arrays import grouped
+from hepclass.arrays import group_by_key
 from hepclass.commands.validate.check import Check, Outcome, failed, passed, skipped
 from hepclass.commands.validate.plots import one_figure
 from hepclass.commands.validate.study import Study
@@ -14,7 +14,9 @@ from hepclass.render.figure import Axis, Layer, Line, Panel, Points
 
 def measure(study: Study) -> Outcome[dict[str, float]]:
     """Per learner, the validation loss at the kept iteration over its minimum, less 1."""
-    by_learner = grouped((curve.name, curve) for each in study.records for curve in each.curves)
+    by_learner = group_by_key(
+        (curve.name, curve) for each in study.records for curve in each.curves
+    )
     name = study.model.name
     panels = [
         _panel(f"{name}: {learner}" if len(by_learner) > 1 else name, curves)
