@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
+from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ _MANY_PARAMETERS, _BATCH_SLOPES = 12, 2_000_000
 _LONGEST_STEP = 3.0
 # From a gain of 8/15, a shape outweighs its constraint at α = 0. This leaves a margin.
 _TWO_SIDED_GAIN = 0.2
+_FEW_STARTS = 4
 
 
 class FitError(HepclassError):
@@ -96,14 +98,26 @@ def minima(
     strength = np.where(model.signal, best.mu, 1.0)
     # How much the change that both sides share lowers the deviance, to first order.
     gains = strength @ shared @ (data.counts / best.at.expected.counts - 1)[0]
-    for index in model.n_factors + np.flatnonzero(gains >= _TWO_SIDED_GAIN):
-        for side in (-1.0, 1.0):
-            restart = found[0].theta.copy()
-            restart[index] = side
-            with suppress(FitError):  # A start that leads nowhere does not undo a converged fit.
-                other = fit(model, data, fixed=fixed, start=restart)
-                found.insert(0 if other.deviance < found[0].deviance - 1e-6 else 1, other)
+    starts = [*product(model.n_factors + np.flatnonzero(gains >= _TWO_SIDED_GAIN), (-1.0, 1.0))]
+    if len(starts) > _FEW_STARTS:
+        starts = [*compress(starts, _end_elsewhere(model, data, best, starts, float_mu=mu is None))]
+    for index, side in starts:
+        restart = found[0].theta.copy()
+        restart[index] = side
+        with suppress(FitError):  # A start that leads nowhere does not undo a converged fit.
+            other = fit(model, data, fixed=fixed, start=restart)
+            found.insert(0 if other.deviance < found[0].deviance - 1e-6 else 1, other)
     return found
+
+
+def _end_elsewhere(
+    model: Likelihood, data: Dataset, best: Fit, starts: list[tuple[int, float]], *, float_mu: bool
+) -> Bools:
+    """Most starts lead back to the same minimum, which is quicker to see for all at once."""
+    theta, (index, side) = np.tile(best.theta, (len(starts), 1)), zip(*starts, strict=True)
+    theta[range(len(starts)), index] = side
+    ends = fit_many(model, data.take(np.zeros(len(starts), np.intp)), theta, float_mu=float_mu)
+    return np.asarray(~(np.abs(ends.deviance - best.deviance) < 10 * _ACCEPTED))
 
 
 def _minimise(
