@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyhf
 from scipy.optimize import brentq
+from threadpoolctl import threadpool_limits
 
 from hepclass.config.significance import Constraint
 from hepclass.engine.executor import Executor
@@ -67,9 +68,10 @@ def pyhf_z(pdf: Any, data: Any) -> float:
 
 
 def _timed(function: Callable[[], Value]) -> tuple[float, Value]:
-    start = time.perf_counter()
-    value = function()
-    return time.perf_counter() - start, value
+    with threadpool_limits(1, user_api="blas"):  # As in the commands. JAX has its own threads.
+        start = time.perf_counter()
+        value = function()
+        return time.perf_counter() - start, value
 
 
 def _pyhf_limits(pdf: Any, observed: Any) -> list[float]:
@@ -119,13 +121,12 @@ def _compare(label: str, model: Likelihood) -> None:
 
 
 def _many_systematics() -> None:
-    """Z alone. pyhf is timed on its second fit, after any compiling."""
+    """Z alone, the quickest of five fits. That leaves out any compiling."""
     model = random_model(3, 60, backgrounds=10, systematics=120, constraint="gaussian")
     space = pyhf.Workspace(workspace(model, {"region": slice(None)}, model.asimov(1.0).counts[0]))
     observed = space.data(pdf := space.model())
-    pyhf_z(pdf, observed)
-    their_time, their_z = _timed(lambda: pyhf_z(pdf, observed))
-    our_time, z = _timed(lambda: discovery(model, model.asimov(1.0)).z)
+    their_time, their_z = min(_timed(lambda: pyhf_z(pdf, observed)) for _ in range(5))
+    our_time, z = min(_timed(lambda: discovery(model, model.asimov(1.0)).z) for _ in range(5))
     print(
         f"| 60 bins, 11 processes, 120 systematics: Z | {our_time * 1e3:.0f} ms "
         f"| {their_time:.2f} s | {their_time / our_time:.1f}× | ΔZ = {z - their_z:.0e} |"
