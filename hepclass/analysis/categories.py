@@ -73,9 +73,9 @@ class Categories:
         scores: Mapping[str, Floats],
         by_key: Mapping[str, Floats],
         *,
-        agreed: bool,
+        allowed: Bools | None,
     ) -> dict[str, Assigned]:
-        """If `agreed`, an event is in no category unless it is control for all models or none.
+        """Given the rows `allowed` in control regions, those must be control for all models too.
 
         One model's control region would otherwise show another model's signal region.
         `by_key` holds the models' class scores.
@@ -89,10 +89,10 @@ class Categories:
             )
             for model, score in scores.items()
         }
-        if not agreed:
+        if allowed is None:
             return assigned
         control = {model: self.in_control(each.index) for model, each in assigned.items()}
-        for_all = np.logical_and.reduce(list(control.values()))
+        for_all = np.logical_and.reduce([allowed, *control.values()])
         return {
             model: replace(each, index=np.where(control[model] & ~for_all, -1, each.index))
             for model, each in assigned.items()

@@ -1,13 +1,14 @@
 """The scored events of a fit: nominal, varied and collision events."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import tee
 from typing import NamedTuple
 
 import numpy as np
 
+from hepclass.analysis.agreement import Agreement
 from hepclass.analysis.blinding import FileNumbers, visible_data
 from hepclass.analysis.candidates import CandidateRows
 from hepclass.analysis.categories import SCORE, Assigned, Categories
@@ -17,7 +18,6 @@ from hepclass.analysis.evaluator import TopLayer
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.identities import Identities
 from hepclass.analysis.models.class_scores import key_of
-from hepclass.analysis.models.status import blinding_models
 from hepclass.analysis.scan import read_sample
 from hepclass.analysis.scored import (
     ScoredChunk,
@@ -28,7 +28,7 @@ from hepclass.analysis.scored import (
 )
 from hepclass.analysis.stored_rows import TEST, VALIDATION, StoredRows
 from hepclass.analysis.subsets import Subset
-from hepclass.arrays import Bools, Floats, Hashes, Ints
+from hepclass.arrays import Bools, Columns, Floats, Hashes, Ints
 from hepclass.config.data import SampleSettings
 from hepclass.config.systematics import Variation
 from hepclass.data.duplicates import exact_identity
@@ -248,15 +248,21 @@ class Collector:
             for sample in self.plan.samples:
                 categories, columns = categories_of(analysis, sample), ids.columns(sample)
                 if self.plan.settings.categories or columns:
-                    needs, agreed = [categories.columns.union(columns)], blinding_models(analysis)
+                    needs, agreement = (
+                        [categories.columns.union(columns)],
+                        Agreement.of(analysis, sample),
+                    )
+                    names = list(analysis.split.recipe.features) if agreement.models else []
+                    x = stored.features(names) if names else np.empty((len(events), 0), np.float32)
                     for stretch, rows in stored.stretches(sample, needs, categories.defaulted):
                         own = {name: score[rows] for name, score in scores.items()}
                         entry = stored.entry[rows]
                         by_class = {key: values[rows] for key, values in by_key.items()}
+                        allowed = partial(
+                            agreement.allowed, x=x[rows], names=names, fold=events.fold[rows]
+                        )
                         yield (
-                            _Sorting(
-                                stretch, entry, own, by_class, categories, bool(agreed), columns
-                            ),
+                            _Sorting(stretch, entry, own, by_class, categories, allowed, columns),
                             rows,
                         )
 
@@ -334,7 +340,7 @@ class _Sorting(NamedTuple):
     scores: dict[str, Floats]
     class_scores: dict[str, Floats]
     categories: Categories
-    agreed: bool
+    allowed: Callable[[Categories, Columns], Bools | None]
     id_columns: list[str]
 
     def run(self) -> tuple[dict[str, Assigned], Hashes | None]:
@@ -343,8 +349,9 @@ class _Sorting(NamedTuple):
             next(self.stretch.in_turn([names])), names, self.entry - self.stretch.start
         )
         try:
+            allowed = self.allowed(self.categories, columns)
             assigned = self.categories.by_model(
-                columns, self.scores, self.class_scores, agreed=self.agreed
+                columns, self.scores, self.class_scores, allowed=allowed
             )
         except InputError as error:
             raise InputError(f"{self.stretch.label}: {error}", at=error.at) from error

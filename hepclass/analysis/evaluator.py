@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hepclass.analysis.agreement import Agreement
 from hepclass.analysis.categories import Categories
 from hepclass.analysis.collected import Verdicts
 from hepclass.analysis.models.class_scores import class_scores_of, key_of
@@ -66,8 +67,7 @@ class Evaluator:
     categories: Categories
     models: Mapping[str, Model]
     layers: Mapping[str, TopLayer]
-    agreed: bool
-    """Whether a control region holds only events that all models put there."""
+    agreement: Agreement
 
     @property
     def columns(self) -> frozenset[str]:
@@ -172,7 +172,9 @@ class Evaluator:
     def _categorised(self, events: Evaluated, columns: Columns, rows: Ints | slice) -> Evaluated:
         scores = {name: each.score for name, each in events.verdicts.items()}
         own = rows_of(columns, self.categories.columns, rows)
-        assigned = self.categories.by_model(own, scores, events.observables, agreed=self.agreed)
+        names = list(self.compiled.features)
+        allowed = self.agreement.allowed(self.categories, own, events.features, names, events.fold)
+        assigned = self.categories.by_model(own, scores, events.observables, allowed=allowed)
         verdicts = {name: Verdicts(scores[name], each.index) for name, each in assigned.items()}
         return replace(events, verdicts=verdicts)
 

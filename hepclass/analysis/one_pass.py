@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hepclass.analysis.agreement import Agreement
 from hepclass.analysis.categories import Categories
 from hepclass.analysis.collected import Collected
 from hepclass.analysis.evaluator import Evaluated, Evaluator, TopLayer
@@ -44,7 +45,7 @@ class SamplePass:
     observables: Sequence[str]
     models: Mapping[str, Model]
     layers: Mapping[str, TopLayer]
-    agreed: bool
+    agreement: Agreement
     id_columns: Sequence[str]
     """Those that stand in for a missing `event_id`."""
     one_row_an_event: bool
@@ -60,7 +61,7 @@ class SamplePass:
         spectators = {*self.observables, *(name for model in models for name in model.spectators)}
         compiled = self.recipe.restricted(list(features), sorted(spectators)).compile()
         categories = Categories(self.categories, self.recipe, self.class_scores)
-        return Evaluator(compiled, categories, self.models, self.layers, self.agreed)
+        return Evaluator(compiled, categories, self.models, self.layers, self.agreement)
 
     @cached_property
     def weight(self) -> EventWeight:

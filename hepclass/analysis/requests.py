@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from hepclass.analysis.agreement import Agreement
 from hepclass.analysis.collector import Collector
-from hepclass.analysis.models.status import blinding_models
 from hepclass.analysis.one_pass import SamplePass
 from hepclass.analysis.subsets import Subset
 from hepclass.analysis.systematics import NuisanceParameter
@@ -87,7 +87,7 @@ def sample_pass(
         observables=plan.observables,
         models=collector.models,
         layers=collector.layers,
-        agreed=bool(blinding_models(analysis)),
+        agreement=Agreement.of(analysis, sample),
         id_columns=plan.identities.columns(sample),
         one_row_an_event=plan.identities.known(sample) and plan.settings.candidates != "all",
         subset=Subset(collector.stored.folds(sample)),

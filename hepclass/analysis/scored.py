@@ -1,17 +1,16 @@
 """Events read afresh from the inputs, scored by each model and put into categories."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
+from hepclass.analysis.agreement import Agreement
 from hepclass.analysis.categories import Assigned, Categories
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.class_scores import class_scores_of, used_class_scores
 from hepclass.analysis.models.scores import inputs_of, score_rows
 from hepclass.analysis.models.status import blinding_models
 from hepclass.analysis.models.trained import load_model
-from hepclass.analysis.scan import PointAnalysis, read_sample
+from hepclass.analysis.scan import read_sample
 from hepclass.analysis.subsets import Subset
 from hepclass.arrays import Floats, Ints
 from hepclass.config.models import ColumnSettings
@@ -48,13 +47,7 @@ def scoring_models(analysis: Analysis) -> dict[str, Model]:
     """The chosen models, and any others whose scores decide which rows are blind."""
     names = dict.fromkeys([*analysis.model_names, *blinding_models(analysis)])
     require_class_scores(analysis)
-    models = {name: load_model(analysis, name) for name in names}
-    if isinstance(analysis, PointAnalysis):  # A row is blind if it is so at any point.
-        for name, point in product(blinding_models(analysis), analysis.scan):
-            if point != analysis.point:
-                key = f"{name} at {point.label}"
-                models[key] = replace(load_model(analysis, name, point), name=key)
-    return models
+    return {name: load_model(analysis, name) for name in names}
 
 
 def require_class_scores(analysis: Analysis) -> None:
@@ -117,13 +110,17 @@ def scored_chunks(
     Under a variation, selection and categories are those of the varied values, and each event is
     scored by its nominal fold's model. Collision data come whole: read them with `visible_data`.
     """
-    categories, agreed = categories_of(analysis, sample), bool(blinding_models(analysis))
+    categories, agreement = categories_of(analysis, sample), Agreement.of(analysis, sample)
+    names = list(analysis.split.recipe.features)
     for chunk in sample_chunks(analysis, sample, categories, variation, extra, deduplicate):
         events = subset.of(chunk) if subset else chunk
         if len(events):
             scores = chunk_scores(analysis, models, events)
             by_key = class_scores_by_key(analysis, models, categories.class_scores, events)
-            assigned = categories.by_model(events.columns, scores, by_key, agreed=agreed)
+            allowed = agreement.allowed(
+                categories, events.columns, events.features, names, events.fold
+            )
+            assigned = categories.by_model(events.columns, scores, by_key, allowed=allowed)
             yield ScoredChunk(events, scores, assigned, by_key)
 
 

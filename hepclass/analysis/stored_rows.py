@@ -78,15 +78,14 @@ class StoredRows:
         return matrix if isinstance(self._kept, slice) else MatrixView(matrix, rows=self._kept)
 
     def scores(self, models: Mapping[str, Model]) -> dict[str, Floats]:
-        """Those that `train` did not store, as at the other points of a scan, are computed."""
+        """Those that `train` did not store are computed."""
         analysis, found = self.analysis, {}
         everything = simulated_events(analysis, None, None)
         tested = analysis.split.recipe.rule.tested(self.events.fold)
         for name, model in models.items():
-            found[name], lacking = np.empty(len(tested)), np.ones(len(tested), dtype=bool)
-            if name in analysis.config.models:
-                found[name][tested], lacking = load_scores(analysis, name), ~tested
-            if lacking.any():
+            found[name] = np.empty(len(tested))
+            found[name][tested] = load_scores(analysis, name)
+            if (lacking := ~tested).any():
                 rest = everything.get().take(np.arange(len(self._whole))[self._kept][lacking])
                 found[name][lacking] = score_rows(analysis, model, rest)
         return found
@@ -94,7 +93,7 @@ class StoredRows:
     def class_scores(self, models: Mapping[str, Model]) -> dict[str, Floats]:
         """Those that the categories or the fit use, by key."""
         analysis, names = self.analysis, self.plan.categories.class_scores
-        if names and (self.three_way or models.keys() - analysis.config.models.keys()):
+        if names and self.three_way:
             events = simulated_events(analysis, None, None).get()
             events = events.take(np.arange(len(events))[self._kept])
             return class_scores_by_key(analysis, models, names, events)

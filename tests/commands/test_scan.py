@@ -16,6 +16,7 @@ from hepclass.commands.significance.scan.points import PointFits
 from hepclass.data.formats.parquet import ParquetReader
 from hepclass.errors import InputError
 from hepclass.metrics.roc import auc
+from hepclass.predictors.model import Model
 from tests.export import runtimes
 from tests.export.datacards import Datacard
 from tests.export.test_trained_models import cpp_case
@@ -187,6 +188,35 @@ def test_an_event_is_blind_if_it_is_in_a_signal_region_at_any_point(config):
     for point in found["models"]["bdt"]["signals"].values():
         assert point["regions"]["cr"]["data"] == [visible]
         assert "data" not in point["regions"]["sr"]
+
+
+def test_control_regions_are_found_once_for_all_points(config, monkeypatch):
+    """The signal region lies between two control regions, and depends on a column too."""
+    categories = {
+        "sr": {"selection": "score > 0.3 && score < 0.9 + 0.05 * y"},
+        "cr": {"selection": "1", "control": True},
+    }
+    scale, scored, score = {"scale": SYSTEMATICS["scale"]}, [], Model.score
+    options = setting(categories=categories, systematics=scale, discriminant="score")
+
+    def counting(self, features, fold, *others, **named):
+        scored.append(len(fold))
+        return score(self, features, fold, *others, **named)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Model, "score", counting)
+        found = invoke_json("significance", config, *options, *QUICK)["models"]["bdt"]["signals"]
+    # The nominal and varied background at most twice for each point, not once for each pair.
+    assert sum(rows for rows in scored if rows > 4000) < 2 * len(MASSES) * 3 * 12_000
+    events, model, yields = pd.read_parquet(config.parent / "bkg.parquet"), model_of(config), []
+    for factor in (1, 1.02):
+        varied = events.assign(m=events.m * factor)
+        scores = np.array([model.predict(varied, parameters={"m": mass}) for mass in MASSES])
+        blind = (scores > 0.3) & (scores < 0.9 + 0.05 * events.y.values)
+        yields.append((~blind.any(axis=0)).sum() / 4)
+    for point in found.values():
+        assert point["regions"]["cr"]["prefit"]["background"]["bkg"] == pytest.approx(yields[:1])
+        assert point["variations"]["scale"]["up"]["raw"][-1] == pytest.approx(np.diff(yields)[0])
 
 
 def test_files_are_read_no_more_often_than_for_one_point(config, monkeypatch):

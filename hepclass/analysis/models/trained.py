@@ -26,14 +26,18 @@ def _point_of(analysis: Analysis, name: str) -> Point | None:
     return None
 
 
-def load_model(analysis: Analysis, name: str, point: Point | None = None) -> Model:
-    """In a scan it is fixed at the analysis's own point, or at another `point`."""
+def whole_model(analysis: Analysis, name: str) -> Model:
     load = partial(stored_models.load_model, analysis.output.path(model_file(name)))
     if isinstance(analysis, PointAnalysis):
-        model = analysis.models.setdefault(name, Lazy(load)).get()
-        return fixed_at(model, point or analysis.point)
+        return analysis.models.setdefault(name, Lazy(load)).get()
     require_trained(analysis, name)
     return load()
+
+
+def load_model(analysis: Analysis, name: str) -> Model:
+    """In a scan it is fixed at the analysis's own point."""
+    model = whole_model(analysis, name)
+    return fixed_at(model, analysis.point) if isinstance(analysis, PointAnalysis) else model
 
 
 def model_summary(analysis: Analysis, name: str) -> ModelSummary:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hepclass.analysis.agreement import Agreement
 from hepclass.analysis.blinding import visible_data
 from hepclass.analysis.models.scores import score_rows
-from hepclass.analysis.models.status import blinding_models
 from hepclass.analysis.scored import (
     categories_of,
     class_scores_by_key,
@@ -74,20 +74,24 @@ def _simulated_categories(simulation: Simulation, models: Mapping[str, Model]) -
         for name, model in models.items()
     }
     by_key = class_scores_by_key(analysis, models, categories_of(analysis).class_scores, events)
-    agreed = bool(blinding_models(analysis))
+    names = list(analysis.split.recipe.features)
     index: dict[str, Ints] = {model: np.full(len(events), -1, np.int16) for model in scores}
     for place, info in enumerate(events.samples):
         rows, categories = (
             np.flatnonzero(events.sample == place),
             categories_of(analysis, info.name),
         )
+        agreement = Agreement.of(analysis, info.name)
         for chunk in sample_chunks(analysis, info.name, categories):
             own, rows = rows[: len(chunk)], rows[len(chunk) :]
             if not np.array_equal(events.identity[own], chunk.identity):
                 raise HepclassError(f"the files of {info.name!r} changed while they were read.")
             known = {model: score[own] for model, score in scores.items()}
             by_class = {key: values[own] for key, values in by_key.items()}
-            assigned = categories.by_model(chunk.columns, known, by_class, agreed=agreed)
+            allowed = agreement.allowed(
+                categories, chunk.columns, chunk.features, names, chunk.fold
+            )
+            assigned = categories.by_model(chunk.columns, known, by_class, allowed=allowed)
             for model, each in assigned.items():
                 index[model][own] = each.index
     return index

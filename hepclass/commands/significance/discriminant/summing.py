@@ -87,7 +87,11 @@ class Summing:
         numbers = [at for at, each in enumerate(self._requests) if not each.whole]
         own, users = sample_pass(collector, sample, [self._requests[at] for at in numbers])
         # Other models have a say only in which rows are control.
-        models = own.models if own.agreed else {name: own.models[name] for name in self.designs}
+        models = (
+            own.models
+            if own.agreement.needed
+            else {name: own.models[name] for name in self.designs}
+        )
         own = replace(own, models=models, subset=subset, with_features=True, one_row_an_event=False)
         uses = [[(numbers[at], self.slopes.set_of(numbers[at])) for at in each] for each in users]
         signal, mc = plan.samples[sample].role == "signal", plan.settings.mc_statistics != "none"
