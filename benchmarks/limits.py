@@ -2,9 +2,9 @@
 
 Each case is a random model with data between −2σ and +2σ. Models without auxiliary measurements
 are checked against sums over all counts, which share no code with hepclass, and the others against
-60,000 or more toys. Finished cases are kept in FILE, so a stopped run goes on where it was.
+60,000 or more toys. Finished cases are kept in any FILE, so a stopped run goes on where it was.
 
-    python -m benchmarks.limits FILE [CASES_PER_KIND [FIRST_SEED]]
+    python -m benchmarks.limits [FILE [CASES_PER_KIND [FIRST_SEED]]]
 """
 
 import json
@@ -167,16 +167,18 @@ def _data(model: Likelihood, median: float, sigma: float, random: Random) -> Flo
 
 
 def main(arguments: Sequence[str]) -> None:
-    path, cases = Path(arguments[0]), int(arguments[1]) if arguments[1:] else 20
+    path = Path(arguments[0]) if arguments else None
+    cases = int(arguments[1]) if arguments[1:] else 20
     first = int(arguments[2]) if arguments[2:] else 100
     numbers = range(first, first + cases)
-    done = json.loads(path.read_text()) if path.exists() else {}
+    done = json.loads(path.read_text()) if path and path.exists() else {}
     for number in numbers:
         for kind in KINDS:
             if (key := f"{kind} {number}") not in done:
                 done[key] = case(kind, number)
-                path.with_suffix(".new").write_text(json.dumps(done))
-                path.with_suffix(".new").replace(path)
+                if path:
+                    path.with_suffix(".new").write_text(json.dumps(done))
+                    path.with_suffix(".new").replace(path)
     print("The worst of quoted/true − 1, with that of the asymptotic formulae in brackets.\n")
     print("| Model | Cases | By toys | Observed | Median | ±1σ | ±2σ |\n" + "|---" * 7 + "|")
     for kind in KINDS:

@@ -23,9 +23,13 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|nan)", re.IGNORECASE)
 _QUOTE_IT = 'Put expressions and globs in quotes, as in "Jet_pt[0] > 30" or "*.root".'
+_NO_BREAK = "\N{NO-BREAK SPACE}"
+_RETYPE_IT = "There are no-break spaces here: retype them as plain spaces."
+# YAML takes it for a letter, so a key runs on into its value.
+_KEY_RUNS_ON = re.compile(rf"\s*[\w.+-]+:{_NO_BREAK}")
 _HINTS = {
     b"\t": "Indent with spaces, not tabs.",
-    "\N{NO-BREAK SPACE}".encode(): "There are no-break spaces here: retype them as plain spaces.",
+    _NO_BREAK.encode(): _RETYPE_IT,
     b"```": "Remove the Markdown fence.",
 }
 
@@ -61,10 +65,18 @@ def parse_document(text: bytes, source: str) -> Document:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         start = error.context_mark.line + 1 if error.context_mark else line
         hint = _hint(text, start, line)
+        if earlier := _key_that_runs_on(text, line):
+            line, hint = earlier, _RETYPE_IT
         raise InputError(f"{source}:{line}: not valid YAML: {error.problem}. {hint}") from error
     except yaml.reader.ReaderError as error:
         line = text[: error.position].count(b"\n") + 1
         raise InputError(f"{source}:{line}: not UTF-8 text ({error.reason}).") from error
+
+
+def _key_that_runs_on(text: bytes, line: int) -> int | None:
+    """The number of such a line. YAML may notice it only at a later `line`."""
+    lines = enumerate(text.splitlines()[:line], start=1)
+    return next((n for n, each in lines if _KEY_RUNS_ON.match(each.decode(errors="replace"))), None)
 
 
 def _hint(text: bytes, start: int, line: int) -> str:
@@ -130,6 +142,8 @@ class _DocumentBuilder:
 
     def plain_text(self, event: Any, *, inline: bool) -> str:
         text: str = event.value
+        if _KEY_RUNS_ON.match(text):
+            self.fail(event, _RETYPE_IT)
         if inline and text.count("(") != text.count(")"):
             self.fail(event, f"YAML cuts {text!r} off at the comma. {_QUOTE_IT}")
         return text

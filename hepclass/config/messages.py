@@ -45,7 +45,11 @@ def overlooked_errors(
     for key, item in given.items():
         at = (*path, key)
         if item is None and key not in checked and at not in filled:
-            problem = f"unknown key {key!r}" if is_section else f"there is no {key!r} to remove"
+            empty = (
+                f"{key!r} is empty: give it a value. An empty key removes one that is inherited, "
+                f"but there is no {key!r} to remove"
+            )
+            problem = f"unknown key {key!r}" if is_section else empty
             yield InputError(f"{problem}.{nearest(key, checked)}", at=at)
         yield from overlooked_errors(item, checked.get(key), filled, at)
 
@@ -67,9 +71,14 @@ def _describe(details: ErrorDetails) -> tuple[KeyPath, str]:
         case "invalid_setting":
             return context["at"], context["message"]
         case "unknown_key":
-            key = context["key"]
-            hint = _where_it_belongs(key, in_model=details["loc"][:1] == ("models",))
-            return (key,), f"unknown key {key!r}.{hint}{context['hint']}"
+            key, names = context["key"], context["hint"]
+            if not (places := _where_it_belongs(key, details["loc"][:1])):
+                hint = names
+            elif names.endswith("?"):
+                hint = f"{names} If not, it belongs {places}."
+            else:
+                hint = f" It belongs {places}.{names}"
+            return (key,), f"unknown key {key!r}.{hint}"
         case "value_error":
             return (), _sentence(str(context["error"]))
         case "missing":
@@ -90,15 +99,18 @@ def _describe(details: ErrorDetails) -> tuple[KeyPath, str]:
     return (), _sentence(message[0].lower() + message[1:])
 
 
-def _where_it_belongs(key: str, *, in_model: bool) -> str:
+def _where_it_belongs(key: str, written_in: KeyPath) -> str:
     """A hint for a valid key in the wrong section, which wrong indentation often causes."""
     sections = dict.fromkeys(_sections_with(key, Config, ()))
+    in_model = written_in == ("models",)
     places = [
         f"under {'.'.join(section)!r}" if section else "at the top level"
-        for section in sorted(sections, key=lambda path: ("reweight" in path, len(path)))
+        for section in sorted(
+            sections, key=lambda path: (path[:1] != written_in, "reweight" in path, len(path))
+        )
         if not (in_model and section[:1] == ("models",)) and section[:2] != ("reweight", "model")
     ]
-    return f" It belongs {' or '.join(places[:2])}." if places else ""
+    return " or ".join(places[:2])
 
 
 def _sections_with(key: str, annotation: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hepclass.config.base import ExpressionText, OneOrMore, Settings
 from hepclass.config.data import FriendOrTree
@@ -47,6 +47,11 @@ class Suffixes(Settings):
     def _has_a_side(self) -> Self:
         if not (self.up or self.down):
             raise ValueError("`suffix` needs `up`, `down` or both")
+        if self.up == self.down:
+            raise ValueError(
+                f"`up` and `down` are both {self.up!r}. Correct one of them. If the files have "
+                "only this side, leave the other out: it is then mirrored"
+            )
         return self
 
 
@@ -57,6 +62,18 @@ class Asymmetric(Settings):
     """The change at +1σ."""
     down: float
     """The change at −1σ; usually negative."""
+
+
+def _number_or_free(norm: object) -> object:
+    if isinstance(norm, str) and norm != "free":
+        try:
+            float(norm)
+        except ValueError:
+            raise ValueError(
+                f"{norm!r} is not allowed here. Write `free` for a factor that the fit sets, 0.10 "
+                "for 10%, or {up: 0.10, down: -0.05}"
+            ) from None
+    return norm
 
 
 def _relative_changes(norm: object) -> object:
@@ -73,8 +90,9 @@ def _relative_changes(norm: object) -> object:
             f"{{up: {norm.up - 1:.6g}, down: {norm.down - 1:.6g}}}"
         )
     if isinstance(norm, float) and norm >= 1:
+        factor = f"Combine's lnN {norm:g} as {norm - 1:.6g}, " * (1 < norm < 2)
         raise ValueError(
-            "`norm` is a fraction below 1: write 10% as 0.10, "
+            f"`norm` is a fraction below 1: write {factor}10% as 0.10, "
             "and a factor of two as {up: 1.0, down: -0.5}"
         )
     return norm
@@ -83,6 +101,7 @@ def _relative_changes(norm: object) -> object:
 _Norm = Annotated[
     float | Asymmetric | Literal["free"] | dict[str, float | Asymmetric],
     Field(union_mode="left_to_right"),
+    BeforeValidator(_number_or_free),
     AfterValidator(_relative_changes),
 ]
 

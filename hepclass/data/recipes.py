@@ -13,7 +13,7 @@ from hepclass.config.slices import unsliced
 from hepclass.data.bookkeeping import SIMULATED, bookkeeping, by_name
 from hepclass.data.consistency import default_advice
 from hepclass.data.definitions import DefinitionFiles, mask_cuts
-from hepclass.data.formats.base import NoColumnError, Reader
+from hepclass.data.formats.base import NoColumnError, NoTreeError, Reader
 from hepclass.data.readers import first_with_columns
 from hepclass.data.sources import Source, natural_order
 from hepclass.errors import InputError, KeyPath, blaming, nearest
@@ -90,8 +90,23 @@ class _Names:
     @cached_property
     def _readers(self) -> dict[str, Reader]:
         """The first table of each sample that has columns."""
-        firsts = {name: first_with_columns(sources) for name, sources in self._sources.items()}
-        return {sample: reader for sample, reader in firsts.items() if reader}
+        return {sample: reader for sample in self._sources if (reader := self._first(sample))}
+
+    def _first(self, sample: str) -> Reader | None:
+        """A file that cannot be opened is no fault of the setting that first needs it."""
+        at, settings = ("data", "samples", sample), self._data.file_settings(sample)
+        with blaming(*at):
+            try:
+                return first_with_columns(self._sources[sample])
+            except NoTreeError as error:
+                trees = {
+                    "tree": [settings.tree],
+                    "friends": [f.tree for f in settings.friends or ()],
+                }
+                for key in (key for key, names in trees.items() if error.name in names):
+                    own = getattr(self._data.samples[sample], key) is not None
+                    error.at = (*at, key) if own else ("data", key)
+                raise
 
     @cached_property
     def _columns(self) -> list[str]:

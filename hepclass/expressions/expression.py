@@ -141,7 +141,10 @@ class Expression:
             return f"For at least one object, write Sum$({text}) > 0; or pick one with [0]"
         needs_brackets = self.tree.kind in {Kind.CHAIN, Kind.UNARY, Kind.CHOICE}
         first = (f"({text})" if needs_brackets else text) + "[0]" * len(result.levels)
-        return f"Write {first}, Sum$({text}), Max$({text}) or Length$({text})"
+        return (
+            f"Write {first}, Sum$({text}), Max$({text}) or Length$({text}); for scale factors, "
+            f"Prod$({text})"
+        )
 
 
 def parse(

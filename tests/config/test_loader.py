@@ -80,6 +80,23 @@ def test_names_that_yaml_would_change_stay_text(load):
         ("models:", "systematics: {}\nmodels:", 7, "It belongs under 'significance'."),
         ("max_depth: 4", "balance: samples", 10, "It belongs under 'data'."),
         ("models:", "models:\n  auto:", 8, "no 'auto' to remove"),
+        ("  selection:", "  define: {tight: }\n  selection:", 2, "'tight' is empty: give it a"),
+        ("selection: ", "selection:\N{NO-BREAK SPACE}", 2, "no-break"),
+        ("data:", "data:\N{NO-BREAK SPACE}\n  # One\n  # Two\n", 1, "no-break"),
+        ("yield: ", "yield:\N{NO-BREAK SPACE}", 5, "no-break"),
+        ('lead: "Jet_pt[0]', 'lead:\N{NO-BREAK SPACE}"max(a, b)', 6, "no-break"),
+        ("sig: ", "sig:\N{NO-BREAK SPACE}", 4, "no-break"),
+        *(
+            ("models:", f"significance: {{systematics: {{a: {{{text}}}}}}}\nmodels:", 7, words)
+            for text, words in {
+                "norm: float": "Write `free`",
+                "norm: 2.5%": "0.10 for 10%",
+                "norm: 1.02": "Combine's lnN 1.02 as 0.02",
+                "suffix: {up: _jesUp, down: _jesUp}": "both '_jesUp'",
+                "weight: w": "'weight'. Did you mean 'weights'? If not, it belongs under "
+                "'significance.systematics.NAME.up'",
+            }.items()
+        ),
         ("yield:", "yeild:", 5, "Did you mean 'yield'"),
         ("max_depth", "max_dept", 10, "'max_depth'"),
         ("xgboost", "xgbost", 9, "Did you mean 'xgboost'"),
@@ -98,7 +115,7 @@ def test_names_that_yaml_would_change_stay_text(load):
         ("[x,", "[Jet_pt[0],", 6, "quotes"),
         ("s.root", "*.root", 4, "quotes"),
         ("    max_depth", "\tmax_depth", 10, "tabs"),
-        ("type: xgboost", "type:\N{NO-BREAK SPACE}xgboost", 10, "no-break"),
+        ("type: xgboost", "type:\N{NO-BREAK SPACE}xgboost", 9, "no-break"),
         ("data:", "```yaml\ndata:", 1, "Markdown"),
         ("bdt:", "../bdt:", 8, "file name"),
         ("models:", "split: {train: 0.6, validation: 0.2, test: 0.3}\nmodels:", 7, "1.1, not 1"),

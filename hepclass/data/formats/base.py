@@ -23,10 +23,18 @@ OVERSIZE = 4
 Kind = Literal["number", "text", "list", "nested", "other"]
 
 
-class NoColumnError(InputError):
+class _AbsentError(InputError):
     def __init__(self, message: str, name: str = "") -> None:
         super().__init__(message)
         self.name = name
+
+
+class NoColumnError(_AbsentError):
+    pass
+
+
+class NoTreeError(_AbsentError):
+    pass
 
 
 class Column(NamedTuple):

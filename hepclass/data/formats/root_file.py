@@ -9,7 +9,7 @@ from typing import Any
 import uproot
 
 from hepclass.data.formats.access import Access
-from hepclass.data.formats.base import blamed_on
+from hepclass.data.formats.base import NoTreeError, blamed_on
 from hepclass.data.formats.baskets import as_chunk
 from hepclass.data.sources import Source, natural_order
 from hepclass.errors import InputError, nearest, require_known
@@ -84,7 +84,8 @@ class RootFile:
             return [pattern]
         if matches := [tree for tree in self.trees if fnmatchcase(tree, name)]:
             return sorted(matches, key=natural_order)
-        raise InputError(f"{self.name} has no tree {pattern!r}.{nearest(pattern, self.tables)}")
+        message = f"{self.name} has no tree {pattern!r}.{nearest(pattern, self.tables)}"
+        raise NoTreeError(message, pattern)
 
     def only_tree(self) -> str:
         trees = self.tables
@@ -96,7 +97,7 @@ class RootFile:
             raise InputError(f"{self.name} holds no TTree or RNTuple.")
         raise InputError(
             f"{self.name} holds several trees: {', '.join(map(repr, trees))}. "
-            f"Choose one with `tree`, or write {self.name}:{trees[0]}."
+            f"Choose one with --tree (in a config, `tree`), or write {self.name}:{trees[0]}."
         )
 
     def tree_with_friends(self, name: str) -> Any:
