@@ -132,6 +132,7 @@ class Reference(_Drawn):
     value: float | None
     _: KW_ONLY
     until: float | None = None
+    tag: str = ""  # Stands to the right of a horizontal line.
     color: Color = "neutral"
     dash: Dash = "dashed"
     kind: Literal["reference"] = "reference"

@@ -3,6 +3,7 @@
 import base64
 import re
 import struct
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -30,6 +31,8 @@ _MOST_DOWNLOAD_BYTES = 4_000_000
 _MOST_BYTES_OF_A_FILE = 1_000_000
 _MOST_FOLDED_CELLS = 40_000
 _SENTENCE = 60
+_MOST_FOLDS = 16
+_LONG = 8
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,24 @@ class Section:
         """Each item, and the path of its files without suffix if it has any."""
         stems = {id(table): stem for table, stem in table_stems(self.stage, self.items)}
         return [(item, stems.get(id(item), "")) for item in self.items]
+
+    def grouped(self) -> dict[str, list[tuple[Item, str]]]:
+        """`with_stems`, where many folded tables go under what their titles start with.
+
+        All other items are under "", which comes first.
+        """
+        folded = [item for item in self.items if isinstance(item, Table) and item.detail]
+        owners = Counter(table.title.partition(": ")[0] for table in folded)
+        groups: dict[str, list[tuple[Item, str]]] = {"": []}
+        for item, stem in self.with_stems():
+            owner = item.title.partition(": ")[0] if isinstance(item, Table) and item.detail else ""
+            many = len(folded) > _MOST_FOLDS and owners[owner] > 2
+            groups.setdefault(owner * many, []).append((item, stem))
+        return groups
+
+    @property
+    def has_long_table(self) -> bool:
+        return any(isinstance(each, Table) and len(each.rows) > _LONG for each in self.items)
 
 
 @dataclass(frozen=True)

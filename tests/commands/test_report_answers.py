@@ -230,6 +230,28 @@ def test_a_huge_analysis_gives_a_small_page_that_names_what_it_leaves_out():
     assert all(f">T{at}<" in page or f"fit/tables/t{at}.csv" in page for at in range(200))
 
 
+def test_a_failed_fit_gives_its_reason_first_and_once(tmp_path):
+    free = {"systematics": {"k": {"samples": ["bkg"], "norm": "free"}}, "bins": [0, 1]}
+    config = toy_analysis(tmp_path, significance=free)
+    after_training("significance", config)
+    answer, rest = written(config)[1].split('class="numbers"')
+    reason = "<code>k</code> can take the signal"
+    assert reason in answer
+    assert rest.split('id="roc"')[0].count(reason) == 1
+
+
+def test_many_folded_tables_are_grouped_by_their_result():
+    tables = [
+        Table(f"m, X{point}: part {part} (Z: 3)", ["a"], [[1]], detail=True)
+        for part in range(3)
+        for point in range(6)
+    ]
+    groups = pages.Section("fit", "Fit", [Table("m, X0: first", ["a"], []), *tables]).grouped()
+    assert {name: len(each) for name, each in groups.items()} == {"": 1} | {
+        f"m, X{point}": 3 for point in range(6)
+    }
+
+
 def test_a_misspelt_process_is_refused(search):
     with pytest.raises(InputError, match="Did you mean 'bkg'"):
         run("split", search[0], "plots.order=[bkgs]")

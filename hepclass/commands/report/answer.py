@@ -4,39 +4,59 @@ import math
 
 from hepclass.commands.report.summary import ModelHeadline, ReportSummary
 from hepclass.commands.report.tables import expected_z
+from hepclass.commands.significance.scan.tables import conclusion
+from hepclass.commands.significance.summary import SignificanceSummary
 from hepclass.commands.validate.summary import ValidateSummary
 from hepclass.render import cells
 from hepclass.render.lists import listed
 from hepclass.render.page import KeyNumber
 from hepclass.render.table import Measured, Number
 
+_MOST_NUMBERS = 5
 
-def sentences(summary: ReportSummary, validation: ValidateSummary) -> str:
+
+def sentences(
+    summary: ReportSummary, significance: SignificanceSummary, validation: ValidateSummary
+) -> str:
     name, *others = summary.ranking
-    best = summary.models[name]
+    best, result = summary.models[name], significance.models[name]
     if not _has_result(best):
-        return "There is no significance. The reason is under the next heading."
+        return f"There is no significance for {name}. {_capitalised(best.failure or '')}"
     text = f"The model is {name}."
     if others:
         measure = "expected Z" if cells.known(best.expected_z) else "expected limit"
         text = f"The most sensitive of the {len(others) + 1} models is {name}, by its {measure}"
         text += ", averaged over the scan." if best.scan else "."
-        reach = best.expected_z - best.expected_z_error
-        close = [each for each in others if summary.models[each].expected_z >= reach]
-        if close and not best.scan:
-            text += f" Within its error are: {listed(close, 4)}."
+    if len(classes := validation.models[name].confusion.classes) > 2:
+        text += f" It tells {len(classes)} classes apart: {listed(classes, 6)}."
     if best.failed_checks:
         sound = (each for each in others if not summary.models[each].failed_checks)
         second = next((each for each in sound if _has_result(summary.models[each])), None)
         text += " It fails validation"
         text += f"; the best model that does not is {second}." if second else "."
-    if len(classes := validation.models[name].confusion.classes) > 2:
-        text += f" It tells {len(classes)} classes apart: {listed(classes, 6)}."
     if best.scan:
-        text += f" The numbers are for {best.scan.headline}, the most significant point."
-    elif best.signals:
+        found = conclusion(best.scan, best.observed_z)
+        return (
+            f"{text} {found} The numbers are for {best.scan.headline}, the most significant point."
+        )
+    if peak := result.peak:
+        text += f" The signal is fitted as a peak in {peak.observable}, over a smooth background."
+    if result.discriminant and result.discriminant.kind == "layer" and result.score_only:
+        text += " The fit uses a discriminant that knows the systematics"
+        alone = result.score_only.expected_z
+        text += f"; the score alone gives Z = {alone:.2f}." if cells.known(alone) else "."
+    reach = best.expected_z - best.expected_z_error
+    if close := [each for each in others if summary.models[each].expected_z >= reach]:
+        text += (
+            f" Within the error of Z, {listed(close, 4)} {'are' if close[1:] else 'is'} as good."
+        )
+    if best.signals:
         text += f" The numbers are for all {len(best.signals)} signals together."
     return text
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _has_result(model: ModelHeadline) -> bool:
@@ -50,9 +70,10 @@ def numbers(summary: ReportSummary) -> list[KeyNumber]:
     found = []
     if cells.known(best.observed_z):
         remark = f"p = {_digits(best.observed_p, '.2g')}"
-        if best.scan and best.scan.global_z is not None:
-            remark += f"; global Z = {best.scan.global_z:.2f}"
         found.append(KeyNumber(f"Observed {local}Z", f"{best.observed_z:.2f}", remark))
+    if best.scan and cells.known(best.scan.global_z):
+        remark = f"p = {_digits(best.scan.global_p, '.2g')}"
+        found.append(KeyNumber("Global Z", f"{best.scan.global_z:.2f}", remark))
     if cells.known(best.expected_z):
         remark = f"p = {_digits(best.expected_p, '.2g')}, with the nominal signal"
         found.append(KeyNumber(f"Expected {local}Z", cells.text(expected_z(best)), remark))
@@ -62,7 +83,7 @@ def numbers(summary: ReportSummary) -> list[KeyNumber]:
         remark = "95% CLs, without a signal" + ", after the fit to the data" * summary.unblinded
         found.append(KeyNumber(f"Expected {limit}", _digits(best.expected_limit), remark))
     area = cells.text(Measured(best.auc, best.auc_error))
-    return [*found, KeyNumber("AUC", area, "on test events")]
+    return [*found, KeyNumber("AUC", area, "on test events")][:_MOST_NUMBERS]
 
 
 def _digits(value: float | None, style: str = "#.3g") -> str:

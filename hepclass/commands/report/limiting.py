@@ -6,11 +6,18 @@ from typing import Any
 
 from hepclass.commands.cv.tables import training_advice
 from hepclass.commands.significance.peak.tables import window_tables
-from hepclass.commands.significance.summary import Hypothesis, MuError, SignificanceSummary
+from hepclass.commands.significance.summary import (
+    UNGROUPED,
+    FitResult,
+    Hypothesis,
+    MuError,
+    SignificanceSummary,
+)
 from hepclass.commands.significance.yield_tables import best_bin
 from hepclass.render import cells
 from hepclass.render.table import Cell, Item, Note, Number, Table
 from hepclass.stats.breakdown import MC_STATISTICS
+from hepclass.stats.smoothed_model import UNKNOWN
 
 _MOST_SOURCES = 10
 _DATA = "Statistics of the data"
@@ -27,9 +34,9 @@ def items(significance: SignificanceSummary, results: Mapping[str, Any]) -> list
     found: list[Item] = []
     advice: list[str] = []
     if fit and fit.mu_error and fit.mu_error.total > 0:
-        found += _sources(label, fit.mu_error, fit.measured)
+        found += _sources(label, fit, fit.mu_error)
         advice += _fit_advice(fit.mu_error, best)
-    if best.counting and (table := best_bin(label, best)):
+    if fit and best.counting and (table := best_bin(label, best)):
         found.append(table)
     found += [replace(each, detail=False, name="window") for each in window_tables(label, best)]
     if (
@@ -56,8 +63,13 @@ def _size(error: float) -> str:
     return cells.text(_rounded(error))
 
 
-def _sources(label: str, error: MuError, measured: str) -> Iterator[Item]:
-    parts = sorted({_DATA: error.statistical, **error.groups}.items(), key=lambda each: -each[1])
+def _sources(label: str, fit: FitResult, error: MuError) -> Iterator[Item]:
+    measured, groups = fit.measured, error.groups
+    if groups.keys() <= {UNGROUPED, MC_STATISTICS, UNKNOWN}:  # There are no others.
+        groups = {
+            "Systematics" if name == UNGROUPED else name: each for name, each in groups.items()
+        }
+    parts = sorted({_DATA: error.statistical, **groups}.items(), key=lambda each: -each[1])
     source, size = parts[0]
     share = f"{_size(size)} of {_size(error.total)}"
     text = f"The largest part of the error on {measured}, {share}, is from "
@@ -66,6 +78,13 @@ def _sources(label: str, error: MuError, measured: str) -> Iterator[Item]:
     else:
         text += "the statistics of the data."
         text += "".join(f" Next is {name}, with {_size(part)}." for name, part in parts[1:2])
+    # The parameters are ranked. Name the first, unless it has a line of its own in the table.
+    for name, each in list(fit.parameters.items())[:1]:
+        impact = max(abs(each.impact_up or 0), abs(each.impact_down or 0))
+        if name not in groups and impact > 0:
+            text += (
+                f" The parameter of most impact is {name}: it moves {measured} by {_size(impact)}."
+            )
     yield Note(text)
     rows: list[list[Cell]] = [
         [name, _rounded(part), None if name == _DATA else Number(_gain(part, error), ".1%")]

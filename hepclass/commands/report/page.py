@@ -1,6 +1,7 @@
 """Assembling report.html: the result, whether to trust it, what limits it, and then the details."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import yaml
@@ -56,7 +57,7 @@ def write_page(
     page = Page(
         title=analysis.config_path.stem,
         badge=_badge(analysis, summary),
-        answer=answer.sentences(summary, validation),
+        answer=answer.sentences(summary, significance, validation),
         numbers=answer.numbers(summary),
         status=doubts.status(),
         overview=[each for each in overview if each.items or each.pictures],
@@ -81,6 +82,10 @@ def _badge(analysis: Analysis, summary: ReportSummary) -> str:
 
 def _pictures(analysis: Analysis, stage: str) -> list[tuple[str | None, Picture]]:
     """Each picture after its group, which is None for those that stand beside the result."""
+    # The limits and the local p of a scan say more than the ROC curve of one point.
+    figures = figures_of(analysis, analysis.config, stage)
+    if stage == "roc" and analysis.config.data.points:
+        figures = {stem: replace(each, headline=False) for stem, each in figures.items()}
     return [
         (
             None if figure.headline else figure.section,
@@ -92,5 +97,5 @@ def _pictures(analysis: Analysis, stage: str) -> list[tuple[str | None, Picture]
                 dpi=analysis.config.plots.dpi,
             ),
         )
-        for stem, figure in figures_of(analysis, analysis.config, stage).items()
+        for stem, figure in figures.items()
     ]

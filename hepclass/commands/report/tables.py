@@ -29,7 +29,8 @@ def results(summary: ReportSummary, *, fold: bool = True) -> list[Item]:
     for name, model in models.items():
         signals = model.signals or {}
         shown = model.scan.main if model.scan else signals
-        own = {f"{name}, {signal}": signals[signal] for signal in shown} or {name: model}
+        own: dict[str, Headline] = {} if model.scan else {name: model}
+        own |= {f"{name}, {signal}": signals[signal] for signal in shown}
         not_asymptotic += [
             _limit_method(label, result)
             for label, result in own.items()
@@ -49,6 +50,8 @@ def results(summary: ReportSummary, *, fold: bool = True) -> list[Item]:
     caption = "Expected Z and p are those of the binned fit; the limit is the median 95% CLs."
     if len(models) > 1:
         caption = f"The most sensitive model is first. {caption}"
+    if any(model.signals and not model.scan for model in models.values()):
+        caption += " A row that names no signal is for their sum."
     if summary.unblinded:
         caption += " The expected limit now assumes the backgrounds as fitted to the data."
     if any(not 0 <= model.auc <= 1 for model in models.values()):
@@ -59,14 +62,14 @@ def results(summary: ReportSummary, *, fold: bool = True) -> list[Item]:
         caption += " Z and p are local. The table of limits names the method at each point."
     table = Table("Result", [*columns, "Validation"], rows, caption, name="result")
     scans = [
-        Note(conclusion(name, model.scan, model.observed_z))
-        for name, model in models.items()
+        Note(f"{name}: {conclusion(model.scan, model.observed_z)}")
+        for name, model in list(models.items())[fold:]  # The page starts with the best model's.
         if model.scan
     ]
     if not fold or len(rows) <= _MOST_ROWS or len(rows) == len(models) or len(models) == 1:
         return [table, *scans]
     first = replace(table, rows=rows[: ends[0]], name=None)
-    return [first, *scans[:1], replace(table, title="All models", detail=True)]
+    return [first, replace(table, title="All models", detail=True), *scans]
 
 
 def expected_z(result: Headline) -> Cell:

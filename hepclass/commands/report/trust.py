@@ -1,5 +1,6 @@
 """Everything that speaks against the result, in one place, the best model's first."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -49,7 +50,7 @@ class Doubts:
         items: list[Item] = [Note(text, "fail") for text in self._missing()]
         if own:
             items.append(self._table(f"Checks of {best} that need a look", own, of_best=True))
-        else:
+        elif not items:
             items.append(Note(f"No check of {best} warns or fails.", "pass"))
         if others:
             title = "Checks of the other models that need a look"
@@ -69,9 +70,13 @@ class Doubts:
         return [*self.summary.refusal_messages(), *fits]
 
     def _warnings(self) -> list[str]:
-        """Without failed checks, which are in the tables."""
+        """Without failed checks, which are in the tables. A failed fit gives its reason once."""
         shown = tuple(result.verdict for _, _, result in self._checks(of_best=True))
-        return [text for text in self.summary.warnings if not text.endswith(shown)]
+        by_reason: dict[object, str] = {}
+        for text in (each for each in self.summary.warnings if not each.endswith(shown)):
+            failure = re.fullmatch(r"(.*?): No expected Z for .*?: (.*)", text)
+            by_reason.setdefault(failure.groups() if failure else text, text)
+        return list(by_reason.values())
 
     def _toys(self) -> list[Note]:
         found = [toy_verdict(*each) for each in self.significance.hypotheses() if each[1].toys]

@@ -34,6 +34,8 @@ def figures(
         for name in names
     ]
     caption = "The simulation before and after, with weights from the other folds, and the target."
+    if len(names) < len(variables):
+        caption += f" These are the {len(names)} of {len(variables)} variables that differed most."
     pages = [
         Figure(
             f"agreement_{page}" if page > 1 else "agreement",

@@ -27,8 +27,6 @@ from hepclass.stats.smoothed_model import UNKNOWN, SmoothedModel
 from hepclass.stats.tails import z_from_log_p
 from hepclass.stats.toys import ToySource
 
-_UNGROUPED = "other systematics"
-
 
 @dataclass(frozen=True, eq=False)
 class BinnedFit:
@@ -246,7 +244,7 @@ class BinnedFit:
         declared = {each.name: each.settings.group for each in self.whole.plan.parameters}
         groups: dict[str, list[str]] = {}
         for name in (each.name for each in model.nuisances):
-            other = UNKNOWN if name.startswith(UNKNOWN) else _UNGROUPED
+            other = UNKNOWN if name.startswith(UNKNOWN) else results.UNGROUPED
             groups.setdefault(declared.get(name.split(" shape ")[0]) or other, []).append(name)
         return groups
 

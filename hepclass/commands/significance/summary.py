@@ -16,6 +16,7 @@ from hepclass.render.lists import merged_by_text
 Method = Literal["asymptotic", "exact", "toys"]
 LimitMethod = Literal[Method, "corrected"]
 FittedTo = Literal["the data", "the control regions", "Asimov data"]
+UNGROUPED = "other systematics"
 _MOST_VARIATIONS = 24
 _MOST_CORRELATED = 12
 

@@ -111,7 +111,7 @@ def _binned(results: Labelled, unblinded: bool) -> Table:
         columns + ["Observed Z", "Observed p"] * unblinded,
         rows,
         caption="The median for the nominal signal, with its error from the finite simulation."
-        + ("" if unblinded else " Signal regions are blind."),
+        + " No data of the signal regions enter." * (not unblinded),
         name="significance",
     )
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import matplotlib
 import numpy as np
 from matplotlib.axis import XAxis, YAxis
+from matplotlib.lines import Line2D
+from matplotlib.markers import TICKDOWN, TICKLEFT, TICKRIGHT, TICKUP
 from matplotlib.ticker import MaxNLocator, NullLocator, ScalarFormatter
 
 from hepclass.config.plots import PlotSettings
@@ -51,8 +54,28 @@ def label_axis(along: XAxis | YAxis, axis: Axis, settings: PlotSettings) -> None
             formatter.set_useMathText(True)
             title += f" ({formatter.get_offset()})"
             along.get_offset_text().set_visible(False)
+    _join_minor_ticks(along)
     set_title = along.axes.set_xlabel if horizontal else along.axes.set_ylabel
     shrink_to_fit(set_title(title), max(pixels, 1.1 * settings.dpi))
+
+
+def _join_minor_ticks(along: XAxis | YAxis) -> None:
+    """Draw them as one line of markers. As separate artists, they take a third of the time."""
+    name, (low, high) = along.axis_name, sorted(along.get_view_interval())
+    places = [each for each in along.get_minorticklocs() if low <= each <= high]
+    if not places or any(along.get_minor_formatter().format_ticks(places)):
+        return
+    along.set_minor_locator(NullLocator())
+    style, horizontal = matplotlib.rcParams.find_all(f"{name}tick.minor"), name == "x"
+    look = {"ms": style[f"{name}tick.minor.size"], "mew": style[f"{name}tick.minor.width"]}
+    for axes in (
+        along.axes.get_shared_x_axes().get_siblings(along.axes) if horizontal else [along.axes]
+    ):
+        transform = axes.get_xaxis_transform() if horizontal else axes.get_yaxis_transform()
+        for side, marker in enumerate((TICKUP, TICKDOWN) if horizontal else (TICKRIGHT, TICKLEFT)):
+            x, y = (places, [side] * len(places))[:: 1 if horizontal else -1]
+            line = Line2D(x, y, ls="", marker=marker, color="black", transform=transform, **look)
+            axes.add_artist(line).set(clip_on=False, zorder=2.5)
 
 
 def _name_ticks(

@@ -72,7 +72,8 @@ def _add_margins(page: matplotlib.figure.Figure, shape: Ints, frame: Floats) -> 
     """Enlarge the page until all labels fit. Matplotlib's layout engines would shrink the frames
     instead, under legends that are already placed, and take 70% longer on the demo's plots."""
     overhangs = [
-        np.array(axes.get_tightbbox(bbox_extra_artists=axes.child_axes)) - np.array(axes.bbox)
+        np.array(axes.get_tightbbox(bbox_extra_artists=[*axes.child_axes, *axes.texts]))
+        - np.array(axes.bbox)
         for axes in page.axes
     ]
     for axes in page.axes:  # Keep the titles where they are: placing them again is slow.

@@ -200,7 +200,8 @@ def _band(axes: Axes, band: Band, color: str) -> Any:
     if band.hatched:
         return axes.fill_between(x, low, high, fc="none", ec=color, hatch="/////", linewidth=0)
     tint = to_rgba(color, 1.0 if band.color in ("one_sigma", "two_sigma") else 0.2)
-    return axes.fill_between(x, low, high, facecolor=tint, linewidth=0, zorder=0.9)
+    depth = 0.8 if band.color == "two_sigma" else 0.9
+    return axes.fill_between(x, low, high, facecolor=tint, linewidth=0, zorder=depth)
 
 
 def _reference(axes: Axes, reference: Reference, color: str) -> Any:
@@ -209,6 +210,9 @@ def _reference(axes: Axes, reference: Reference, color: str) -> Any:
     vertical = reference.axis == "x"
     line, stripe = (axes.axvline, axes.axvspan) if vertical else (axes.axhline, axes.axhspan)
     look: dict[str, Any] = {"color": color, "gid": VERTICAL if vertical else None}
+    if reference.tag:
+        place = {"xycoords": axes.get_yaxis_transform(), "va": "center"}
+        axes.annotate(literal(reference.tag), (1.01, value), size=11, color=color, **place)
     if reference.until is None:
         return line(value, linestyle=reference.dash, linewidth=1.1, zorder=1.5, **look)
     return stripe(value, reference.until, alpha=0.2, linewidth=0, zorder=0.9, **look)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from hepclass.errors import InputError
-from tests.support import after_training, invoke, rewrite, toy_analysis
+from tests.support import THREE_WAY, after_training, invoke, rewrite, toy_analysis
 
 EDGES = [-1, 0, 0.7, 1, 2]
 SETTINGS = {
@@ -92,6 +92,31 @@ def test_no_blind_output_depends_on_the_signal_region(config):
     assert found["regions"]["control"]["data"] == list(histogram(data.query("mass < 115")))
     assert "data" not in found["regions"]["signal_region"]
     assert {"prefit_y_fisher", "postfit_mass_fisher"} <= {f["name"] for f in json.loads(before[1])}
+
+
+@pytest.mark.parametrize("split", [{"folds": 3}, THREE_WAY])
+def test_the_bins_of_any_input_add_up_to_the_fitted_region(tmp_path, split):
+    """With several candidates an event, and a feature that is stored without its offset."""
+    moved = {"samples": ["bkg"], "up": {"columns": {"x1": "x1 + 0.5"}}}
+    settings = {"distributions": ["far", "score"], "systematics": {"moved": moved}}
+    features = ["x0", {"far": "1e8 + x1"}]
+    config = toy_analysis(tmp_path, features=features, split=split, significance=settings)
+    for seed, name in enumerate(("bkg", "obs"), 2):
+        rewrite(tmp_path, name, 2000, shift=0, seed=seed, event=lambda each: each["event"] // 2)
+    result = after_training("significance", config, "significance.method=asymptotic", unblind=True)
+    (fitted,) = result.models["fisher"].regions.values()
+    for each in result.models["fisher"].distributions.values():
+        (region,) = each.regions.values()
+        assert sum(region.data) == sum(fitted.data) == 1000
+        assert sum(region.prefit.background["bkg"]) == pytest.approx(
+            sum(fitted.prefit.background["bkg"])
+        )
+    (far,) = result.models["fisher"].distributions["far"].regions.values()
+    centres = np.add(far.edges[1:], far.edges[:-1]) / 2 - 1e8
+    for counts in (far.data, far.prefit.background["bkg"]):
+        assert np.average(centres**2, weights=counts) == pytest.approx(1, abs=0.25)
+    # A shift moves events between the bins, and leaves their sum alone.
+    assert far.prefit.total_error < 0.5 * np.linalg.norm(far.prefit.error)
 
 
 def test_a_misspelt_input_is_refused(config):

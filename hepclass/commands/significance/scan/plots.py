@@ -58,7 +58,9 @@ class _ScanPlots:
         )
         caption = "The local significance of each point. Expected is for its own nominal signal."
         if self.unblinded or self.scan.limit_on == "mu":
-            yield self._figure("local_p", self._z_map() if is_map else self._local_p(), caption)
+            yield self._figure(
+                "local_p", self._z_map() if is_map else self._local_p(), caption, headline
+            )
         caption = "Each simulated point has its own cut."
         yield self._figure("efficiency", self._efficiency(), caption, data=False)
 
@@ -110,25 +112,27 @@ class _ScanPlots:
     def _limit_bands(self, *, in_pb: bool) -> Panel:
         (x,), (scale, title) = self._places, self._scale(in_pb)
         bands = self._of("expected_limits").T * scale
+        observed = self._of("observed_limit") * scale
         layers: list[Layer] = [
-            Band(x, bands[0], bands[4], label="Expected ± 2σ", color="two_sigma"),
-            Band(x, bands[1], bands[3], label="Expected ± 1σ", color="one_sigma"),
+            *[Line(x, observed, label="Observed", color="data", markers=self._few)]
+            * self.unblinded,
             Line(x, bands[2], label="Median expected", color="data", dash="dashed"),
+            Band(x, bands[1], bands[3], label="Expected ± 1σ", color="one_sigma"),
+            Band(x, bands[0], bands[4], label="Expected ± 2σ", color="two_sigma"),
         ]
-        if self.unblinded:
-            observed = self._of("observed_limit") * scale
-            layers.append(Line(x, observed, label="Observed", color="data", markers=self._few))
         theory = scale if self.scan.limit_on == "mu" else np.nan * scale
         layers += [Line(x, theory, label="Theory", color="signal")] * (self.scan.limit_on == "mu")
         excluded = self.scan.excluded or self.scan.expected_excluded
         label = "Excluded" if self.unblinded else "Expected exclusion"
         # A strip along the bottom, below all curves.
-        drawn = np.vstack([bands, self._of("observed_limit") * scale, theory])
+        drawn = np.vstack([bands, observed, theory])
         least, span = np.nanmin(drawn), np.nanmax(drawn) / np.nanmin(drawn)
         floor, top = [least / span**0.1] * 2, [least / span**0.05] * 2
         for place, ends in enumerate(excluded.ranges):
             layers.append(Band(ends, floor, top, label="" if place else label, hatched=True))
-        return Panel(self._axes[0], Axis(title, log=True, limits=(floor[0], None)), layers)
+        key = "cross_section_limit" if in_pb else None
+        y = Axis(title, feature=key, log=True, limits=(floor[0], None))
+        return Panel(self._axes[0], y, layers)
 
     def _limit_map(self, *, in_pb: bool) -> Panel:
         (x, y), (scale, title) = self._places, self._scale(in_pb)
@@ -157,13 +161,11 @@ class _ScanPlots:
         # The observed p is never cut off, but an expected one may be.
         lowest = min(np.nanmin(p[-1]) if self.unblinded else 1, max(np.nanmin(p), 1e-9), 0.1) / 5
         sigmas = [z for z in range(1, 6) if p_from_z(z - 1) > np.nanmin(p)]
-        label = f"1σ to {sigmas[-1]}σ" if sigmas[1:] else "1σ"
-        layers += [
-            Reference("y", p_from_z(z), dash="dotted", label=label * (z == 1)) for z in sigmas
-        ]
+        layers += [Reference("y", p_from_z(z), dash="dotted", tag=f"{z}σ") for z in sigmas]
+        lowest = min(lowest, p_from_z(max(sigmas, default=1))) ** 1.3  # Room for the legend
         return Panel(
             self._axes[0],
-            Axis("Local p", log=True, limits=(lowest, None)),
+            Axis("Local p", log=True, limits=(lowest, 1)),
             layers,
             notes=self._global_note(),
         )

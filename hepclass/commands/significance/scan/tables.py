@@ -26,18 +26,17 @@ def scan_items(summary: SignificanceSummary) -> Iterator[Item]:
                     yield replace(table, title=f"{table.title}, all masses", detail=True)
                 else:
                     yield table
-            yield Note(conclusion(model, result.scan, result.observed_z))
+            yield Note(f"{model}: {conclusion(result.scan, result.observed_z)}")
 
 
-def conclusion(model: str, scan: ScanResult, local_z: float | None) -> str:
-    text = f"{model}: "
+def conclusion(scan: ScanResult, local_z: float | None) -> str:
     if scan.global_z is not None:
-        text += (
-            f"the largest excess is at {scan.headline}, with a local Z of {local_z:.2f} and a "
+        text = (
+            f"The largest excess is at {scan.headline}, with a local Z of {local_z:.2f} and a "
             f"global Z of {scan.global_z:.2f} (p = {scan.global_p:.2g}, from {scan.global_method})."
         )
     else:
-        text += f"at a local Z of 3, the global p is {scan.trials_factor:.3g} times the local one."
+        text = f"At a local Z of 3, the global p is {scan.trials_factor:.3g} times the local one."
     if scan.limit_on != "mu":
         return text
     if scan.excluded:
@@ -81,7 +80,6 @@ def _significances(
     columns = [*_place_columns(scan), "Trained", *["Selection eff."] * selection, "Cut eff."]
     columns += ["Expected Z", *["Observed Z", "Local p"] * unblinded]
     caption = "Each Z is local. Cut eff. is for the cut of the counting, or of a peak's fit."
-    caption += " Signal regions are blind." * (not unblinded)
     return Table(f"{model}: significance at each point", columns, rows, caption, f"{model}, scan")
 
 
@@ -90,7 +88,7 @@ def _limits(model: str, scan: ScanResult, unblinded: bool, *, in_pb: bool) -> Ta
     for name, point in scan.points.items():
         scale = (in_pb and point.cross_section) or 1.0
         limits = [*point.expected_limits, *[point.observed_limit] * unblinded, *[1.0] * in_pb]
-        cells = (Number(None if each is None else each * scale, ".3g") for each in limits)
+        cells = (Number(None if each is None else each * scale, "#.3g") for each in limits)
         rows.append([*_place(scan, name), *cells, point.limit_method])
     limited = "μ" if scan.limit_on == "mu" else "the signal yield after the cut"
     return Table(

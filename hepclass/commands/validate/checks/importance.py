@@ -104,6 +104,8 @@ def figures(by_model: Mapping[str, dict[str, Importance]]) -> list[Figure]:
         ]
         panels.append(Panel(Axis("AUC lost by shuffling"), Axis(names_are_features=True), bars))
     caption = "The test AUC that is lost when one feature is shuffled."
+    if len({feature for *_, own in measured for feature in own}) > _MOST_PLOTTED:
+        caption += f" These are the {_MOST_PLOTTED} most important; the table has all."
     return [Figure("importance", panels, section="Inputs", caption=caption)]
 
 
