@@ -10,7 +10,7 @@ from hepclass.commands.validate.summary import ValidateSummary
 from hepclass.render import cells
 from hepclass.render.lists import listed
 from hepclass.render.page import KeyNumber
-from hepclass.render.table import Measured, Number
+from hepclass.render.table import Interval, Measured, Number
 
 _MOST_NUMBERS = 5
 
@@ -63,7 +63,7 @@ def _has_result(model: ModelHeadline) -> bool:
     return cells.known(model.expected_z) or cells.known(model.expected_limit)
 
 
-def numbers(summary: ReportSummary) -> list[KeyNumber]:
+def numbers(summary: ReportSummary, significance: SignificanceSummary) -> list[KeyNumber]:
     best = summary.models[summary.ranking[0]]
     local = "local " * bool(best.scan)
     limit = f"limit on {summary.limited}"
@@ -74,16 +74,22 @@ def numbers(summary: ReportSummary) -> list[KeyNumber]:
     if best.scan and cells.known(best.scan.global_z):
         remark = f"p = {_digits(best.scan.global_p, '.2g')}"
         found.append(KeyNumber("Global Z", f"{best.scan.global_z:.2f}", remark))
+    if fit := significance.models[summary.ranking[0]].observed_fit:
+        if fit.mu is not None and fit.mu_interval:
+            found.append(KeyNumber("Fitted μ", cells.text(Interval(fit.mu, *fit.mu_interval))))
+        elif fit.signal_yield is not None:
+            events = Measured(fit.signal_yield, fit.signal_yield_error)
+            found.append(KeyNumber("Signal yield", cells.text(events), "after the cut"))
     if cells.known(best.expected_z):
-        remark = f"p = {_digits(best.expected_p, '.2g')}, with the nominal signal"
+        remark = f"p = {_digits(best.expected_p, '.2g')}, for μ = 1"
         found.append(KeyNumber(f"Expected {local}Z", cells.text(expected_z(best)), remark))
     if cells.known(best.observed_limit):
         found.append(KeyNumber(f"Observed {limit}", _digits(best.observed_limit), "95% CLs"))
     if math.isfinite(best.expected_limit):
-        remark = "95% CLs, without a signal" + ", after the fit to the data" * summary.unblinded
+        remark = "95% CLs, without a signal" + ", post-fit" * summary.unblinded
         found.append(KeyNumber(f"Expected {limit}", _digits(best.expected_limit), remark))
     area = cells.text(Measured(best.auc, best.auc_error))
-    return [*found, KeyNumber("AUC", area, "on test events")][:_MOST_NUMBERS]
+    return found + [KeyNumber("AUC", area, "on test events")] * (len(found) < _MOST_NUMBERS)
 
 
 def _digits(value: float | None, style: str = "#.3g") -> str:

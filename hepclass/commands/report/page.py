@@ -58,7 +58,7 @@ def write_page(
         title=analysis.config_path.stem,
         badge=_badge(analysis, summary),
         answer=answer.sentences(summary, significance, validation),
-        numbers=answer.numbers(summary),
+        numbers=answer.numbers(summary, significance),
         status=doubts.status(),
         overview=[each for each in overview if each.items or each.pictures],
         details=details,

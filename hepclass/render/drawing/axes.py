@@ -1,9 +1,10 @@
 """The range, ticks and title of an axis."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import matplotlib
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axis import XAxis, YAxis
 from matplotlib.lines import Line2D
 from matplotlib.markers import TICKDOWN, TICKLEFT, TICKRIGHT, TICKUP
@@ -61,21 +62,22 @@ def label_axis(along: XAxis | YAxis, axis: Axis, settings: PlotSettings) -> None
 
 def _join_minor_ticks(along: XAxis | YAxis) -> None:
     """Draw them as one line of markers. As separate artists, they take a third of the time."""
-    name, (low, high) = along.axis_name, sorted(along.get_view_interval())
+    low, high = sorted(along.get_view_interval())
     places = [each for each in along.get_minorticklocs() if low <= each <= high]
     if not places or any(along.get_minor_formatter().format_ticks(places)):
         return
     along.set_minor_locator(NullLocator())
-    style, horizontal = matplotlib.rcParams.find_all(f"{name}tick.minor"), name == "x"
-    look = {"ms": style[f"{name}tick.minor.size"], "mew": style[f"{name}tick.minor.width"]}
-    for axes in (
-        along.axes.get_shared_x_axes().get_siblings(along.axes) if horizontal else [along.axes]
-    ):
-        transform = axes.get_xaxis_transform() if horizontal else axes.get_yaxis_transform()
-        for side, marker in enumerate((TICKUP, TICKDOWN) if horizontal else (TICKRIGHT, TICKLEFT)):
-            x, y = (places, [side] * len(places))[:: 1 if horizontal else -1]
-            line = Line2D(x, y, ls="", marker=marker, color="black", transform=transform, **look)
-            axes.add_artist(line).set(clip_on=False, zorder=2.5)
+    look: dict[str, Any] = {"ls": "", "color": "black", "clip_on": False, "zorder": 2.5}
+    look |= {"ms": rcParams["xtick.minor.size"], "mew": rcParams["xtick.minor.width"]}
+    for side in (0, 1):
+        edge, axes = [side] * len(places), along.axes
+        if isinstance(along, YAxis):
+            look |= {"marker": (TICKRIGHT, TICKLEFT)[side], "transform": axes.get_yaxis_transform()}
+            axes.add_artist(Line2D(edge, places, **look))
+            continue
+        for each in axes.get_shared_x_axes().get_siblings(axes):
+            look |= {"marker": (TICKUP, TICKDOWN)[side], "transform": each.get_xaxis_transform()}
+            each.add_artist(Line2D(places, edge, **look))
 
 
 def _name_ticks(

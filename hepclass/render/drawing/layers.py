@@ -211,7 +211,7 @@ def _reference(axes: Axes, reference: Reference, color: str) -> Any:
     line, stripe = (axes.axvline, axes.axvspan) if vertical else (axes.axhline, axes.axhspan)
     look: dict[str, Any] = {"color": color, "gid": VERTICAL if vertical else None}
     if reference.tag:
-        place = {"xycoords": axes.get_yaxis_transform(), "va": "center"}
+        place: dict[str, Any] = {"xycoords": axes.get_yaxis_transform(), "va": "center"}
         axes.annotate(literal(reference.tag), (1.01, value), size=11, color=color, **place)
     if reference.until is None:
         return line(value, linestyle=reference.dash, linewidth=1.1, zorder=1.5, **look)

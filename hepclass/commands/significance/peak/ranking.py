@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hepclass.commands.significance.peak.results import PeakTests
+from hepclass.commands.significance.peak.results import PeakTests, without_signal_norms
 from hepclass.commands.significance.summary import (
     Correlations,
     FitResult,
@@ -19,6 +19,8 @@ def with_ranking(tests: PeakTests, result: ModelSignificance) -> ModelSignifican
     """For the fit that is shown: to the data once unblinded, and else to Asimov data."""
     field = "observed_fit" if tests.observed else "expected_fit"
     envelope = tests.observed or tests.expected or tests.background_only
+    if not tests.experiment.signal_is_known:
+        envelope = without_signal_norms(envelope)
     fit = _ranked(tests, envelope, getattr(result, field))
     return result.model_copy(update={field: fit})
 

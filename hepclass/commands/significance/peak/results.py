@@ -141,10 +141,7 @@ class PeakTests:
 
     def signal_yield(self, envelope: Envelope) -> tuple[float, float]:
         """The events in the peak, and their error without that of the signal's normalisation."""
-        nuisances = envelope.models[0].nuisances
-        if any((each.up[0] != 1).any() for each in nuisances):
-            own = [replace(n, up=_but_signal(n.up), down=_but_signal(n.down)) for n in nuisances]
-            envelope = Envelope([replace(m, nuisances=own) for m in envelope.models], envelope.data)
+        envelope = without_signal_norms(envelope)
         low, high = envelope.interval
         return _yield(envelope.best), float(envelope.best.model.signal.sum()) * (high - low) / 2
 
@@ -294,6 +291,15 @@ class PeakTests:
 
 def _yield(fit: BestFit) -> float:
     return fit.mu * float(fit.model.components(fit.theta)[0].sum())
+
+
+def without_signal_norms(envelope: Envelope) -> Envelope:
+    """Then μ only counts the events in the peak."""
+    nuisances = envelope.models[0].nuisances
+    if all((each.up[0] == 1).all() for each in nuisances):
+        return envelope
+    own = [replace(n, up=_but_signal(n.up), down=_but_signal(n.down)) for n in nuisances]
+    return Envelope([replace(m, nuisances=own) for m in envelope.models], envelope.data)
 
 
 def _but_signal(factors: Floats) -> Floats:
