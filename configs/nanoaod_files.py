@@ -89,7 +89,10 @@ def write_simulation(path, process, n, random):
         Btag={"btagWeight": btag_weight(jets)},
         Events_jerUp=varied,
         Btag_jerUp={"btagWeight": btag_weight(varied["Jet"])},
-        Runs={"genEventSumw": np.array([truth["genWeight"].sum(dtype=np.float64)])},
+        Runs={
+            "genEventSumw": np.array([truth["genWeight"].sum(dtype=np.float64)]),
+            "genEventCount": np.array([n]),
+        },
     )
 
 

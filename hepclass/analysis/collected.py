@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepclass.arrays import Floats, Hashes, Ints
+from hepclass.arrays import Bools, Floats, Hashes, Ints
 
 
 class Verdicts(NamedTuple):
@@ -32,6 +32,9 @@ class PerRow(NamedTuple):
     """−1 for a row that is known to be its event's only one."""
     entry: Ints
 
+    def take(self, rows: Ints | Bools | slice) -> "PerRow":
+        return PerRow._make(each[rows] for each in self)
+
 
 _NO_ROWS = PerRow(*(np.empty(0, kind) for kind in ("i2", "f8", "i2", "u8", "i4", "i8")))
 
@@ -50,7 +53,7 @@ class Collected:
     def take(self, rows: Ints | slice) -> "Collected":
         verdicts = {name: Verdicts(s[rows], c[rows]) for name, (s, c) in self.verdicts.items()}
         observables = {name: values[rows] for name, values in self.observables.items()}
-        return Collected(PerRow._make(each[rows] for each in self.rows), observables, verdicts)
+        return Collected(self.rows.take(rows), observables, verdicts)
 
 
 def joined(

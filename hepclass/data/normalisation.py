@@ -25,9 +25,7 @@ def known_scale(
     if own.cross_section is None or luminosity is None or total is None:
         return None if own.total_yield else own.scale or 1.0
     if isinstance(total, SumOfWeightsSettings):
-        # A file that gives several trees to the sample has been generated once.
-        files = {source.location: Source(source.location, source.name) for source in sources}
-        total = math.fsum(executor.map(partial(_recorded_sum, total), files.values()))
+        total = recorded_total(total, sources, executor)
         if total <= 0:
             raise InputError(
                 f"the files record a sum of generator weights of {total:g}, which is not positive.",
@@ -46,6 +44,14 @@ def yield_scale(data: DataSettings, sample: str, events: int, sum_weights: float
         f"sample {sample!r} cannot be scaled to a yield of {target:g}: {cause}.",
         at=("data", "samples", sample, "yield"),
     )
+
+
+def recorded_total(
+    where: SumOfWeightsSettings, sources: Sequence[Source], executor: Executor
+) -> float:
+    # A file that gives several trees to the sample has been generated once.
+    files = {source.location: Source(source.location, source.name) for source in sources}
+    return math.fsum(executor.map(partial(_recorded_sum, where), files.values()))
 
 
 def _recorded_sum(where: SumOfWeightsSettings, file: Source) -> float:

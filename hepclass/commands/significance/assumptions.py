@@ -12,6 +12,7 @@ from hepclass.arrays import Floats
 from hepclass.commands.significance.binned import BinnedFit, channels
 from hepclass.commands.significance.separations import Separation
 from hepclass.commands.significance.summary import Hypothesis, MissingBackground
+from hepclass.render.lists import listed
 from hepclass.stats.binning import well_populated
 from hepclass.stats.fitting import FitError
 from hepclass.stats.inference import asimov_significance
@@ -24,6 +25,8 @@ _NOTABLE_LOSS = 0.03
 _BAD_FIT = 0.01
 # Ids made of floats collide by chance this often, which changes Z by about as little.
 _FEW_REPEATS = 0.02
+# No mismodelling takes a control region this far from its data. Mistaken units do, by about 1000.
+_FAR_OFF, _WRONG_UNIT = 5, 200
 
 
 def general_assumptions(collector: Collector, separations: Sequence[Separation]) -> Iterator[str]:
@@ -118,6 +121,43 @@ def binning_warnings(fit: BinnedFit) -> Iterator[str]:
     for region in fit.validation.whole.templates.layout.regions if fit.validation else ():
         if len(region.edges) < 2:
             yield f"{region.name} has no positive background, and is not shown."
+
+
+def control_yield_warnings(fit: BinnedFit) -> Iterator[str]:
+    """A free factor would hide this in the fit, and leave the signal as it is."""
+    found = []
+    for own in filter(None, (fit, fit.validation)):
+        data = own.experiment.data
+        for region, bins in zip(own.regions, channels(own.regions).values(), strict=True):
+            if data is not None and region.control:
+                seen, expected = data.binned[0, bins].sum(), own.model.background[bins].sum()
+                variance = max(seen, expected) + own.model.background_variance[bins].sum()
+                far = max(seen, expected) > _FAR_OFF * min(seen, expected)
+                if far and (seen - expected) ** 2 > 3**2 * variance:
+                    found.append((region.name, seen, expected))
+    if found:
+        counts = (f"{name} has {n:,.0f} events for {b:.4g} expected" for name, n, b in found)
+        cause = "Check the samples' `cross_section`, `luminosity`, `sum_of_weights` and `weight`."
+        if any(n > _WRONG_UNIT * b for _, n, b in found):
+            cause = f"A `luminosity` in fb⁻¹, not pb⁻¹, would do that. {cause}"
+        elif any(b > _WRONG_UNIT * n > 0 for _, n, b in found):
+            cause = f"A `cross_section` in fb, not pb, would do that. {cause}"
+        yield f"The simulation is far from the data: {listed(counts, 3)}. {cause}"
+
+
+def empty_signal_regions(fit: BinnedFit) -> str | None:
+    """Why there is nothing to test, if only the control regions are left to measure μ."""
+    fitted = [region for region in fit.regions if not region.control]
+    if len(fitted) == len(fit.regions):
+        return None
+    bins = channels(fit.regions)
+    if any(fit.model.signal_yield[bins[region.name]].any() for region in fitted):
+        return None
+    names = (each.name for each in fit.experiment.plan.binnings if not each.control)
+    return (
+        f"no signal region ({listed(names)}) has {'signal' if fitted else 'background'} events. "
+        "Check the `selection` of these categories"
+    )
 
 
 def idle_systematic_warnings(fit: BinnedFit) -> Iterator[str]:

@@ -56,6 +56,8 @@ class Experiments(NamedTuple):
     """Why there is no `layer`."""
     optimised: frozenset[str]
     """The parameters that the layer is made for."""
+    doubts: Sequence[str]
+    """Warnings about the systematics, which all cases share."""
 
 
 def make_experiments(
@@ -84,7 +86,7 @@ def make_experiments(
     fill = VariationFill(collector, views, counted)
     shifts = filled_or_kept(fill, [each for each in plan.parameters if each.variations and views])
     plan.identities.tables.close()
-    experiments = {}
+    experiments, doubts = {}, fill.factors.warnings(plan.parameters)
     for case, own in numbers.items():
         layer, reason, optimised, _ = learnt.get(case) or Learning(reason=fixed[case.model])
         complete = [
@@ -92,7 +94,9 @@ def make_experiments(
         ]
         fitted = [each.of_regions(validation=False) for each in complete]
         validation = complete[-1].of_regions(validation=True)
-        experiments[case] = Experiments(fitted[-1], validation, fitted[0], layer, reason, optimised)
+        experiments[case] = Experiments(
+            fitted[-1], validation, fitted[0], layer, reason, optimised, doubts
+        )
     return {model: counted[model, None] for model in trends}, experiments
 
 

@@ -55,9 +55,14 @@ class Fitter:
             self.warnings.append(f"No {what}: {error}.")
             return None
 
-    def test(self, what: str, model: Likelihood, seen: Observation | None) -> Tested:
-        """The expected significance, and the observed one if there is an observation."""
-        expected = self.attempt(f"expected Z for {what}", lambda: self._expected(model))
+    def test(
+        self, what: str, model: Likelihood, seen: Observation | None, obstacle: str | None = None
+    ) -> Tested:
+        """The expected significance, and the observed one if there is an observation.
+
+        An `obstacle` is a known reason why there is neither.
+        """
+        expected = self.attempt(f"expected Z for {what}", lambda: self._expected(model, obstacle))
         if expected is None:
             return Tested(failed(self.warnings[-1]))
         quoted = SignificanceResult(
@@ -102,7 +107,9 @@ class Fitter:
             failure=None if found else self.warnings[-1],
         )
 
-    def _expected(self, model: Likelihood) -> Significance:
+    def _expected(self, model: Likelihood, obstacle: str | None) -> Significance:
+        if obstacle:
+            raise FitError(obstacle)
         if not (model.background.size and (model.background > 0).all()):
             raise FitError("no positive background is left, and none is ever made up")
         if model.signal_yield.sum() <= 0 or not np.any(model.signal_yield > 0):

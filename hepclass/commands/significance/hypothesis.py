@@ -65,10 +65,13 @@ def hypothesis(
     differs = experiments.on_score is not experiments.headline
     # First, so that its memory is free again for the rest.
     on_score = _score_only(BinnedFit(experiments.on_score), fitter) if differs else None
+    fitter.warnings.extend(caveats.control_yield_warnings(fit))
     fitter.warnings.extend(caveats.binning_warnings(fit))
     fitter.warnings.extend(caveats.idle_systematic_warnings(fit))
     fitter.warnings.extend(fit.regularised.warnings())
-    tested = fitter.test("the binned fit", fit.model, fit.observed)
+    tested = fitter.test(
+        "the binned fit", fit.model, fit.observed, caveats.empty_signal_regions(fit)
+    )
     result = Hypothesis(
         **dict(tested.quoted),
         signal_samples=fit.experiment.signals,
@@ -119,7 +122,9 @@ def hypothesis(
 
 
 def _score_only(fit: BinnedFit, fitter: Fitter) -> tuple[SignificanceResult, Breakdown | None]:
-    quoted = fitter.test("the score alone", fit.model, None).quoted
+    quoted = fitter.test(
+        "the score alone", fit.model, None, caveats.empty_signal_regions(fit)
+    ).quoted
     if quoted.failure:
         return quoted, None
     corrected = _without_signal_noise(fit, quoted)

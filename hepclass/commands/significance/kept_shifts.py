@@ -41,7 +41,7 @@ def filled_or_kept(
     }
     for path in set(folder.glob("*")) - set(paths.values()):
         path.unlink()
-    kept = {name: own for name, path in paths.items() if (own := _load(path, len(fill.views)))}
+    kept = {name: own for name, path in paths.items() if (own := _load(path, name, fill))}
     if kept:
         analysis.progress.note(
             f"Variations of {len(kept)} of {len(paths)} systematics are up to date"
@@ -52,7 +52,7 @@ def filled_or_kept(
     analysis.varied_state.require_unchanged()
     folder.mkdir(exist_ok=True)
     for name, sides in new.items():
-        _save(paths[name], sides)
+        _save(paths[name], sides, fill.factors.doubts.get(name))
     return kept | new
 
 
@@ -92,9 +92,9 @@ def _own_key(fill: VariationFill, parameter: NuisanceParameter) -> object:
     return [variations, treatment, files.stamps, next(iter(files))]
 
 
-def _save(path: Path, by_view: Sequence[Sides | None]) -> None:
+def _save(path: Path, by_view: Sequence[Sides | None], doubt: str | None) -> None:
     """Two arrays a view, since each costs time to write: the numbers in a row, and their shapes."""
-    arrays = {}
+    arrays = {"doubt": np.array(doubt)} if doubt else {}
     for at, sides in enumerate(by_view):
         if parts := [part for side in sides or () for part in _arrays(side)]:
             arrays[f"values{at}"] = np.concatenate([part.ravel() for part in parts])
@@ -103,15 +103,17 @@ def _save(path: Path, by_view: Sequence[Sides | None]) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def _load(path: Path, n_views: int) -> list[Sides | None] | None:
+def _load(path: Path, name: str, fill: VariationFill) -> list[Sides | None] | None:
     """None for a file that is absent or damaged."""
     with (
         suppress(OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile),
         np.load(path) as file,
     ):
+        if "doubt" in file:
+            fill.factors.doubts[name] = str(file["doubt"])
         return [
             _sides(file[f"values{at}"], file[f"shapes{at}"]) if f"values{at}" in file else None
-            for at in range(n_views)
+            for at in range(len(fill.views))
         ]
     return None
 

@@ -107,6 +107,7 @@ def fitted_models(
             if model not in refusals and each.has_failed_fit
         ],
         warnings=[
+            *dict.fromkeys(doubt for each in experiments.values() for doubt in each.doubts),
             *caveats.general_warnings(collector),
             *(f"{', '.join(cases)}: {warning}" for warning, cases in warned.items()),
         ],

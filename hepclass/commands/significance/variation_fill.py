@@ -15,6 +15,7 @@ from hepclass.analysis.one_pass import NewCandidatesError, SamplePass, VariedStr
 from hepclass.analysis.requests import Request, requests_of, sample_pass, sample_tasks
 from hepclass.analysis.systematics import NuisanceParameter
 from hepclass.arrays import Bools, Floats, Ints, add_by_key
+from hepclass.commands.significance.factors import CHECKED_ROWS, FactorCheck
 from hepclass.commands.significance.refusals import refuse_files_of_another_size
 from hepclass.data.stretches import Stretch
 from hepclass.errors import InputError
@@ -49,6 +50,8 @@ class _Filled(NamedTuple):
 
     nominal: dict[tuple[int, int], Changes]
     varied: dict[tuple[int, int], Changes]
+    first_weights: dict[tuple[str, int], list[Floats]]
+    """By sample and request: nominal and varied weights, as two rows."""
 
     def add(self, other: "_Filled") -> None:
         for own, more in zip(self, other, strict=True):
@@ -67,15 +70,20 @@ class _Fill:
     binnings: Sequence[Binning]
     stretch: Stretch
     known: Collected
+    checked: int
+    """How many rows' weights to give back."""
 
     def run(self) -> _Filled:
         stretch = VariedStretch(self.plan, self.stretch, self.known)
-        nominal, filled = stretch.nominal, _Filled({}, {})
+        nominal, filled = stretch.nominal, _Filled({}, {}, {})
         sets = {inside for uses in self.uses for _, inside in uses}
         before = {(at, i): self._places(at, nominal, i) for at in self.views for i in sets}
         for key, places in before.items():
             filled.nominal[key] = Changes.nominal(self.views[key[0]].layout, places, nominal.weight)
         for uses, (weight, events, entering) in zip(self.uses, stretch, strict=True):
+            if self.checked > 0:
+                first = np.array([nominal.weight[: self.checked], weight[: self.checked]])
+                filled.first_weights.update({(self.plan.sample, n): [first] for n, _ in uses})
             for at, (_, _, layout) in self.views.items():
                 for request, inside in uses:
                     old = before[at, inside]
@@ -110,6 +118,10 @@ class VariationFill:
     """By the model and the layer of a view."""
     _shifts: dict[tuple[str, int], dict[str, Shift]] = field(default_factory=dict)
     """By parameter and view, and then by side."""
+
+    @cached_property
+    def factors(self) -> FactorCheck:
+        return FactorCheck(self.collector.analysis)
 
     def shifts(self, parameters: Sequence[NuisanceParameter]) -> dict[str, list[Sides | None]]:
         """For each parameter and view. None where it acts on none of the view's processes."""
@@ -175,8 +187,10 @@ class VariationFill:
             own, users = sample_pass(collector, sample, requests)
             uses = [[(at, numbers[at]) for at in each] for each in users]
             common = (own, uses, list(sets.values()), self._views_of(sample), plan.binnings)
+            checked = CHECKED_ROWS
             for stretch, rows in collector.stored.stretches(sample, own.needs, own.optional):
-                yield _Fill(*common, stretch, self._counting.take(rows))
+                yield _Fill(*common, stretch, self._counting.take(rows), checked)
+                checked -= rows.stop - rows.start
 
         varied = {sample for each in requests for sample in each.parameter.samples}
         places = {
@@ -190,9 +204,11 @@ class VariationFill:
         for _, of_group in groupby(results, key=lambda each: places[each[0]][0]):
             effects: dict[tuple[NuisanceParameter, int], _Effects] = defaultdict(dict)
             for process, parts in groupby(of_group, key=lambda each: places[each[0]][1]):
-                total = _Filled({}, {})
+                total = _Filled({}, {}, {})
                 for _, part in parts:
                     total.add(part)
+                for (sample, number), first in total.first_weights.items():
+                    self.factors.of_weights(requests[number], sample, *np.hstack(first))
                 for (at, number), changes in total.varied.items():
                     (parameter, label, _), layout = requests[number], self.views[at].layout
                     effect = effect_of(layout, total.nominal[at, numbers[number]], changes)
@@ -204,6 +220,9 @@ class VariationFill:
         collector, (parameter, label, _) = self.collector, request
         plan, events = collector.plan, collector.varied(parameter.variations[label])
         refuse_files_of_another_size(collector, parameter.variations[label], events)
+        for sample in parameter.samples:
+            index, both = list(plan.samples).index(sample), (collector.nominal.rows, events.rows)
+            self.factors.of_rows(request, sample, *(x.take(x.sample == index) for x in both))
         varied = {key: collector.counted(events, *key) for key in self.nominal}
 
         def effect(members: Sequence[str], view: View) -> Effect:

@@ -9,8 +9,9 @@ from pydantic import ValidationError
 from hepclass.analysis.blinding import refuse_blind_rows_in_variations
 from hepclass.analysis.collector import Collector
 from hepclass.analysis.context import Analysis
-from hepclass.analysis.fit_plan import make_plan
+from hepclass.analysis.fit_plan import FitPlan, make_plan
 from hepclass.analysis.normalised import never_normalised, normalisation_message
+from hepclass.commands.significance.factors import norm_warnings
 from hepclass.commands.significance.models import fitted_models, refused
 from hepclass.commands.significance.nuisance_plots import figures_of_best
 from hepclass.commands.significance.plots import asked_figures, figures
@@ -44,7 +45,7 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
             summary, spectra = scanned_peak_summary(analysis, plan, staging)
         else:
             summary, spectra = peak_summary(analysis, plan)
-        summary = SignificanceSummary.model_validate_json(summary.model_dump_json())
+        summary = _as_stored(summary, plan)
         save_tables(staging, STAGE, view(summary))
         if not analysis.config.data.points:
             best = f"peak_{next(iter(summary.best_first().models))}"
@@ -63,11 +64,16 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
         summary = scan_summary(analysis, plan, staging)
     else:
         summary = fitted_models(Collector(analysis, plan), staging)
-    # Tables and figures are made from the summary as it is stored, where ∞ has become null.
-    summary = SignificanceSummary.model_validate_json(summary.model_dump_json())
+    summary = _as_stored(summary, plan)
     save_tables(staging, STAGE, view(summary))
     save_figures(staging, STAGE, figures(summary))
     return summary
+
+
+def _as_stored(summary: SignificanceSummary, plan: FitPlan) -> SignificanceSummary:
+    """Tables and figures are made from this, where ∞ has become null."""
+    summary.warnings[:0] = norm_warnings(plan.settings.systematics)
+    return SignificanceSummary.model_validate_json(summary.model_dump_json())
 
 
 def more_figures(analysis: Analysis) -> Iterable[Figure]:

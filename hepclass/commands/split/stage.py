@@ -24,7 +24,7 @@ def _depends_on(analysis: Analysis) -> object:
 
 STAGE = Stage(
     name="split",
-    revision=7,
+    revision=8,
     summary=SplitSummary,
     depends_on=_depends_on,
     input_files="main",

@@ -16,6 +16,7 @@ from hepclass.analysis.peak_regions import PeakRegions
 from hepclass.commands.split.audit import Audit
 from hepclass.commands.split.audit_warnings import about_merged, about_two_crowds
 from hepclass.commands.split.later_calls import check_later_calls
+from hepclass.commands.split.normalisation_checks import normalisation_warnings
 from hepclass.commands.split.summary import SplitSummary
 from hepclass.commands.split.tables import view
 from hepclass.data.events import SampleInfo
@@ -91,7 +92,9 @@ def _store(
                 store.write(groups, sample=name, files=table_names(sources[name]), scale=scale)
             audit.close(name, scale=scale, files=len(sources[name]))
         summary, whole = audit.summaries(holding_blind_rows=finder.holders(), peak=peak)
+    about_yields = normalisation_warnings(analysis, summary.samples, sources)
     for each in (summary, whole):
+        each.warnings[:0] = about_yields
         each.warnings.extend([*about_merged(merged), *about_two_crowds(middles, each)])
     if not analysis.unblind:
         summary.refuse_blind_rows()

@@ -197,6 +197,7 @@ class PeakExperiment:
         yield from map(self._systematic, self.plan.parameters)
 
     def _systematic(self, parameter: NuisanceParameter) -> PeakNuisance:
+        self.reader.check_factors(parameter)
         sides = parameter.variations
         up, down = (self._varied(sides.get(side, {}), {}) for side in ("up", "down"))
         if "down" not in sides:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,11 @@ from hepclass.analysis.collected import PerRow
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.identities import Identities
 from hepclass.analysis.peak_regions import PeakRegions
+from hepclass.analysis.requests import Request
 from hepclass.analysis.scored import scored_chunks, scoring_models
+from hepclass.analysis.systematics import NuisanceParameter
 from hepclass.arrays import Bools, Floats, Ints
+from hepclass.commands.significance.factors import FactorCheck
 from hepclass.commands.significance.refusals import RefusalError
 from hepclass.config.systematics import Variation
 from hepclass.data.duplicates import exact_identity
@@ -71,6 +75,7 @@ class PeakReader:
         self.signals: list[str] | None = None
         """In a scan, those of one point."""
         self._read: dict[tuple[str, str], Candidates] = {}
+        self.factors, self._checked = FactorCheck(analysis), set[tuple[str, str, str]]()
 
     def samples(self, role: str) -> list[str]:
         if role == "signal" and self.signals:
@@ -87,6 +92,14 @@ class PeakReader:
         if (key := (sample, repr(variation))) not in self._read:
             self._read[key] = self._candidates([sample], variation)
         return self._read[key]
+
+    def check_factors(self, parameter: NuisanceParameter) -> None:
+        samples = [*self.samples("signal"), *self.samples("background")]
+        for (side, own), sample in product(parameter.variations.items(), samples):
+            if sample in own and (key := (parameter.name, side, sample)) not in self._checked:
+                self._checked.add(key)
+                rows = (self.simulated(sample, v).candidates.rows for v in (None, own[sample]))
+                self.factors.of_rows(Request(parameter, side, whole=True), sample, *rows)
 
     def refuse_doubtful_ids(self) -> None:
         """Rows that are counted or trained on as if they were independent would make a peak."""

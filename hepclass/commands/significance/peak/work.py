@@ -115,6 +115,7 @@ def peak_assumptions(experiment: PeakExperiment) -> Iterator[str]:
 
 def peak_warnings(experiment: PeakExperiment, result: ModelSignificance) -> Iterator[str]:
     fit, kept = result.observed_fit, experiment.kept_signal
+    yield from experiment.reader.factors.warnings(experiment.plan.parameters)
     if result.limit and result.limit.failure:
         yield f"no limit, since {result.limit.failure}."
     if result.peak and result.peak.sideband_goodness_p < _POOR_FIT:
