@@ -13,7 +13,7 @@ from hepclass.arrays import Floats
 from hepclass.config.systematics import Asymmetric, Systematic
 from hepclass.errors import InputError
 from hepclass.expressions.expression import parse
-from hepclass.expressions.nodes import Node
+from hepclass.expressions.nodes import Kind, Node
 from hepclass.stats.shifts import pairs_of
 
 # So many of a sample's events are enough to tell, and cost next to nothing.
@@ -83,7 +83,8 @@ class FactorCheck:
             'or divide by it, as in "weight_up / weight".'
         )
         # Taking a correction out again can flip signs, or leave little.
-        if certain and (size > _IMPOSSIBLE or not _divides(expression.tree)):
+        certain &= size > _IMPOSSIBLE or not _divides(expression.tree)
+        if certain and _is_product_of_columns(expression.tree):
             raise InputError(f"{found}, so it is a whole event weight. {cure}", at=request.key)
         self.doubts.setdefault(parameter.name, f"{found}, like a whole event weight. {cure}")
 
@@ -107,6 +108,13 @@ def _follows(nominal: Floats, factor: Floats) -> bool:
 
 def _divides(node: Node) -> bool:
     return "/" in node.operators or any(map(_divides, node.children))
+
+
+def _is_product_of_columns(node: Node) -> bool:
+    """As a whole weight is, unlike `is_ttbb ? 30 : 1`."""
+    if node.kind is Kind.GROUP or (node.operators and set(node.operators) <= {"*", "/"}):
+        return any(map(_is_product_of_columns, node.children))
+    return node.kind in (Kind.NAME, Kind.INDEX) or node.function is not None
 
 
 def norm_warnings(systematics: Mapping[str, Systematic]) -> Iterator[str]:

@@ -54,8 +54,9 @@ class _Filled(NamedTuple):
     """By sample and request: nominal and varied weights, as two rows."""
 
     def add(self, other: "_Filled") -> None:
-        for own, more in zip(self, other, strict=True):
-            add_by_key(own, more)
+        add_by_key(self.nominal, other.nominal)
+        add_by_key(self.varied, other.varied)
+        add_by_key(self.first_weights, other.first_weights)
 
 
 @dataclass(frozen=True, eq=False)

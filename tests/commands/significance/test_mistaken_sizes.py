@@ -1,5 +1,6 @@
 """Weights, norms and units that a user mistook, and their right twins, which pass in silence."""
 
+import awkward as ak
 import numpy as np
 import pytest
 import uproot
@@ -8,6 +9,7 @@ import yaml
 from benchmarks.analyses import FISHER
 from benchmarks.peaks import PEAK, peak_toy
 from hepclass.errors import InputError
+from hepclass.expressions.expression import parse
 from tests.data.tables import write_tree
 from tests.support import after_training, gaussian_columns, invoke, split
 
@@ -62,7 +64,7 @@ def up(weight, **more):
         (up("genWeight * ps"), {}, "negative just where"),
         (up("evtUp") | {"shape_only": True}, {}, "negative just where"),
         (up("evtUp", tree="Copy"), {}, "negative just where"),
-        (up("genWeight * ps"), {"size": 225, "negative": 0}, "by about 22"),
+        (up("genWeight * ps"), {"size": 225, "negative": 0}, "by about 235"),
         (up("genWeight * puUp / pu"), {"size": 225, "negative": 0}, "by about 22"),
         (up("evtUp"), {"size": 1e-3, "negative": 0}, "by about 0.00"),
         ({"weights": ["ps", "evtUp"], "combine": "envelope"}, {"size": 225}, "'evtUp'"),
@@ -81,20 +83,22 @@ def test_a_factor_that_follows_the_weight_warns_also_from_the_cache(tmp_path):
         assert "systematic a may be wrong: in 'sig', the factor 'evtUp' rises and falls" in warning
 
 
-def test_right_factors_pass_in_silence(tmp_path):
+def test_factors_that_can_be_meant_pass(tmp_path):
     factors = ["puUp / pu", "evtUp / evt", "ps", "1 / pu", "4", "x0 < 2", "x0 > 3.3 ? 30 : 1"]
     systematics = {f"s{at}": up(text) for at, text in enumerate(factors)}
+    systematics["little"] = up("x0 < 9 ? 0.01 : 1") | {"samples": "sig"}
     systematics["shape"] = up("50 * ps") | {"shape_only": True}
     systematics["wide"] = {"samples": "sig", "norm": {"up": 0.98, "down": -0.98}}
     config = write(tmp_path, size=225, systematics=systematics)
     warnings = after_training("significance", config).warnings
-    assert not [each for each in warnings if "may be wrong" in each]
+    (doubt,) = (each for each in warnings if "may be wrong" in each)
+    assert "systematic little" in doubt
 
 
 def test_a_peak_refuses_a_whole_weight_too(tmp_path):
     toy = peak_toy(np.random.default_rng(0), model=FISHER, background=2000)
     config = toy.write(tmp_path, peak=PEAK)
-    with pytest.raises(InputError, match="multiplies the weights by about 52"):
+    with pytest.raises(InputError, match=r"multiplies the weights by about 5.28e\+03"):
         after_training("significance", config, "significance.systematics.a={up: {weight: mass}}")
 
 
@@ -183,3 +187,5 @@ def test_hints_fit_the_command(tmp_path):
     write(tmp_path)
     files = ["--signal", "sig.root", "--background", "bkg.root"]
     assert "Choose one with --tree" in invoke("init", *files, cwd=tmp_path, expect=2).stderr
+    with pytest.raises(InputError, match=r"for scale factors, Prod\$\(sf\)"):
+        parse("sf").values({"sf": ak.Array([[1.0, 0.9]])}, 1)
