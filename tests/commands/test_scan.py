@@ -176,6 +176,7 @@ def test_the_report_has_every_point_and_stays_blind(config):
         assert roc["models"]["bdt"]["signals"][name]["auc"] == pytest.approx(area)
         hepclass.load(out / f"significance/models/bdt@{name}.hepclass").predict(columns(3, mass, 1))
     assert not (out / ".hepclass/scan").exists()
+    assert all(f"m={mass}" in (out / "roc/figures.json").read_text() for mass in MASSES)
 
 
 def test_an_event_is_blind_if_it_is_in_a_signal_region_at_any_point(config):

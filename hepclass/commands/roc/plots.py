@@ -9,7 +9,7 @@ from hepclass.commands.roc.summary import ModelRoc, RocSummary
 from hepclass.metrics.curve import Curve
 from hepclass.render.figure import Axis, Figure, Line, Panel
 
-_MODELS_BY_BACKGROUND = 3
+_MODELS_BY_BACKGROUND, _MOST_POINTS = 3, 6
 _EFFICIENCY = (0.0, 1.0)
 
 
@@ -17,6 +17,7 @@ def figures(
     summary: RocSummary,
     curves: Mapping[str, Curve],
     by_background: Mapping[str, Mapping[str, Curve]],
+    by_point: Mapping[str, Mapping[str, Curve]],
 ) -> list[Figure]:
     labels = {name: f"{name} (AUC {model.auc:.3f})" for name, model in summary.models.items()}
     at = f", at {summary.point}" if summary.point else ""
@@ -45,7 +46,16 @@ def figures(
             f", for the {len(panels)} models of largest AUC." if len(panels) < len(curves) else "."
         )
         result.append(Figure("backgrounds", panels, caption=caption))
+    if by_point:
+        panels = [_of_points(n, by_point[n]) for n in summary.ranked[:_MODELS_BY_BACKGROUND]]
+        caption = "Background rejection along the scan, each point with its own scores."
+        result.append(Figure("points", panels, caption=caption))
     return result
+
+
+def _of_points(name: str, curves: Mapping[str, Curve]) -> Panel:
+    shown = np.array([*curves])[np.linspace(0, len(curves) - 1, _MOST_POINTS).round().astype(int)]
+    return _rejection({label: curves[label] for label in shown.tolist()}, title=name)
 
 
 def _of_backgrounds(name: str, model: ModelRoc, curves: Mapping[str, Curve]) -> Panel:

@@ -70,7 +70,7 @@ def check_settings(analysis: Analysis) -> None:
 
 def compute(analysis: Analysis, staging: Staging) -> RocSummary:
     points = analysis.config.data.points
-    scanned = _scanned(analysis, staging) if points else {}
+    scanned, by_point = _scanned(analysis, staging) if points else ({}, {})
     analysis = at_central_point(analysis)
     sets = efficiency.variable_sets(analysis)
     events = efficiency.events_with(analysis, sets)
@@ -109,12 +109,14 @@ def compute(analysis: Analysis, staging: Staging) -> RocSummary:
     by_background = {name: each.by_background for name, each in evaluations.items()}
     efficiency.write_tables(staging, profiles)
     plotted = efficiency_figures(profiles, analysis.config.validation, summary.ranked[0])
-    save_figures(staging, "roc", [*figures(summary, overall, by_background), *plotted])
+    save_figures(staging, "roc", [*figures(summary, overall, by_background, by_point), *plotted])
     return summary
 
 
-def _scanned(analysis: Analysis, staging: Staging) -> dict[str, dict[str, object]]:
-    """By model, the fields of its result that have every point of a scan."""
+def _scanned(
+    analysis: Analysis, staging: Staging
+) -> tuple[dict[str, dict[str, object]], dict[str, dict[str, Curve]]]:
+    """By model, the fields of its result that have every point of a scan, and their curves."""
     points, at_point = analysis.config.data.points, partial(_at_point, staging)
     found = list(
         zip(points, for_each_point(analysis, at_point, "ROC curves by point"), strict=True)
@@ -125,10 +127,12 @@ def _scanned(analysis: Analysis, staging: Staging) -> dict[str, dict[str, object
             "points": {point.name: own[name][1] for point, own in found},
         }
         for name in analysis.model_names
-    }
+    }, {name: {point.label: own[name][2] for point, own in found} for name in analysis.model_names}
 
 
-def _at_point(staging: Staging, view: PointAnalysis) -> dict[str, tuple[ProcessRoc, PointRoc]]:
+def _at_point(
+    staging: Staging, view: PointAnalysis
+) -> dict[str, tuple[ProcessRoc, PointRoc, Curve]]:
     events, found = tested_events(view), {}
     if not has_both_classes(events.signal, events.weight):
         message = f"the signal at {view.point.label} has no positive yield. Remove it."
@@ -142,6 +146,7 @@ def _at_point(staging: Staging, view: PointAnalysis) -> dict[str, tuple[ProcessR
         found[name] = (
             ProcessRoc(auc=own.result.auc, auc_error=own.result.auc_error),
             PointRoc(parameters=view.point.values, **working),
+            own.curve,
         )
     return found
 
