@@ -229,7 +229,12 @@ def peak_candidates(random: Random, n: int, mass: float | None) -> Columns:
 
 
 def peak_scan(
-    folder: Path, seed: int, *, injected: tuple[float, int] = (0, 0), **settings: Any
+    folder: Path,
+    seed: int,
+    *,
+    events: int = 20_000,
+    injected: tuple[float, int] = (0, 0),
+    **settings: Any,
 ) -> Path:
     """Samples at 120, 150 and 180. The data have so many events of a signal at some mass."""
     random, samples = np.random.default_rng(seed), {}
@@ -243,7 +248,7 @@ def peak_scan(
         write(f"X{mass}", peak_candidates(random, 3000, mass))
         size = {"cross_section": 100 * np.exp(-(mass - 120) / 40).item(), "sum_of_weights": 3000}
         samples[f"X{mass}"] = {"role": "signal", "parameters": {"mX": mass}, **size}
-    background = peak_candidates(random, random.poisson(20_000), None)
+    background = peak_candidates(random, random.poisson(events), None)
     write("data", background, peak_candidates(random, injected[1], injected[0]))
     samples["data"] = {"role": "data"}
     samples = {name: own | {"files": f"{name}.parquet"} for name, own in samples.items()}

@@ -19,7 +19,7 @@ from hepclass.stats.peaks.search import PeakSearch
 from hepclass.stats.peaks.shapes import PeakShape
 from hepclass.stats.peaks.sideband_fit import fit_sidebands
 from hepclass.stats.peaks.simulation import fit_simulation, smoothed_template
-from hepclass.stats.peaks.toys import toy_limits, toy_z
+from hepclass.stats.peaks.toys import limit_toys, toy_z
 from tests.stats.decays import boosted_pair
 
 LIMITS, WINDOW = (1.0, 2.0), (1.44, 1.56)
@@ -125,7 +125,7 @@ def test_toys_give_the_exact_answers_of_a_count():
     assert toy_z(seen(11.5), 4000, 1).z == pytest.approx(
         stats.norm.isf(stats.poisson.sf(11, 2)), abs=0.03
     )
-    limit = toy_limits(seen(2), seen(3.5), 4200, 1).observed
+    limit = limit_toys(seen(2), 4200, 1).limits(seen(3.5)).observed
     assert stats.poisson.cdf(3, 2 + limit) / stats.poisson.cdf(3, 2) == pytest.approx(
         0.05, rel=0.15
     )

@@ -63,14 +63,35 @@ def _log_likelihood(fit: BestFit, toys: Spectra) -> Floats:
     return np.asarray(poisson - 0.5 * (toys.auxiliary - pulls) ** 2 @ fit.model.constrained)
 
 
-def toy_limits(background: Envelope, envelope: Envelope, n: int, seed: int) -> Limits:
-    """CLs limits for `envelope`, from toys around the Asimov data `background`.
+class LimitToys(NamedTuple):
+    """For each tested μ: the toys' q in falling order, ln CLs at each, and ln CLs of the bands."""
+
+    mu: Floats
+    q: Floats
+    log_cls: Floats
+    bands: Floats
+
+    def limits(self, envelope: Envelope, scale: float = 1.0) -> Limits:
+        """They also serve a peak over as much background, whose μ are `scale` times as large."""
+        mu = scale * self.mu
+        reference = envelope.best if envelope.best.mu > 0 else envelope.null
+        seen = np.where(mu > reference.mu, envelope.profile(mu) - reference.deviance, 0)
+        # Beyond the most extreme toys, CLs hardly changes any more.
+        at = np.maximum(np.count_nonzero(self.q >= seen[:, None] - 1e-4, axis=1) - 1, 10)
+        found = _excluded_from(mu, self.log_cls[np.arange(len(mu)), at])
+        bands = sorted(_excluded_from(mu, column) for column in self.bands.T)
+        # A limit beyond the tested μ's follows an excess of many events, where asymptotics hold.
+        found = found if found < mu[-1] else max(envelope.limits.observed, float(mu[-1]))
+        return Limits(found, tuple(bands))
+
+
+def limit_toys(background: Envelope, n: int, seed: int) -> LimitToys:
+    """For CLs limits, around the Asimov data `background`.
 
     One pool of toys serves all tests: half have no signal, and half have the tested μ's.
     """
     null, model, bands = background.null, background.null.model, list(background.limits.expected)
-    highest = 1.5 * bands[-1]
-    mu = np.geomspace(0.8 * bands[0], highest, _LIMIT_POINTS)
+    mu = np.geomspace(0.8 * bands[0], 1.5 * bands[-1], _LIMIT_POINTS)
     tested = model.fit(background.data, null.at(mu), float_mu=False)
     check_failures(tested.deviance)
     each = n // (2 * len(mu))
@@ -79,10 +100,8 @@ def toy_limits(background: Envelope, envelope: Envelope, n: int, seed: int) -> L
     log_likelihood = np.array([_log_likelihood(BestFit(model, t[None], 0), toys) for t in sources])
     weights = np.exp(log_likelihood - special.logsumexp(log_likelihood, axis=0))
     best = _fitted(model, toys, null.theta)[1]
-    reference = envelope.best if envelope.best.mu > 0 else envelope.null
-    seen = np.where(mu > reference.mu, envelope.profile(mu) - reference.deviance, 0)
-    log_cls = []
-    for value, with_signal, observed in zip(mu, weights[len(mu) :], seen, strict=True):
+    tables = []
+    for value, with_signal in zip(mu, weights[len(mu) :], strict=True):
         q, below = np.zeros(len(best.theta)), np.flatnonzero(~(best.theta[:, 0] >= value))
         start = best.theta[below]
         start[:, 0] = value
@@ -93,14 +112,9 @@ def toy_limits(background: Envelope, envelope: Envelope, n: int, seed: int) -> L
         order = np.argsort(-np.nan_to_num(q))
         cl_b, cl_sb = (np.cumsum(w[order]) / w.sum() for w in (weights[0], with_signal))
         places = [np.searchsorted(cl_b, special.ndtr(sigma)) for sigma in BAND_SIGMAS]
-        # Beyond the most extreme toys, CLs hardly changes any more.
-        at = np.array([max(np.count_nonzero(q >= observed - 1e-4) - 1, 10), *places])
-        log_cls.append(np.log(cl_sb[at] / cl_b[at] + 1e-300))
-    found, *bands = (_excluded_from(mu, column) for column in np.transpose(log_cls))
-    # A limit beyond the tested μ's follows an excess of many events, where asymptotics hold.
-    return Limits(
-        found if found < highest else max(envelope.limits.observed, highest), tuple(sorted(bands))
-    )
+        log_cls = np.log(cl_sb / np.maximum(cl_b, 1e-300) + 1e-300)
+        tables.append((q[order], log_cls, log_cls[places]))
+    return LimitToys(mu, *map(np.array, zip(*tables, strict=True)))
 
 
 def _excluded_from(mu: Floats, log_cls: Floats) -> float:

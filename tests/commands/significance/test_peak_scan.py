@@ -1,6 +1,7 @@
 """A `peak` analysis whose mass is scanned."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 import yaml
 
 from benchmarks.families import peak_candidates, peak_scan
+from hepclass.commands.significance.peak.results import PeakTests
 from tests.support import invoke, invoke_json, write_parquet
 
 QUICK = ("--threads", 1, "--no-plots")
@@ -92,3 +94,35 @@ def test_a_window_is_refused(config):
 def test_a_sample_at_the_edge_of_the_range_is_named(config):
     options = ("--set", "peak.range=[100, 183]", "-o", config.parent / "narrow")
     assert "at X180, the signal's peak" in invoke("split", config, *options, expect=2).stderr
+
+
+def test_masses_with_alike_counts_share_what_toys_do_to_the_limits(tmp_path, monkeypatch):
+    """Against the same scan with toys of its own at every mass."""
+    peak = {"observable": "m", "range": [100, 200], "scan_step": 6, "background": "exponential"}
+    config = peak_scan(tmp_path, 3, events=200, peak=peak, significance={"cut": 0})
+    options = ("--set", "data.samples.X180=null", "--unblind", *QUICK)
+    invoke("train", config, *options[:2], *QUICK)
+    monkeypatch.setattr(PeakTests, "z", lambda _, envelope: (envelope.z, 0.0))  # For speed.
+    shared = invoke_json("significance", config, *options)["models"]["bdt"]["signals"]
+    shutil.rmtree(tmp_path / "out/significance")
+    monkeypatch.setattr(PeakTests, "borrows_toys", False)
+    own = invoke_json("significance", config, *options)["models"]["bdt"]["signals"]
+    methods = [each["observed_limit"]["method"] for each in shared.values()]
+    assert methods == ["toys", "corrected"] * 2  # Each simulated mass starts afresh.
+    for name, each in shared.items():
+        found, best = each["observed_limit"], own[name]["observed_limit"]
+        assert best["method"] == "toys"
+        assert found["bands"] == pytest.approx(best["bands"], rel=0.05)
+        assert found["limit"] == pytest.approx(best["limit"], rel=0.05)
+        assert best["bands"][0] > 1.1 * best["asymptotic_bands"][0]
+
+
+@pytest.mark.parametrize(
+    ("counts", "shared"),
+    [((10, 14), True), ((8, 13), False), ((4.5, 5.5), False), ((21, 19), False)],
+)
+def test_toys_are_shared_only_between_alike_counts_from_5_to_20(counts, shared):
+    tests = None
+    for count in counts:
+        vars(tests := PeakTests(None, tests))["deciding_count"] = count
+    assert tests.borrows_toys == shared

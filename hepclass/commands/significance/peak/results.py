@@ -30,7 +30,7 @@ from hepclass.stats.fitting import FitError
 from hepclass.stats.inference import BAND_SIGMAS, Limits
 from hepclass.stats.peaks.envelope import BestFit, Envelope
 from hepclass.stats.peaks.sideband_fit import SidebandFit, fit_sidebands, goodness_of
-from hepclass.stats.peaks.toys import ToyZ, toy_limits, toy_z
+from hepclass.stats.peaks.toys import LimitToys, ToyZ, limit_toys, toy_z
 from hepclass.stats.tails import p_from_z
 
 # Below these numbers of background events under the peak, toys give Z and the limits.
@@ -102,19 +102,19 @@ class PeakTests:
         return toy_z(envelope, toys, self._seed, median=envelope is self.expected)
 
     @cached_property
-    def limits_from_toys(self) -> Limits | None:
+    def _limit_toys(self) -> LimitToys:
+        return limit_toys(self.background_only, _LIMIT_TOYS, self._seed)
+
+    def _limits_from_toys(self, envelope: Envelope) -> Limits | None:
         if not self._uses_toys(_FEW_FOR_LIMITS):
             return None
-        tested = self.observed or self.background_only
-        if not (self.earlier and self.borrows_toys and (toys := self.earlier.limits_from_toys)):
-            return toy_limits(self.background_only, tested, _LIMIT_TOYS, self._seed)
-        before = (self.earlier.observed or self.earlier.background_only).limits.expected
-        factors, (observed, bands) = np.divide(toys.expected, before), tested.limits
-        return Limits(observed * np.interp(observed, bands, factors), tuple(factors * bands))
+        owner = self.earlier if self.earlier and self.borrows_toys else self
+        medians = [each.background_only.limits.expected[2] for each in (self, owner)]
+        return owner._limit_toys.limits(envelope, medians[0] / medians[1])
 
     @property
     def borrows_toys(self) -> bool:
-        """Whether the factors by which toys changed the `earlier` limits serve here too."""
+        """Whether the toys of the `earlier` limits serve here too."""
         counts = [each.deciding_count for each in (self, self.earlier) if each]
         alike = len(counts) > 1 and max(counts) < _ALIKE * min(counts)
         return alike and min(counts) >= _FEW_TO_BORROW and max(counts) < _FEW_FOR_LIMITS
@@ -122,9 +122,7 @@ class PeakTests:
     def limit(self, envelope: Envelope) -> Limit:
         """Without data, the median stands for the observed limit."""
         try:
-            asymptotic, toys = envelope.limits, self.limits_from_toys
-            if toys and envelope not in (self.observed, self.background_only):  # Pseudo-data.
-                toys = toy_limits(self.background_only, envelope, _LIMIT_TOYS, self._seed)
+            asymptotic, toys = envelope.limits, self._limits_from_toys(envelope)
         except FitError as error:
             none = {"limit": math.nan, "asymptotic_limit": math.nan, "failure": str(error)}
             bands = dict.fromkeys(("bands", "asymptotic_bands"), [math.nan] * len(BAND_SIGMAS))
