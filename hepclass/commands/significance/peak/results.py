@@ -102,7 +102,7 @@ class PeakTests:
         return toy_z(envelope, toys, self._seed, median=envelope is self.expected)
 
     @cached_property
-    def _limit_toys(self) -> LimitToys:
+    def own_toys(self) -> LimitToys:
         return limit_toys(self.background_only, _LIMIT_TOYS, self._seed)
 
     def _limits_from_toys(self, envelope: Envelope) -> Limits | None:
@@ -110,7 +110,7 @@ class PeakTests:
             return None
         owner = self.earlier if self.earlier and self.borrows_toys else self
         medians = [each.background_only.limits.expected[2] for each in (self, owner)]
-        return owner._limit_toys.limits(envelope, medians[0] / medians[1])
+        return owner.own_toys.limits(envelope, medians[0] / medians[1])
 
     @property
     def borrows_toys(self) -> bool:
