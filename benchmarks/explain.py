@@ -132,12 +132,13 @@ def by_elimination(model: Any, x: np.ndarray, label: np.ndarray, weight: np.ndar
 
 
 def features(_: list[int]) -> None:
-    """20,000 events. The libraries take no negative weights, so they skip that toy."""
-    choices = {"right": {"features": copies.RIGHT}, "six": {"keep_features": 6}}
-    choices["auto"] = {"keep_features": "auto"}
-    models = {name: {"type": "xgboost", **BDT, **own} for name, own in choices.items()}
-    print_header("AUC, one thread", "The right 6", "`6`", "`auto`", "Top 6 by SHAP", "`RFE`")
-    for kind in copies.KINDS:
+    """20,000 events. The libraries only get the first toys, which have no negative weights."""
+    columns = ("The right N", "`keep_features: N`", "`auto`", "Top N by SHAP", "`RFE`")
+    print_header("AUC, one thread", "N", *columns)
+    for kind, (_toy, count) in copies.TOYS.items():
+        choices = {"right": {"features": "x*"}, "given": {"keep_features": count}}
+        choices["auto"] = {"keep_features": "auto"}
+        models = {name: {"type": "xgboost", **BDT, **own} for name, own in choices.items()}
         with fresh_folder() as folder:
             config = copies.write_toy(Path(folder), kind, 20_000, 1, models)
             options = (config, "--threads", 1, "--no-plots", "--json")
@@ -147,10 +148,10 @@ def features(_: list[int]) -> None:
             }
             found = timed(HEPCLASS, "roc", *options).json["models"]
             cells = [f"{found[name]['auc']:.4f} in {seconds[name]:.1f} s" for name in models]
-            for choose in (by_shap, by_elimination) if kind != "signed" else ():
+            for choose in (by_shap, by_elimination) if kind in ("shifts", "shapes") else ():
                 area, own = cpu_time(partial(with_library, Path(folder), choose))
                 cells.append(f"{area:.4f} in {own:.1f} s")
-            print_row([kind, *cells, "", ""][:6])
+            print_row([kind, count, *cells, "", ""][:7])
 
 
 def commands(sizes: list[int]) -> None:

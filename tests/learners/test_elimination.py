@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import hepclass
-from benchmarks.copies import KINDS, RIGHT, write_toy
+from benchmarks.copies import write_toy
 from hepclass.config.tree_models import XGBoostSettings
 from hepclass.learners.fit import FitOptions, fit_fold
 from tests.learners.toys import QUICK, TEST, TRAIN, area, quick_fit
@@ -17,9 +17,9 @@ from tests.support import THREE_WAY, invoke, invoke_json, toy_analysis
 BDT = {"type": "xgboost", "max_depth": 3, "learning_rate": 0.3, "n_estimators": 60}
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["shifts", "shapes", "signed"])
 def test_it_matches_the_right_features(tmp_path, kind):
-    models = {"right": BDT | {"features": RIGHT}, "six": BDT | {"keep_features": 6}}
+    models = {"right": BDT | {"features": "x*"}, "six": BDT | {"keep_features": 6}}
     config = write_toy(tmp_path, kind, 24_000, 7, models | {"any": BDT | {"keep_features": "auto"}})
     options = (config, "--set", "split.folds=2", "--no-plots")
     kept = invoke_json("train", *options)["kept_features"]
@@ -31,6 +31,30 @@ def test_it_matches_the_right_features(tmp_path, kind):
     assert curve[2]["lost"] > 0.02
     assert abs(curve[6]["lost"]) < 0.005
     assert curve[6]["auc"] == pytest.approx(areas["six"], abs=0.005 + 3 * curve[6]["auc_error"])
+
+
+def chosen(folder, kind, n, model):
+    config = write_toy(folder, kind, n, 3, {"m": model | {"keep_features": "auto"}})
+    summary = invoke_json("train", config, "--set", f"split={THREE_WAY}", "--no-plots")
+    return set(summary["kept_features"]["m"]["agreed"])
+
+
+def test_auto_keeps_features_that_act_through_many_faint_products(tmp_path):
+    kept = chosen(tmp_path, "smooth", 24_000, BDT)
+    assert {f"x{index}" for index in range(16)} <= kept
+    assert len(kept) <= 18
+
+
+def test_auto_keeps_azimuths_and_a_narrow_peak(tmp_path):
+    kept = chosen(tmp_path, "dileptons", 24_000, BDT)
+    assert {"xphi1", "xphi2", "xmass", "xjets", "xtag"} <= kept
+    assert kept & {"xeta", "theta"}
+    assert len(kept) <= 11
+
+
+def test_auto_keeps_weak_features_that_were_unlucky_in_training(tmp_path):
+    kept = chosen(tmp_path, "hundred", 16_000, {"type": "fisher"})
+    assert sum(name.startswith("x") for name in kept) >= 95
 
 
 @pytest.mark.parametrize("kind", QUICK)

@@ -28,8 +28,8 @@ from hepclass.predictors.steps import Select
 
 _MOST_EVENTS = 60_000
 _MOST_VALIDATION_EVENTS = 15_000
-_FEWEST_TRIED = 32
-_CURVE_SIZES = (*range(1, 9), 10, 12, 16, 20, 24, 32, 48, 64, 128, 256)
+_TRIED_ONE_BY_ONE = (32, 48)
+_CURVE_SIZES = (*range(1, 9), 10, 12, 16, 20, 24, 32, 48, 64, 96, 128, 192, 256)
 # The trials of a search, and models that differ in other settings, meet the same events again.
 _known: dict[Any, FeatureChoice] = {}
 
@@ -85,7 +85,7 @@ def _eliminated(
     stand_in: StandIn, task: Task, names: tuple[str, ...], wanted: object
 ) -> FeatureChoice:
     fixed = wanted if isinstance(wanted, int) else 0
-    order = elimination_order(stand_in, max(_FEWEST_TRIED, fixed + fixed // 3))
+    order = elimination_order(stand_in, int(np.clip(fixed + fixed // 3, *_TRIED_ONE_BY_ONE)))
     sizes = sorted({min(size, len(order)) for size in (*_CURVE_SIZES, fixed or 1, len(order))})
     kept, curve = fixed or enough_features(stand_in, order, sizes), []
     if len(part := task.validation):

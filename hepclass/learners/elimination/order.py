@@ -16,22 +16,37 @@ from hepclass.learners.elimination.stand_in import StandIn
 _HARMLESS = 0.001
 # In units of 1 / the effective number of events.
 _LUCK = 2.0
+_LUCK_OF_THE_BEST = 6.0
+_WEAK = 8.0  # What a feature saves whose effect is about four standard errors.
+_LUCKY_NOISE = 0.15  # The share of useless features that seem to help.
 
 
-def _harmless_rise(stand_in: StandIn, loss: float) -> float:
-    return max(_HARMLESS * min(loss, math.log(2) - loss), _LUCK / stand_in.events)
+def _harmless_rise(stand_in: StandIn, loss: float, luck: float = _LUCK) -> float:
+    return max(_HARMLESS * min(loss, math.log(2) - loss), luck / stand_in.events)
 
 
 def enough_features(stand_in: StandIn, order: list[int], sizes: list[int]) -> int:
-    """The fewest that do as well as the best of these `sizes`."""
+    """The fewest that do as well as the best of these `sizes`, and of those fitted already.
+
+    Where many of them are weak, others like them look useless by bad luck, and the events that
+    ranked them last cannot show that. So one more is kept for each weak one.
+    """
+    sizes = [k for k in range(1, len(order) + 1) if k in sizes or stand_in.has_fitted(order[:k])]
 
     def loss(size: int) -> float:
         return stand_in.fit(order[:size]).loss
 
-    limit = (lowest := min(map(loss, sizes))) + _harmless_rise(stand_in, lowest)
+    lowest = min(map(loss, sizes))
+    limit = lowest + _harmless_rise(stand_in, lowest, _LUCK_OF_THE_BEST)
     enough = next(size for size in sizes if loss(size) <= limit)
     too_few = max((size for size in sizes if size < enough), default=0)
-    return bisect_left(range(enough), True, too_few + 1, key=lambda size: loss(size) <= limit)
+    enough = bisect_left(range(enough), True, too_few + 1, key=lambda size: loss(size) <= limit)
+    strong = min(
+        (size for size in (*sizes, enough) if size <= enough),
+        key=lambda size: loss(size) + size * _WEAK / stand_in.events,
+    )
+    weak = enough - strong - _LUCKY_NOISE * (len(order) - enough)
+    return min(enough + max(0, int(weak)), len(order))
 
 
 def elimination_order(stand_in: StandIn, most: int) -> list[int]:
