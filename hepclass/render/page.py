@@ -5,7 +5,7 @@ import re
 import struct
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -33,6 +33,8 @@ _MOST_FOLDED_CELLS = 40_000
 _SENTENCE = 60
 _MOST_FOLDS = 16
 _LONG = 8
+_MOST_OPEN_ROWS = 45
+_MOST_COLUMNS = 20
 
 
 @dataclass(frozen=True)
@@ -168,6 +170,14 @@ def _prose(words: str) -> Markup:
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(words))))
 
 
+def _upright(table: Table) -> Table:
+    """A table that is far too wide for a page is turned on its side."""
+    if len(table.columns) <= max(_MOST_COLUMNS, len(table.rows)):
+        return table
+    header, *rows = zip(table.columns, *table.rows, strict=True)
+    return replace(table, columns=[*map(cells.text, header)], rows=rows)
+
+
 def _is_sentence(cell: object) -> bool:
     return isinstance(cell, str) and len(cell) > _SENTENCE and cell.endswith(".")
 
@@ -177,12 +187,17 @@ def render(page: Page) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(
-        text=cells.text, numeric_columns=cells.numeric_columns, prose=_prose, files=_table_files
+        text=cells.text,
+        numeric_columns=cells.numeric_columns,
+        prose=_prose,
+        files=_table_files,
+        upright=_upright,
     )
     environment.tests.update(
         table=lambda item: isinstance(item, Table),
         verdict=lambda cell: isinstance(cell, Verdict),
         sentence=_is_sentence,
+        huge=lambda table: len(_upright(table).rows) > _MOST_OPEN_ROWS,
         wordy=lambda table: any(_is_sentence(cell) for row in table.rows for cell in row),
     )
     template = files("hepclass.render").joinpath("page.html.j2").read_text(encoding="utf-8")

@@ -240,6 +240,14 @@ def test_a_failed_fit_gives_its_reason_first_and_once(tmp_path):
     assert rest.split('id="roc"')[0].count(reason) == 1
 
 
+def test_a_table_of_many_results_is_upright_and_folded():
+    wide = Table("Errors", ["Source", *(f"m{at}" for at in range(50))], [["Total", *range(50)]])
+    section = pages.Section("fit", "Fit", [wide])
+    page = pages.render(pages.Page("a", "Blind", "", [], Verdict("", "pass"), [section], [], ""))
+    assert "<summary>Errors</summary>" in page
+    assert '<tr><td>m49</td><td class="number">49</td></tr>' in page
+
+
 def test_many_folded_tables_are_grouped_by_their_result():
     tables = [
         Table(f"m, X{point}: part {part} (Z: 3)", ["a"], [[1]], detail=True)

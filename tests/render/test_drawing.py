@@ -216,9 +216,13 @@ def test_a_process_keeps_its_colour_at_any_place_in_the_stack():
 
 def test_a_legend_of_many_processes_names_the_data_and_covers_nothing():
     page, texts = drawn(Figure("many", [crowded(), Panel(Axis(), Axis(), [])]))
-    assert {"process 29", "and 11 more", "Uncertainty", "Signal", "Data"} <= texts.keys()
-    assert sum(words.startswith("process") for words in texts) == 19
+    assert {"process 29", "19 others", "Uncertainty", "Signal", "Data"} <= texts.keys()
+    assert sum(words.startswith("process") for words in texts) == 11
     axes = page.axes[0]
+    total = np.sum(crowded().layers[0].values, axis=0)
+    assert axes.patches[0].get_data().values == pytest.approx(total)
+    lines = [Line([0, 1], [0, at], label=str(at)) for at in range(30)]
+    assert "and 7 more" in drawn(Figure("a", [Panel(Axis(), Axis(), lines)]))[1]
     highest = axes.transData.transform((100, 1.1 * 1.4 * FALLING[0]))[1]
     assert axes.get_legend().get_window_extent().y0 > highest
 

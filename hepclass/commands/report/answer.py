@@ -47,9 +47,7 @@ def sentences(
         text += f"; the score alone gives Z = {alone:.2f}." if cells.known(alone) else "."
     reach = best.expected_z - best.expected_z_error
     if close := [each for each in others if summary.models[each].expected_z >= reach]:
-        text += (
-            f" Within the error of Z, {listed(close, 4)} {'are' if close[1:] else 'is'} as good."
-        )
+        text += f" As good within the error of Z: {listed(close, 4)}."
     if best.signals:
         text += f" The numbers are for all {len(best.signals)} signals together."
     return text

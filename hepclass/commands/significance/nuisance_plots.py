@@ -99,7 +99,7 @@ def _ranking(fit: FitResult, caption: str, *, seen: bool) -> Figure:
         Reference("x", 0.0, dash="solid"),
     ]
     own = [fit.parameters.get(name) for name in names]
-    pulls: list[Layer] = [Reference("x", -1.0, until=1.0)]
+    pulls: list[Layer] = [Reference("x", -1.0, until=1.0, label="Before the fit")]
     for free, title, color in ((False, "Pull", 8), (True, "Free factor", 2)):
         values = [each.value if each and each.free == free else None for each in own]
         if any(value is not None for value in values):

@@ -31,6 +31,7 @@ from hepclass.render.figure import (
 Labelled = list[tuple[str, Hypothesis]]
 _MOST_CURVES = 8
 _MOST_FITS = 12
+_MOST_LIMITS = 30  # Beyond that, only those of the best model
 # Keeps an asymptotic limit from hiding the quoted one.
 _ASIDE = 0.15
 
@@ -56,9 +57,11 @@ def figures(summary: SignificanceSummary) -> list[Figure]:
         return [*scan_figures(summary), *found, *fits, *toys]
     # In the config's order, so that a model has the colour of its ROC curve.
     overlaid = sorted(results[:_MOST_CURVES], key=lambda each: in_config.index(each[0]))
+    first = summary.models[next(iter(summary.models))].signals
+    limited = results if len(results) <= _MOST_LIMITS else results[: len(first or results)]
     curves = (_scan(overlaid), *_power(overlaid), *_toys(overlaid)) if overlaid else ()
     return [
-        *_limits(results),
+        *(_with_remark(each, len(limited), len(results), "") for each in _limits(limited)),
         *_by_signal(summary),
         *found,
         *fits,

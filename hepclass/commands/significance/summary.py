@@ -493,7 +493,7 @@ class SignificanceSummary(Conclusion):
     def all_assumptions(self) -> list[str]:
         """The common assumptions, then each result's own."""
         own = [f"{label}: {text}" for label, each in self.hypotheses() for text in each.assumptions]
-        if any(each.scan for each in self.models.values()):
+        if any(each.signals for each in self.models.values()):
             texts = {
                 label.replace(", ", "/"): each.assumptions for label, each in self.hypotheses()
             }

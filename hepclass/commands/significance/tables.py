@@ -46,6 +46,11 @@ def _further(summary: SignificanceSummary, results: Labelled) -> list[Item]:
         items += discriminant_items(label, result)
         if result.pruned:
             items.append(_pruned(label, result.pruned))
+    if len(results) > _MOST_NAMES:
+        notes = [[each.text] for each in items if isinstance(each, Note)]
+        items = [replace(each, detail=True) for each in items if isinstance(each, Table)]
+        title = f"Pruned and constrained systematics ({len(notes)})"
+        items += [Table(title, ["Remark"], notes, detail=True)] * bool(notes)
     items += [_counting(results), _yields(results), *_dropped_rows(summary)]
     if summary.unblinded:
         items.append(_observed(results))

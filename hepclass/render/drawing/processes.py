@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from hepclass.config.plots import PlotSettings, ProcessSettings
 from hepclass.render.drawing.text import process_label
 from hepclass.render.figure import Histogram, Layer, Line, Panel, Stack
+
+_MOST_BACKGROUNDS = 12
 
 
 def restyled(panels: Sequence[Panel], settings: PlotSettings) -> list[Panel]:
@@ -38,7 +42,10 @@ def _label(label: str, process: str, settings: PlotSettings) -> str:
 
 
 def _stack(stack: Stack, settings: PlotSettings) -> Stack:
-    """The signals stay on top, and backgrounds that `order` does not name go to the bottom."""
+    """The signals stay on top, and backgrounds that `order` does not name go to the bottom.
+
+    The lowest of very many are drawn as one.
+    """
     count, order = len(stack.labels) - stack.signals, settings.order
     names = [
         *stack.labels[:count],
@@ -48,9 +55,9 @@ def _stack(stack: Stack, settings: PlotSettings) -> Stack:
     places = sorted(range(count), key=lambda at: depth.get(names[at], -len(order)))
     places += range(count, len(names))
     own = [settings.processes.get(name, ProcessSettings()) for name in names]
-    return replace(
-        stack,
-        values=[stack.values[at] for at in places],
-        labels=[_label(stack.labels[at], names[at], settings) for at in places],
-        rgbs=[own[at].color for at in places],
-    )
+    values, colors = [stack.values[at] for at in places], [own[at].color for at in places]
+    labels = [_label(stack.labels[at], names[at], settings) for at in places]
+    if (more := count - max(_MOST_BACKGROUNDS - 1, len(order))) > 1:
+        values[:more], colors[:more] = [np.array(values[:more]).sum(axis=0)], ["#d0d0d0"]
+        labels[:more] = [f"{more} others"]
+    return replace(stack, values=values, labels=labels, rgbs=colors)
