@@ -43,15 +43,17 @@ TILT = {"tilt": {"samples": ["background"], "up": {"weight": "1 + 0.03 * log(met
 class Setting(NamedTuple):
     family: str
     background: int
+    repetitions: int
     sets: int
     systematics: dict[str, Any] = {}
 
 
 SETTINGS = (
-    Setting("resonance", 10_000, 1000),
-    Setting("cascade", 10_000, 1000, TILT),
-    Setting("resonance", 300, 300),
-    Setting("cascade", 100, 300),
+    Setting("turning", 3000, 200, 1000),
+    Setting("cascade", 10_000, 200, 1000, TILT),
+    Setting("resonance", 300, 100, 400),
+    Setting("cascade", 100, 100, 400),
+    Setting("resonance", 10_000, 200, 1000),
 )
 
 
@@ -143,7 +145,7 @@ def of_binned_scans(only: str | None, *, quick: bool) -> None:
     )
     for setting in (each for each in SETTINGS if only in (None, each.family)):
         found = []
-        for seed in range(FIRST_SEED, FIRST_SEED + (40 if quick else 200)):
+        for seed in range(FIRST_SEED, FIRST_SEED + setting.repetitions // (5 if quick else 1)):
             with fresh_folder() as folder:
                 found.append(binned_repetition(setting, Path(folder), seed))
         formula, default, located, deciding = zip(*found, strict=True)
@@ -193,7 +195,7 @@ def of_scanned_peaks(*, quick: bool) -> None:
     """Whole analyses have a coarse step, to be many. The further data sets have the usual one."""
     seeds, whole, further, located = iter(range(FIRST_SEED, 10**6)), [], [], []
     size, sets = 1 if quick else 5, 100
-    for step, count in ((0.5, 12), (2, 100), (1, 5)):
+    for step, count in ((0.5, 10), (2, 70), (1, 5)):
         for _ in range(count * size):
             with fresh_folder() as folder:
                 seed, signal = next(seeds), (135, 130) if step == 1 else (0, 0)
@@ -206,6 +208,6 @@ def of_scanned_peaks(*, quick: bool) -> None:
                     z = highest_z(Path(folder), scanned, np.random.default_rng([seed, 1]), sets)
                     further.append(global_p(scan, z))
     print_header("Scanned peak", "Data sets", "Global p < 0.5", "< 0.1", "< 0.01")
-    print_row(["Whole analyses", f"{len(whole)} of {112 * size}", *rates(whole)])
+    print_row(["Whole analyses", f"{len(whole)} of {80 * size}", *rates(whole)])
     print_row(["Further data sets", f"{len(further)} × {sets}", "", *rates(further, LEVELS[1:])])
     print(f"\n{np.sum(np.array(located) < 2)} of {5 * size} signals were found within one width.")

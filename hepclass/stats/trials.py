@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import special
 
-from hepclass.arrays import Floats, Ints
+from hepclass.arrays import Floats, Ints, ratio
 from hepclass.stats.likelihood import Likelihood
 from hepclass.stats.tails import z_from_log_p
 
@@ -69,9 +69,13 @@ def correlation(
 
 
 def proper_correlation(shared: Floats) -> Floats:
-    """What the fits do not share fills up the diagonal. Negative weights can overfill it."""
-    size = np.sqrt(np.maximum(np.diag(shared), 1))
-    matrix = shared / np.outer(size, size)
+    """From a covariance, which negative weights can spoil.
+
+    What a fit adds for sparse backgrounds and noisy variations comes from the same events, so it is
+    taken to correlate as the rest does. As independent noise, it would count as further trials.
+    """
+    size = np.sqrt(np.diag(shared).clip(0))
+    matrix = ratio(shared, np.outer(size, size))
     np.fill_diagonal(matrix, 1)
     values, vectors = np.linalg.eigh(matrix)
     factor = vectors * np.sqrt(values.clip(0))

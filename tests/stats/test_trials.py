@@ -1,5 +1,7 @@
 """The global p of a scan, against pseudo-experiments that draw events and fit every point."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -49,6 +51,14 @@ def test_the_global_p_is_flat_without_a_signal(size, free):
     for level in (1.0, 1.5, 2.0, 2.5, 3.0):
         p = trials.global_p(level).p
         assert np.mean(highest >= level) == pytest.approx(p, abs=3.5 * (p * (1 - p) / n) ** 0.5)
+
+
+def test_a_margin_on_each_fit_adds_no_trials():
+    """Two equal fits, whose variance is twice what the events give."""
+    model, bins, background = next(points(100, free=False))
+    model = replace(model, nuisances=(), variance=model.nominal, constraint="gaussian")
+    matrix = correlation([response(model, [])] * 2, [(background, [bins + 1] * 2)])
+    assert matrix == pytest.approx(np.ones((2, 2)))
 
 
 def test_up_crossings_go_on_where_the_toys_end():
