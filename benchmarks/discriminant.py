@@ -142,7 +142,7 @@ def judged(nature: Nature, model: dict[str, Any], events: int, random: Random) -
         assert experiments
         base = collector.models["m"]
     fits = BinnedFit(experiments.headline), BinnedFit(experiments.on_score)
-    models = (experiments.layer.model if experiments.layer else base, base)
+    models = (experiments.learning.layer.model if experiments.learning.layer else base, base)
     yields = [nature.yields(m, f.regions[0].edges) for m, f in zip(models, fits, strict=True)]
     true = [
         asimov_significance(true_model(*each, truth, events))
@@ -158,7 +158,7 @@ def judged(nature: Nature, model: dict[str, Any], events: int, random: Random) -
         rate for counts in (nominal, shifted) for rate in false_rates(fits[0], counts.astype(float))
     ]
     quoted = asimov_significance(fits[0].model)
-    return Judged(quoted, *true, bool(experiments.layer), *np.mean(found, axis=0), *rates)
+    return Judged(quoted, *true, bool(experiments.learning.layer), *np.mean(found, axis=0), *rates)
 
 
 def pseudo_data(

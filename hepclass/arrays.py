@@ -54,10 +54,24 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike, otherwise: float = 0.0) 
     return out
 
 
-def add_by_key(totals: dict[Any, Any], more: dict[Any, Any]) -> None:
+def add_by_key(totals: dict[Any, Any], more: Mapping[Any, Any]) -> None:
     """Add each of `more` to the total of its key, which it starts if there is none."""
     for key, sums in more.items():
         totals[key] = totals[key] + sums if key in totals else sums
+
+
+def sum_by_key(parts: Iterable[Mapping[Key, Item]]) -> dict[Key, Item]:
+    totals: dict[Key, Item] = {}
+    for part in parts:
+        add_by_key(totals, part)
+    return totals
+
+
+def concatenated(parts: Iterable[Item]) -> Item:
+    """One named tuple of arrays from several, joined field by field."""
+    tuples: list[Any] = list(parts)
+    joined: Item = tuples[0]._make(map(np.concatenate, zip(*tuples, strict=True)))
+    return joined
 
 
 def group_by_key(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:

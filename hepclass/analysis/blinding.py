@@ -16,7 +16,7 @@ from hepclass.analysis.categories import Categories
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.scored import ScoredChunk, categories_of, scored_chunks
 from hepclass.analysis.systematics import NuisanceParameter
-from hepclass.arrays import Hashes, Ints
+from hepclass.arrays import Hashes, Ints, concatenated
 from hepclass.config.schema import Config
 from hepclass.config.systematics import Variation
 from hepclass.data.duplicates import content_hash
@@ -116,7 +116,7 @@ class BlindRowFinder:
 
     def holders(self) -> list[str]:
         """The `from_data` samples that hold blind rows, from the same file or from a copy."""
-        joined = {name: _joined(parts) for name, parts in self._rows.items() if parts}
+        joined = {name: concatenated(parts) for name, parts in self._rows.items() if parts}
         data = [joined.pop(name) for name in self._categories if name in joined]
         return [
             name for name, own in joined.items() if any(self._share(own, each) for each in data)
@@ -172,7 +172,3 @@ def refuse_blind_rows_in_variations(
                 "of this systematic's `samples`, or vary it away from the signal region.",
                 at=parameter.key,
             )
-
-
-def _joined(parts: Sequence[_RowKeys]) -> _RowKeys:
-    return _RowKeys(*map(np.concatenate, zip(*parts, strict=True)))

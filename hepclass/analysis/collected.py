@@ -15,6 +15,10 @@ class Verdicts(NamedTuple):
     score: Floats
     category: Ints
 
+    def only(self, rows: Bools) -> "Verdicts":
+        """With all other rows in no category."""
+        return Verdicts(self.score, np.where(rows, self.category, np.int16(-1)))
+
 
 class PerRow(NamedTuple):
     """What is known of each row, whatever the model."""

@@ -1,9 +1,7 @@
 """The scored events of a fit: nominal, varied and collision events."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import tee
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +14,8 @@ from hepclass.analysis.collected import Collected, PerRow, Verdicts, joined
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.evaluator import TopLayer
 from hepclass.analysis.fit_plan import FitPlan
-from hepclass.analysis.identities import Identities
 from hepclass.analysis.models.class_scores import key_of
+from hepclass.analysis.models.scores import inputs_of
 from hepclass.analysis.scan import read_sample
 from hepclass.analysis.scored import (
     ScoredChunk,
@@ -28,15 +26,13 @@ from hepclass.analysis.scored import (
 )
 from hepclass.analysis.stored_rows import TEST, VALIDATION, StoredRows
 from hepclass.analysis.subsets import Subset
-from hepclass.arrays import Bools, Columns, Floats, Hashes, Ints
-from hepclass.config.data import SampleSettings
+from hepclass.arrays import Bools, Columns, Floats, Hashes, Ints, group_by_key
 from hepclass.config.systematics import Variation
 from hepclass.data.duplicates import exact_identity
-from hepclass.data.events import model_inputs
 from hepclass.data.selected import Selected
 from hepclass.data.selection import rows_of, varied_sources
 from hepclass.data.stretches import Stretch
-from hepclass.errors import InputError, blaming
+from hepclass.errors import blaming, prefixed
 from hepclass.folds import mix
 from hepclass.predictors.model import Model
 from hepclass.stats.binning import missing_lowest
@@ -81,35 +77,18 @@ def fitted_category(binnings: Sequence[Binning], verdicts: Verdicts) -> Ints:
     return np.where(unscored & needs_score[verdicts.category], -1, verdicts.category)
 
 
-@dataclass(frozen=True, eq=False)
 class Collector:
-    analysis: Analysis
-    plan: FitPlan
-    layers: Mapping[str, TopLayer] = field(default_factory=dict)
-    """Discriminants by key, whose values are collected among the observables."""
-    _files: FileNumbers = field(default_factory=FileNumbers)
-    _before_layers: "Collector | None" = None
-
-    def with_layers(self, layers: Mapping[str, TopLayer]) -> "Collector":
-        return Collector(self.analysis, self.plan, layers, self._files, self) if layers else self
-
-    @cached_property
-    def samples(self) -> dict[str, SampleSettings]:
+    def __init__(self, analysis: Analysis, plan: FitPlan) -> None:
+        self.analysis, self.plan, self.identities = analysis, plan, plan.identities
+        self.samples = plan.samples | analysis.config.data.samples
         """In the order of `PerRow.sample`."""
-        return self.plan.samples | self.analysis.config.data.samples
-
-    @property
-    def identities(self) -> Identities:
-        return self.plan.identities
+        self.stored, self._files = StoredRows(analysis, plan), FileNumbers()
+        self.layers: Mapping[str, TopLayer] = {}
+        """Discriminants by key, whose values are collected among the observables."""
 
     @cached_property
     def models(self) -> dict[str, Model]:
-        return self._before_layers.models if self._before_layers else scoring_models(self.analysis)
-
-    @cached_property
-    def stored(self) -> StoredRows:
-        earlier = self._before_layers
-        return earlier.stored if earlier else StoredRows(self.analysis, self.plan)
+        return scoring_models(self.analysis)
 
     @property
     def sees_data(self) -> bool:
@@ -119,8 +98,7 @@ class Collector:
     @cached_property
     def candidates(self) -> CandidateRows:
         """Of the nominal rows."""
-        earlier = self._before_layers
-        return earlier.candidates if earlier else self._candidate_rows(self.nominal)
+        return self._candidate_rows(self.nominal)
 
     def _candidate_rows(self, events: Collected) -> CandidateRows:
         return CandidateRows(events.rows, list(self.samples.values()), self.identities.unique)
@@ -164,28 +142,30 @@ class Collector:
     @cached_property
     def nominal(self) -> Collected:
         """The stored rows, their rivals, and the data: while blind, those of control categories."""
-        data = list(self.samples)[len(self.plan.samples) :] if self.sees_data else []
         with blaming("significance", "categories"):  # The split has read all else.
-            seen = [part for name in data for part in self._read(name)]
-            if self._before_layers:
-                return self._with_layer_values(self._before_layers.nominal, seen)
+            seen = self._data()
             rivals = [part for name in self.plan.samples for part in self._rivals(name, None)]
             return self._joined([self._stored(), *rivals, *seen])
 
-    def _with_layer_values(self, events: Collected, data: Sequence[Collected]) -> Collected:
-        stored, observables = slice(len(self.stored.events)), dict(events.observables)
-        for base in dict.fromkeys(layer.base for layer in self.layers.values()):
+    def _data(self) -> list[Collected]:
+        names = list(self.samples)[len(self.plan.samples) :] if self.sees_data else []
+        return [part for name in names for part in self._read(name)]
+
+    def add_layers(self, layers: Mapping[str, TopLayer]) -> None:
+        """Give `nominal` the values of these discriminants. The data are read again for it."""
+        if not layers:
+            return
+        events, stored = self.nominal, slice(len(self.stored.events))
+        self.layers, threads, fold = layers, self.analysis.executor.threads, events.rows.fold
+        data = self._data()
+        for base, keys in group_by_key((each.base, key) for key, each in layers.items()).items():
             features = self.stored.features(list(self.models[base].recipe.features))
-            score, fold = events.verdicts[base].score, events.rows.fold
-            for key, layer in self.layers.items():
-                if layer.base == base:
-                    values = np.full(len(score), np.nan)
-                    threads = self.analysis.executor.threads
-                    values[stored] = layer.values(features, score[stored], fold[stored], threads)
-                    seen = np.concatenate([[], *(part.observables[key] for part in data)])
-                    values[len(values) - len(seen) :] = seen
-                    observables[key] = values
-        return replace(events, observables=observables)
+            score = events.verdicts[base].score[stored]
+            for key in keys:
+                values = events.observables[key] = np.full(len(fold), np.nan)
+                values[stored] = layers[key].values(features, score, fold[stored], threads)
+                seen = np.concatenate([[], *(part.observables[key] for part in data)])
+                values[len(values) - len(seen) :] = seen
 
     def varied(self, variations: Mapping[str, Variation]) -> Collected:
         """Some samples, each under its variation, with the other rows that compete with theirs."""
@@ -204,11 +184,7 @@ class Collector:
         return np.asarray(self.nominal.rows.sample == list(self.samples).index(sample))
 
     def stream(
-        self,
-        sample: str,
-        *,
-        extra: Iterable[str] = (),
-        variables: bool = False,
+        self, sample: str, *, extra: Iterable[str] = (), variables: bool = False
     ) -> Iterator[Selected]:
         """A signal or background sample, row for row as in `nominal`, without scores."""
         analysis, recipe = self.analysis, self.analysis.split.recipes[sample]
@@ -244,32 +220,25 @@ class Collector:
             for number, rows in zip(numbers, stored.rows_by_table(sample), strict=True):
                 file[rows] = number
 
-        def tasks() -> Iterator[tuple[_Sorting, slice]]:
+        def tasks() -> Iterator[_Sorting]:
             for sample in self.plan.samples:
                 categories, columns = categories_of(analysis, sample), ids.columns(sample)
-                if self.plan.settings.categories or columns:
-                    needs, agreement = (
-                        [categories.columns.union(columns)],
-                        Agreement.of(analysis, sample),
+                if not (self.plan.settings.categories or columns):
+                    continue
+                needs = [categories.columns.union(columns)]
+                agreement = Agreement.of(analysis, sample)
+                names = list(analysis.split.recipe.features) if agreement.models else []
+                x = stored.features(names) if names else np.empty((len(events), 0), np.float32)
+                for stretch, rows in stored.stretches(sample, needs, categories.defaulted):
+                    own, by_class = (rows_of(each, each, rows) for each in (scores, by_key))
+                    entry, fold = stored.entry[rows], events.fold[rows]
+                    allowed = partial(agreement.allowed, x=x[rows], names=names, fold=fold)
+                    yield _Sorting(
+                        stretch, rows, entry, own, by_class, categories, allowed, columns
                     )
-                    names = list(analysis.split.recipe.features) if agreement.models else []
-                    x = stored.features(names) if names else np.empty((len(events), 0), np.float32)
-                    for stretch, rows in stored.stretches(sample, needs, categories.defaulted):
-                        own = {name: score[rows] for name, score in scores.items()}
-                        entry = stored.entry[rows]
-                        by_class = {key: values[rows] for key, values in by_key.items()}
-                        allowed = partial(
-                            agreement.allowed, x=x[rows], names=names, fold=events.fold[rows]
-                        )
-                        yield (
-                            _Sorting(stretch, entry, own, by_class, categories, allowed, columns),
-                            rows,
-                        )
 
-        work, places = tee(tasks())
         overlapping = False
-        results = analysis.executor.map(_Sorting.run, (task for task, _ in work))
-        for (assigned, found), (_, rows) in zip(results, places, strict=True):
+        for rows, assigned, found in analysis.executor.map(_Sorting.run, tasks()):
             for name, each in assigned.items():
                 verdicts[name].category[rows] = each.index
                 overlapping |= bool(each.overlapping.any())
@@ -324,9 +293,8 @@ class Collector:
             events.entry,
         )
         observables = {name: events.spectators[name] for name in self.plan.observables} | by_key
-        known = list(self.analysis.split.recipe.features)
         for key, layer in self.layers.items():
-            x = model_inputs(events.features, known, {}, list(layer.model.recipe.features))
+            x = inputs_of(self.analysis, layer.model, events)
             observables[key] = layer.values(x, scores[layer.base], events.fold)
         overlapping = any(each.overlapping.any() for each in assigned.values())
         return Collected(rows, observables, verdicts, overlapping)
@@ -336,6 +304,7 @@ class _Sorting(NamedTuple):
     """The task that finds the categories of a stretch's stored rows, and any undeclared ids."""
 
     stretch: Stretch
+    rows: slice
     entry: Ints
     scores: dict[str, Floats]
     class_scores: dict[str, Floats]
@@ -343,17 +312,14 @@ class _Sorting(NamedTuple):
     allowed: Callable[[Categories, Columns], Bools | None]
     id_columns: list[str]
 
-    def run(self) -> tuple[dict[str, Assigned], Hashes | None]:
+    def run(self) -> tuple[slice, dict[str, Assigned], Hashes | None]:
         names = self.categories.columns.union(self.id_columns)
-        columns = rows_of(
-            next(self.stretch.in_turn([names])), names, self.entry - self.stretch.start
-        )
-        try:
+        index = self.entry - self.stretch.start
+        columns = rows_of(next(self.stretch.in_turn([names])), names, index)
+        with prefixed(self.stretch.label):
             allowed = self.allowed(self.categories, columns)
             assigned = self.categories.by_model(
                 columns, self.scores, self.class_scores, allowed=allowed
             )
-        except InputError as error:
-            raise InputError(f"{self.stretch.label}: {error}", at=error.at) from error
         ids = [columns[name] for name in self.id_columns]
-        return assigned, exact_identity(ids) if ids else None
+        return self.rows, assigned, exact_identity(ids) if ids else None

@@ -10,11 +10,10 @@ from hepclass.analysis.agreement import Agreement
 from hepclass.analysis.categories import Categories
 from hepclass.analysis.collected import Verdicts
 from hepclass.analysis.models.class_scores import class_scores_of, key_of
-from hepclass.arrays import Bools, Columns, Floats, Floats32, Ints, Matrix, blocks
+from hepclass.arrays import Bools, Columns, Floats, Floats32, Ints, Matrix, blocks, take_rows
 from hepclass.data.events import model_inputs
 from hepclass.data.selection import require_finite, rows_of
 from hepclass.engine.executor import thread_map
-from hepclass.expressions.expression import Expression
 from hepclass.predictors.discriminant import Discriminant
 from hepclass.predictors.model import Model
 from hepclass.recipe import CompiledRecipe, columns_read, stack_features
@@ -71,20 +70,16 @@ class Evaluator:
 
     @property
     def columns(self) -> frozenset[str]:
-        compiled = self.compiled
-        return compiled.feature_columns | compiled.spectator_columns | self.categories.columns
+        return self.compiled.variable_columns | self.categories.columns
 
     def inputs(self, model: str, events: Evaluated, rows: Ints | slice = slice(None)) -> Matrix:
         """A model's own features."""
         own = list(self.models[model].recipe.features)
-        features = (
-            events.features[rows] if isinstance(rows, slice) else events.features.take(rows, axis=0)
-        )
-        return model_inputs(features, list(self.compiled.features), {}, own)
+        return model_inputs(take_rows(events.features, rows), list(self.compiled.features), {}, own)
 
     def unscored(self, columns: Columns, rows: Ints | slice, fold: Ints) -> Evaluated:
         compiled, n = self.compiled, len(fold)
-        own = rows_of(columns, compiled.feature_columns | compiled.spectator_columns, rows)
+        own = rows_of(columns, compiled.variable_columns, rows)
         features = stack_features(compiled.feature_values(own, n), n)
         return Evaluated(fold, features, compiled.spectator_values(own, n), {})
 
@@ -118,7 +113,8 @@ class Evaluator:
             for variables in (compiled.features, compiled.spectators)
         )
         own = rows_of(columns, columns_read([*features.values(), *spectators.values()]), rows)
-        new_features = {name: self._feature(name, each, own, n) for name, each in features.items()}
+        offsets = compiled.recipe.offsets
+        new_features = {k: each.feature(own, n, offsets.get(k, 0)) for k, each in features.items()}
         new_spectators = {name: each.values(own, n) for name, each in spectators.items()}
         computed: list[Any] = [*new_features.values(), *new_spectators.values()]
         if any(np.isinf(each).any() for each in computed):
@@ -146,27 +142,20 @@ class Evaluator:
             return self._categorised(events, columns, rows)
         return events
 
-    def _feature(self, name: str, expression: Expression, columns: Columns, n: int) -> Floats32:
-        return expression.feature(columns, n, self.compiled.recipe.offsets.get(name, 0))
-
     def _rescored(self, events: Evaluated, stale: Mapping[str, Bools]) -> Evaluated:
         observables, verdicts = dict(events.observables), dict(events.verdicts)
         for name, mask in stale.items():
             model, rows = self.models[name], slice(None) if mask.all() else np.flatnonzero(mask)
             x, fold = self.inputs(name, events, rows), events.fold[rows]
             score = model.score(x, fold, model.spectator_values(events.observables, rows))
-            verdicts[name] = verdicts[name]._replace(
-                score=_patched(verdicts[name].score, rows, score)
-            )
-            for key, values in class_scores_of(
-                model, self.categories.class_scores, x, fold
-            ).items():
+            old_score, category = verdicts[name]
+            verdicts[name] = Verdicts(_patched(old_score, rows, score), category)
+            derived = class_scores_of(model, self.categories.class_scores, x, fold)
+            derived |= {
+                k: on.values(x, score, fold) for k, on in self.layers.items() if on.base == name
+            }
+            for key, values in derived.items():
                 observables[key] = _patched(observables[key], rows, values)
-            for key, layer in self.layers.items():
-                if layer.base == name:
-                    observables[key] = _patched(
-                        observables[key], rows, layer.values(x, score, fold)
-                    )
         return replace(events, observables=observables, verdicts=verdicts)
 
     def _categorised(self, events: Evaluated, columns: Columns, rows: Ints | slice) -> Evaluated:

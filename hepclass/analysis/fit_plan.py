@@ -1,6 +1,5 @@
 """The `significance` settings, checked against the samples and spectators that they name."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +14,10 @@ from hepclass.analysis.models.class_scores import class_score_names
 from hepclass.analysis.scored import categories_of, require_class_scores
 from hepclass.analysis.systematics import NuisanceParameter, nuisance_parameters
 from hepclass.analysis.variation_finder import VariationFinder
-from hepclass.arrays import Bools
+from hepclass.arrays import Bools, group_by_key
 from hepclass.config.data import SampleSettings
 from hepclass.config.significance import SignificanceSettings
-from hepclass.errors import InputError, nearest
+from hepclass.errors import InputError, KeyPath, require_known
 from hepclass.stats.binning import BinRule
 from hepclass.stats.layout import Folding, Processes, k_folds, three_parts
 from hepclass.stats.regions import EVERYTHING, Binning
@@ -61,11 +60,8 @@ class FitPlan:
     def signals(self) -> dict[str | None, list[str]]:
         """The samples of each signal hypothesis; None is their sum."""
         everything = [name for name, sample in self.samples.items() if sample.role == "signal"]
-        hypotheses: dict[str | None, list[str]] = {None: everything}
-        if self.settings.signals == "each":
-            for name in everything:
-                hypotheses.setdefault(self.group(name), []).append(name)
-        return hypotheses
+        separate = everything if self.settings.signals == "each" else []
+        return {None: everything} | group_by_key((self.group(name), name) for name in separate)
 
     def fixed_cut(self, model: str) -> float | None:
         cut = self.settings.cut
@@ -74,25 +70,32 @@ class FitPlan:
     @cached_property
     def process_samples(self) -> dict[str, list[str]]:
         """By the process's name. A group is one process, unless systematics tell it apart."""
-        kinds: dict[object, list[str]] = {}
-        for name, sample in self.samples.items():
-            treatment = ((name in p.samples, *p.factors.get(name, ())) for p in self.parameters)
-            kinds.setdefault((self.group(name), sample.role, *treatment), []).append(name)
-        variants = Counter(self.group(members[0]) for members in kinds.values())
-        whole = {self.group(m[0]): m for m in kinds.values() if variants[self.group(m[0])] == 1}
-        labels = {
-            name: self.group(name) if self.group(name) in whole else name for name in self.samples
-        }
-        return {label: whole.get(label) or [label] for label in labels.values()}
+
+        def treatment(name: str) -> tuple[object, ...]:
+            effects = ((name in p.samples, *p.factors.get(name, ())) for p in self.parameters)
+            return (self.samples[name].role, *effects)
+
+        groups = group_by_key((self.group(name), name) for name in self.samples)
+        whole = {group: own for group, own in groups.items() if len({*map(treatment, own)}) == 1}
+        labels = (self.group(name) if self.group(name) in whole else name for name in self.samples)
+        return {label: whole.get(label) or [label] for label in labels}
 
     @cached_property
     def groups(self) -> list[list[list[str]]]:
         """The samples of each process of each group."""
-        found: dict[object, list[list[str]]] = {}
-        for members in self.process_samples.values():
-            key = self.group(members[0]), self.samples[members[0]].role
-            found.setdefault(key, []).append(members)
-        return list(found.values())
+        processes = self.process_samples.values()
+        keyed = (((self.group(own[0]), self.samples[own[0]].role), own) for own in processes)
+        return list(group_by_key(keyed).values())
+
+    @cached_property
+    def category_sets(self) -> list[Bools]:
+        """All categories, and then each other set of them that a parameter acts in."""
+        sets = [np.ones(len(self.binnings), bool), *(each.categories for each in self.parameters)]
+        return list({each.tobytes(): each for each in sets}.values())
+
+    def set_of(self, parameter: NuisanceParameter) -> int:
+        """The number of its categories among the `category_sets`."""
+        return [each.tobytes() for each in self.category_sets].index(parameter.categories.tobytes())
 
     def processes(self, signals: list[str]) -> Processes:
         """A row for each process, or several if factors scale it in some categories only."""
@@ -132,31 +135,23 @@ def make_plan(analysis: Analysis, of_scan: Sequence[NuisanceParameter] | None = 
     settings = config.significance
     samples = {name: each for name, each in config.data.samples.items() if each.role != "data"}
     for name in settings.cut if isinstance(settings.cut, dict) else ():
-        if name not in config.models:
-            message = f"{name!r} is not among the models.{nearest(name, config.models)}"
-            raise InputError(message, at=("significance", "cut", name))
+        at: KeyPath = ("significance", "cut", name)
+        require_known(name, config.models, f"{name!r} is not among the models.", at)
     require_class_scores(analysis)
     identities = Identities(analysis)
     asked = "candidates" in settings.model_fields_set and settings.candidates != "all"
     if asked and not (config.data.event_id or identities.undeclared):
         message = "`candidates` needs `data.event_id` to know which rows are one event."
         raise InputError(message, at=("significance", "candidates"))
-    rule, categories = analysis.split.recipe.rule, categories_of(analysis)
-    for name in settings.event_properties:
-        if name not in (features := analysis.split.recipe.features):
-            message = f"{name!r} is not among the features.{nearest(name, features)}"
-            raise InputError(message, at=("significance", "event_properties"))
-    for name in settings.checked_transfers:
-        if name not in (known := [each for each, sample in samples.items() if sample.from_data]):
-            message = f"{name!r} is not among the `from_data` samples.{nearest(name, known)}"
-            raise InputError(message, at=("significance", "checked_transfers"))
-    recipe = analysis.split.recipe
-    for name in settings.distributions:
-        at = ("significance", "distributions")
-        if name not in (known := [*recipe.features, *recipe.spectators, SCORE]):
-            message = f"{name!r} is not among the features or spectators.{nearest(name, known)}"
-            raise InputError(message, at=at)
-        analysis.split.refuse_sweight_variable(name, "be plotted", at)
+    recipe, categories = analysis.split.recipe, categories_of(analysis)
+    rule, from_data = recipe.rule, [name for name, each in samples.items() if each.from_data]
+    for key, known, kind in (
+        ("event_properties", [*recipe.features], "features"),
+        ("checked_transfers", from_data, "`from_data` samples"),
+        ("distributions", [*recipe.features, *recipe.spectators, SCORE], "features or spectators"),
+    ):
+        for name in getattr(settings, key):
+            require_known(name, known, f"{name!r} is not among the {kind}.", ("significance", key))
     if of_scan is None:
         finder = VariationFinder(analysis, identities.tables)
         parameters = nuisance_parameters(settings.systematics, samples, categories.settings, finder)
@@ -180,6 +175,8 @@ def make_plan(analysis: Analysis, of_scan: Sequence[NuisanceParameter] | None = 
 
 def _refuse_bins_of_sweights(analysis: Analysis, plan: FitPlan) -> None:
     split = analysis.split
+    for name in plan.settings.distributions:
+        split.refuse_sweight_variable(name, "be plotted", ("significance", "distributions"))
     for name, spectator in split.recipe.compile().spectators.items():
         if name in plan.observables:
             split.refuse_sweight_variable(name, "be fitted", ("significance", "observable"))
@@ -194,26 +191,19 @@ def _binnings(
     for index, (name, category) in enumerate(categories.settings.items()):
         common = None if category.control else settings.observable
         observable = category.observable or common or SCORE
-        if observable != SCORE and observable not in known:
+        if observable != SCORE:
             place = ("categories", name) if category.observable else ()
-            raise InputError(
-                f"{observable!r} is not among the spectators or class scores."
-                + nearest(observable, known),
-                at=("significance", *place, "observable"),
-            )
+            message = f"{observable!r} is not among the spectators or class scores."
+            require_known(observable, known, message, ("significance", *place, "observable"))
+        scored = observable in (SCORE, *categories.class_scores)
         if category.control:
             edges = category.bins or (None if category.observable else EVERYTHING.tolist())
             binning = Binning(name, True, observable, edges, 1, category.validation)
-            scored = observable in (SCORE, *categories.class_scores)
             binned = bool(category.observable or category.bins)
             binnings.append(binning._replace(needs_score=scored and binned))
             continue
         # The common edges are for the common observable.
         edges = category.bins or (settings.bins if observable == (common or SCORE) else None)
-        sliced = observable not in (SCORE, *categories.class_scores) and not categories.uses_score(
-            index
-        )
-        binnings.append(
-            Binning(name, False, observable, edges, settings.score_categories if sliced else 1)
-        )
+        slices = 1 if scored or categories.uses_score(index) else settings.score_categories
+        binnings.append(Binning(name, False, observable, edges, slices))
     return binnings

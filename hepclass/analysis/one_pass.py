@@ -1,28 +1,25 @@
 """One pass over a sample's own files, for all the variations that they hold."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.analysis.agreement import Agreement
 from hepclass.analysis.categories import Categories
 from hepclass.analysis.collected import Collected
-from hepclass.analysis.evaluator import Evaluated, Evaluator, TopLayer
+from hepclass.analysis.evaluator import Evaluated, Evaluator
 from hepclass.analysis.subsets import Subset
 from hepclass.arrays import Bools, Columns, Floats, Hashes, Ints
-from hepclass.config.significance import Category
 from hepclass.config.systematics import Variation
 from hepclass.data.duplicates import exact_identity
 from hepclass.data.event_weight import EventWeight
 from hepclass.data.replacements import Replacements
 from hepclass.data.selection import identities, rows_of
 from hepclass.data.stretches import Stretch
-from hepclass.errors import InputError, KeyPath
+from hepclass.errors import KeyPath, blaming, prefixed
 from hepclass.expressions.missing import check_sentinels
-from hepclass.predictors.model import Model
 from hepclass.recipe import Recipe
 
 
@@ -40,18 +37,15 @@ class SamplePass:
     scale: float
     part_scales: Floats
     """By fold, a further factor on the product of `weights`."""
-    categories: Mapping[str, Category]
-    class_scores: Sequence[str]
-    observables: Sequence[str]
-    models: Mapping[str, Model]
-    layers: Mapping[str, TopLayer]
-    agreement: Agreement
     id_columns: Sequence[str]
     """Those that stand in for a missing `event_id`."""
     one_row_an_event: bool
     subset: Subset
     variations: Sequence[tuple[Variation, KeyPath]]
     """Each with its place in the config."""
+    uses: Sequence[Sequence[tuple[int, int]]]
+    """For each variation, the numbers of the requests that it serves and of their categories."""
+    category_sets: Sequence[Bools]
     with_features: bool = False
 
     @cached_property
@@ -122,13 +116,20 @@ class VariedRows(NamedTuple):
 class VariedStretch:
     """`known` are the stretch's nominal rows, with their weights, scores and categories."""
 
-    def __init__(self, plan: SamplePass, stretch: Stretch, known: Collected) -> None:
-        self._plan, self._stretch, self._entry = plan, stretch, known.rows.entry
+    def __init__(self, plan: SamplePass, stretch: Stretch, known: Collected, before: int) -> None:
+        self.rows_before = before
+        """The number of the sample's rows in earlier stretches."""
+        if not (inside := plan.subset.holds(known.rows.fold, known.rows.identity)).all():
+            known = known.take(np.flatnonzero(inside))
+        self.plan, self._stretch, self._entry = plan, stretch, known.rows.entry
         self._index = known.rows.entry - stretch.start
         self._rows = slice(None) if len(self._index) == len(stretch) else self._index
         self._reading = stretch.in_turn(plan.needs)
         self._columns = next(self._reading)
-        fold, verdicts = known.rows.fold, dict(known.verdicts)
+        fold, verdicts = (
+            known.rows.fold,
+            {name: known.verdicts[name] for name in plan.evaluator.models},
+        )
         events = Evaluated(fold, np.empty((len(fold), 0), np.float32), known.observables, verdicts)
         if plan.moves_events or plan.with_features:
             own = plan.evaluator.unscored(self._columns, self._rows, fold)
@@ -138,16 +139,14 @@ class VariedStretch:
         self.nominal = Weighted(events, known.rows.weight, known.rows.identity)
 
     def __iter__(self) -> Iterator[VariedRows]:
-        plan = self._plan
+        plan = self.plan
         for (_, key), parsed, own in zip(plan.variations, plan.parsed, self._reading, strict=True):
-            try:
-                yield self._varied({**self._columns, **own}, *parsed)
-            except InputError as error:
-                where = f"sample {plan.sample!r}: {self._stretch.label}"
-                raise InputError(f"{where}: {error}", at=error.at or key) from error
+            with blaming(*key), prefixed(f"sample {plan.sample!r}: {self._stretch.label}"):
+                rows = self._varied({**self._columns, **own}, *parsed)
+            yield rows
 
     def _varied(self, columns: Columns, factor: EventWeight, new: Replacements) -> VariedRows:
-        plan, n, start = self._plan, len(self._stretch), self._stretch.start
+        plan, n, start = self.plan, len(self._stretch), self._stretch.start
         weight, changed = self.nominal.weight, frozenset(new.expressions)
         if not changed:
             check_sentinels([], columns, n, factor.factors)
@@ -171,20 +170,17 @@ class VariedStretch:
         factor.require_finite(weight, columns, self._index, start)
         events = plan.evaluator.varied(nominal, columns, changed, self._rows, self._entry, selected)
         if not selected.all():
-            verdicts = {
-                name: each._replace(category=np.where(selected, each.category, np.int16(-1)))
-                for name, each in events.verdicts.items()
-            }
+            verdicts = {name: each.only(selected) for name, each in events.verdicts.items()}
             events = replace(events, verdicts=verdicts)
         return VariedRows(weight, events, self._entering(columns, entering, factor))
 
     @cached_property
     def _passes_cuts(self) -> Bools:
-        cuts, n = self._plan.evaluator.compiled.selection, len(self._stretch)
+        cuts, n = self.plan.evaluator.compiled.selection, len(self._stretch)
         return np.array([cut.mask(self._columns, n) for cut in cuts], bool).reshape(len(cuts), n)
 
     def _weight(self, columns: Columns, rows: Ints, fold: Ints, selected: Bools) -> Floats:
-        plan, stretch = self._plan, self._stretch
+        plan, stretch = self.plan, self._stretch
         weight = plan.weight.times(
             np.where(selected, stretch.tree_weight, 0.0), columns, len(stretch), rows
         )
@@ -194,7 +190,7 @@ class VariedStretch:
     def _entering(self, columns: Columns, rows: Ints, factor: EventWeight) -> Weighted | None:
         if not len(rows):
             return None
-        plan, stretch = self._plan, self._stretch
+        plan, stretch = self.plan, self._stretch
         compiled = plan.evaluator.compiled
         nominal = rows_of(self._columns, compiled.fold_columns.union(plan.id_columns), rows)
         identity, fold, _ = identities(compiled, nominal, len(rows))

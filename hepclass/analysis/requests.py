@@ -1,21 +1,26 @@
 """Which variations one pass over the nominal files can serve, and running that pass."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from hepclass.analysis.agreement import Agreement
+from hepclass.analysis.collected import Collected
 from hepclass.analysis.collector import Collector
-from hepclass.analysis.one_pass import SamplePass
+from hepclass.analysis.evaluator import Evaluator
+from hepclass.analysis.one_pass import SamplePass, VariedStretch
+from hepclass.analysis.scored import categories_of
 from hepclass.analysis.subsets import Subset
 from hepclass.analysis.systematics import NuisanceParameter
+from hepclass.arrays import group_by_key
 from hepclass.config.systematics import Variation
+from hepclass.data.stretches import Stretch
 from hepclass.errors import KeyPath
+from hepclass.predictors.model import Model
 
-Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+Work = Callable[[VariedStretch], Outcome]
 
 
 class Request(NamedTuple):
@@ -68,49 +73,58 @@ def _competing(collector: Collector) -> set[str]:
 
 
 def sample_pass(
-    collector: Collector, sample: str, requests: Sequence[Request]
-) -> tuple[SamplePass, list[list[int]]]:
-    """With the numbers of the requests that each of its variations serves."""
-    analysis, plan, users = collector.analysis, collector.plan, dict[str, list[int]]()
-    for number, (parameter, label, _) in enumerate(requests):
-        if variation := parameter.variations[label].get(sample):
-            users.setdefault(variation.model_dump_json(), []).append(number)
-    firsts = [requests[numbers[0]] for numbers in users.values()]
-    own = SamplePass(
+    collector: Collector, sample: str, requests: Sequence[Request], models: Mapping[str, Model]
+) -> SamplePass:
+    """For the requests that are not `whole`. Those with the same variation share the work."""
+    analysis, plan, recipe = (
+        collector.analysis,
+        collector.plan,
+        collector.analysis.split.recipes[sample],
+    )
+    users = group_by_key(
+        (variation.model_dump_json(), number)
+        for number, (parameter, label, whole) in enumerate(requests)
+        if not whole and (variation := parameter.variations[label].get(sample))
+    ).values()
+    firsts = [requests[numbers[0]] for numbers in users]
+    features = dict.fromkeys(name for each in models.values() for name in each.recipe.features)
+    spectators = set(plan.observables).union(*(each.spectators for each in models.values()))
+    compiled = recipe.restricted(list(features), sorted(spectators)).compile()
+    categories, agreement = categories_of(analysis, sample), Agreement.of(analysis, sample)
+    return SamplePass(
         sample=sample,
-        recipe=analysis.split.recipes[sample],
+        recipe=recipe,
         weights=analysis.config.data.weight_factors(sample),
         scale=analysis.split.scale(sample),
         part_scales=collector.stored.part_scales[:, list(plan.samples).index(sample)],
-        categories=plan.settings.categories,
-        class_scores=plan.categories.class_scores,
-        observables=plan.observables,
-        models=collector.models,
-        layers=collector.layers,
-        agreement=Agreement.of(analysis, sample),
+        evaluator=Evaluator(compiled, categories, models, collector.layers, agreement),
         id_columns=plan.identities.columns(sample),
         one_row_an_event=plan.identities.known(sample) and plan.settings.candidates != "all",
         subset=Subset(collector.stored.folds(sample)),
         variations=[(each.parameter.variations[each.label][sample], each.key) for each in firsts],
+        uses=[[(at, plan.set_of(requests[at].parameter)) for at in numbers] for numbers in users],
+        category_sets=plan.category_sets,
     )
-    return own, list(users.values())
 
 
-def sample_tasks(
+def run_passes(
     collector: Collector,
+    nominal: Collected,
     samples: Sequence[str],
-    tasks_of: Callable[[str], Iterable[Task]],
-    run: Callable[[Task], Outcome],
+    pass_of: Callable[[str], tuple[SamplePass, Work[Outcome]]],
     label: str,
 ) -> Iterator[tuple[str, Outcome]]:
-    """The outcomes in order, each with its sample. The samples' tasks run side by side."""
-    analysis, owners = collector.analysis, deque[str]()
+    """The outcome of each stretch of each sample, in order. The stretches run side by side."""
 
-    def tasks() -> Iterator[Task]:
-        for sample in analysis.progress.track(samples, label, len(samples)):
-            for task in tasks_of(sample):
-                owners.append(sample)
-                yield task
+    def tasks() -> Iterator[tuple[Work[Outcome], SamplePass, Stretch, Collected, int]]:
+        for sample in collector.analysis.progress.track(samples, label, len(samples)):
+            (plan, work), first = pass_of(sample), collector.stored.rows_by_table(sample)[0].start
+            for stretch, rows in collector.stored.stretches(sample, plan.needs, plan.optional):
+                yield work, plan, stretch, nominal.take(rows), rows.start - first
 
-    for outcome in analysis.executor.map(run, tasks()) if samples else ():
-        yield owners.popleft(), outcome
+    return collector.analysis.executor.map(_run, tasks()) if samples else iter(())
+
+
+def _run(task: tuple[Work[Outcome], SamplePass, Stretch, Collected, int]) -> tuple[str, Outcome]:
+    work, stretch = task[0], VariedStretch(*task[1:])
+    return stretch.plan.sample, work(stretch)

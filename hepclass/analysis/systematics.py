@@ -40,6 +40,11 @@ class NuisanceParameter:
     def key(self) -> KeyPath:
         return ("significance", "systematics", self.declared)
 
+    def is_optimised(self, independent_events: bool = False) -> bool:
+        """By default not an estimate of an uncertainty: cancelling it leaves the real one."""
+        given = self.settings.optimise
+        return not (self.settings.weights or independent_events) if given is None else given
+
     def part(self, name: str, samples: list[str], categories: Bools) -> "NuisanceParameter":
         variations = {
             label: {sample: own[sample] for sample in samples}

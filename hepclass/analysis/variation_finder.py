@@ -17,7 +17,7 @@ from hepclass.data.lookup import look_up
 from hepclass.data.readers import first_with_columns
 from hepclass.data.replacements import Replacements
 from hepclass.data.selection import varied_sources
-from hepclass.errors import InputError, blaming, nearest
+from hepclass.errors import InputError, blaming, nearest, prefixed
 from hepclass.expressions.expression import quote
 from hepclass.recipe import CompiledRecipe
 
@@ -59,12 +59,10 @@ class VariationFinder:
 
     def _completed(self, sample: str, given: Variation | None, twins: dict[str, str]) -> Variation:
         variation = given or Variation(columns=twins)
+        reader = self._tables.first(sample)
         if variation.reads_other_tables:
-            reader = first_with_columns(
-                varied_sources(self._analysis.config.data, sample, variation)
-            )
-        else:
-            reader = self._tables.first(sample)
+            data = self._analysis.config.data
+            reader = first_with_columns(varied_sources(data, sample, variation))
         # A column's name stands for itself, even if it reads like an expression.
         columns = {
             old: quote(new) if reader and _has(reader, new) else new
@@ -84,28 +82,21 @@ class VariationFinder:
             factor.columns - factor.defaulted | Replacements(variation.columns, compiled).columns
         )
         if reader := reader or self._tables.first(sample):
-            recipe = compiled.recipe
-            for name in variation.columns.keys() & {
-                *recipe.define,
-                *recipe.features,
-                *recipe.spectators,
-            }:
+            computed = {*compiled.recipe.define, *compiled.features, *compiled.spectators}
+            for name in computed.intersection(variation.columns):
                 if not _has(reader, name):
                     raise InputError(
                         f"{name!r} is computed by the config, and only columns of the files can be "
                         "replaced. Vary the columns that it is computed from."
                     )
-            try:
+            with prefixed(f"sample {sample!r}"):
                 reader.require(look_up(reader, needed).stored)
-            except InputError as error:
-                raise InputError(f"sample {sample!r}: {error}") from error
 
     def _used_columns(self, sample: str) -> frozenset[str]:
         compiled = self._compiled(sample)
         weight = EventWeight(self._analysis.config.data.weight_factors(sample), compiled.recipe)
-        variables = compiled.feature_columns | compiled.spectator_columns
         cuts = compiled.selection_columns | categories_of(self._analysis, sample).columns
-        return variables | cuts | weight.columns
+        return compiled.variable_columns | cuts | weight.columns
 
     def _twins(
         self, systematic: Systematic, samples: Sequence[str]

@@ -7,6 +7,7 @@ trust it, and whether it beats the functions of the score alone.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,17 +28,22 @@ _OF_SCORE = 3
 _TINY = 1e-5
 
 
-class Moments(NamedTuple):
-    """The first axis is the part of the simulation: `INNER_PARTS` for each fold in turn."""
+class Sums(NamedTuple):
+    """Of the functions over events. The shapes leave out any axes in front."""
 
-    background: Floats32
-    """(parts, functions, functions): its share of C."""
-    signal: Floats32
+    background: Floats32 | Floats
+    """(functions, functions): its share of C."""
+    signal: Floats32 | Floats
     total: Floats
-    """(parts, functions): s."""
+    """(functions): s."""
     slopes: Floats
-    """(parts, nuisances, functions): d, of the background."""
+    """(nuisances, functions): d, of the background."""
     signal_slopes: Floats
+
+
+class Moments(NamedTuple):
+    sums: Sums
+    """By the part of the simulation: `INNER_PARTS` for each fold in turn."""
     optimised: Bools
     """Which nuisances a is solved for. The others can only reject it."""
     order: Ints
@@ -49,16 +55,6 @@ class Solution(NamedTuple):
     coefficients: Floats | None
     """None if the score is as good."""
     systematics_matter: bool
-
-
-class _Sums(NamedTuple):
-    """The `Moments` of some parts together."""
-
-    background: Floats
-    signal: Floats
-    total: Floats
-    slopes: Floats
-    signal_slopes: Floats
 
 
 class _Problem(NamedTuple):
@@ -74,12 +70,9 @@ def solve(moments: Moments, folds: Bools, scale: float, events: float) -> Soluti
     They have so many effective `events` of signal or of background, whichever are fewer.
     """
     parts = np.flatnonzero(np.repeat(folds, INNER_PARTS)).reshape(-1, INNER_PARTS).T
-    inner = [
-        _Sums(*(each[own].sum(axis=0, dtype=np.float64) for each in moments[: len(_Sums._fields)]))
-        for own in parts
-    ]
+    inner = [Sums(*(s[own].sum(axis=0, dtype=np.float64) for s in moments.sums)) for own in parts]
 
-    def problem(sums: list[_Sums]) -> _Problem:
+    def problem(sums: list[Sums]) -> _Problem:
         factor = scale * INNER_PARTS / len(sums)
         covariance = sum(each.background + each.signal for each in sums)
         slopes = sum((each.slopes + each.signal_slopes)[moments.optimised] for each in sums)
@@ -89,14 +82,14 @@ def solve(moments: Moments, folds: Bools, scale: float, events: float) -> Soluti
 
     rests = ([other for other in inner if other is not each] for each in inner)
     trials = [np.column_stack(list(_candidates(problem(rest), _RIDGES))) for rest in rests]
-    tested = _Tested.of(inner, trials, moments.order < 0, scale)
+    errors_with = partial(_errors, _held_out(inner, trials, moments.order < 0, scale))
     everything = np.ones_like(moments.optimised)
-    errors, with_all = tested.errors(moments.optimised), tested.errors(everything)
+    errors, with_all = errors_with(moments.optimised), errors_with(everything)
     # The first three candidates are functions of the score alone: see `_candidates`.
-    least = (1 + _LEAST_COST) * tested.errors(~everything)[:_OF_SCORE].min()
+    least = (1 + _LEAST_COST) * errors_with(~everything)[:_OF_SCORE].min()
     best = _OF_SCORE + int(np.argmin(errors[_OF_SCORE:]))
     needed = 1 - _LEAST_GAIN - _CHANCE_GAIN / np.sqrt(events)
-    measures = (errors, with_all, tested.errors(everything, discovery=True))
+    measures = (errors, with_all, errors_with(everything, discovery=True))
     gains = all(each[best] < needed * each[:_OF_SCORE].min() for each in measures)
     if not gains or errors[:_OF_SCORE].min() <= least:
         return Solution(None, systematics_matter=bool(with_all[:_OF_SCORE].min() > least))
@@ -131,40 +124,27 @@ def _candidates(problem: _Problem, ridges: tuple[tuple[float, float], ...]) -> I
         yield solved(with_systematics, ridge, predicted + (total[:, None] - predicted) * _TRUST)
 
 
-class _Tested(NamedTuple):
-    """Each candidate, summed over the parts that it was not solved on, beside the categories.
+def _held_out(inner: list[Sums], trials: list[Floats], categories: Bools, scale: float) -> Sums:
+    """By candidate, summed over the parts that it was not solved on.
 
-    The first axis is the candidate. Its functions are the categories, and then the candidate.
+    The functions of each are the categories, and then the candidate.
     """
+    n, sums = int(categories.sum()), []
+    pick = np.array([[*range(n), n + at] for at in range(trials[0].shape[1])])
+    for part, candidates in zip(inner, trials, strict=True):
+        functions = np.column_stack([np.eye(len(categories))[:, categories], candidates])
+        b, s = ((functions.T @ c @ functions)[pick[:, :, None], pick[:, None]] for c in part[:2])
+        slopes = ((each @ functions)[:, pick].transpose(1, 0, 2) for each in part[3:5])
+        sums.append((b, s, (part.total @ functions)[pick], *slopes))
+    return Sums(*(scale * np.sum(each, axis=0) for each in zip(*sums, strict=True)))
 
-    background: Floats
-    signal: Floats
-    total: Floats
-    slopes: Floats
-    signal_slopes: Floats
 
-    @classmethod
-    def of(
-        cls, inner: list[_Sums], trials: list[Floats], categories: Bools, scale: float
-    ) -> "_Tested":
-        n, sums = int(categories.sum()), []
-        pick = np.array([[*range(n), n + at] for at in range(trials[0].shape[1])])
-        for part, candidates in zip(inner, trials, strict=True):
-            functions = np.column_stack([np.eye(len(categories))[:, categories], candidates])
-            b, s = (
-                (functions.T @ each @ functions)[pick[:, :, None], pick[:, None]]
-                for each in part[:2]
-            )
-            slopes = ((each @ functions)[:, pick].transpose(1, 0, 2) for each in part[3:5])
-            sums.append((b, s, (part.total @ functions)[pick], *slopes))
-        return cls(*(scale * np.sum(each, axis=0) for each in zip(*sums, strict=True)))
-
-    def errors(self, nuisances: Bools, *, discovery: bool = False) -> Floats:
-        """The error on μ. For a `discovery` it is about 1/Z, with Z² = Σs²/(b + s/3)."""
-        slopes = (self.slopes + (not discovery) * self.signal_slopes)[:, nuisances]
-        covariance = self.background + self.signal / (3 if discovery else 1)
-        diagonal = np.einsum("cii->ci", covariance)
-        diagonal[:] = np.where(diagonal > 0, diagonal * (1 + 1e-7), 1.0)
-        covariance += slopes.transpose(0, 2, 1) @ slopes
-        best = np.linalg.solve(covariance, self.total[:, :, None])[:, :, 0]
-        return np.asarray(np.maximum((best * self.total).sum(axis=1), 1e-300) ** -0.5)
+def _errors(sums: Sums, nuisances: Bools, *, discovery: bool = False) -> Floats:
+    """Each candidate's error on μ. For a `discovery` it is about 1/Z, with Z² = Σs²/(b + s/3)."""
+    slopes = (sums.slopes + (not discovery) * sums.signal_slopes)[:, nuisances]
+    covariance = sums.background + sums.signal / (3 if discovery else 1)
+    diagonal = np.einsum("cii->ci", covariance)
+    diagonal[:] = np.where(diagonal > 0, diagonal * (1 + 1e-7), 1.0)
+    covariance += slopes.transpose(0, 2, 1) @ slopes
+    best = np.linalg.solve(covariance, sums.total[:, :, None])[:, :, 0]
+    return np.asarray(np.maximum((best * sums.total).sum(axis=1), 1e-300) ** -0.5)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from hepclass.arrays import Floats, blocks
+from hepclass.arrays import Floats, blocks, concatenated
 from hepclass.engine.executor import Executor
 from hepclass.stats.fitting import Fit, FitError, fit_many
 from hepclass.stats.inference import Discovery
@@ -93,7 +93,7 @@ def batches(n: int, seed: int, source: Fit) -> list[tuple[int, tuple[int, ...]]]
 def run_toys(model: Likelihood, source: Fit, null: Fit, n: int, toys: ToySource) -> Toys:
     """`n` toys drawn from the fit `source`."""
     done = toys.executor.map(partial(_batch, model, source, null), batches(n, toys.seed, source))
-    result = Toys(*map(np.concatenate, zip(*done, strict=True)))
+    result = concatenated(done)
     check_failures(result.q0)
     return result
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepclass.analysis.collector import Collector, Counted
-from hepclass.analysis.evaluator import TopLayer
 from hepclass.analysis.fit_plan import Case, FitPlan
 from hepclass.analysis.systematics import NuisanceParameter
 from hepclass.commands.significance.discriminant.learning import Learning, learn_layers
@@ -51,11 +50,7 @@ class Experiments(NamedTuple):
     """The validation regions of `headline`, which lacks them."""
     on_score: Experiment
     """The same as `headline`, unless that has a discriminant or finer bins."""
-    layer: TopLayer | None
-    reason: str
-    """Why there is no `layer`."""
-    optimised: frozenset[str]
-    """The parameters that the layer is made for."""
+    learning: Learning
     doubts: Sequence[str]
     """Warnings about the systematics, which all cases share."""
 
@@ -64,12 +59,12 @@ def make_experiments(
     sidebands: Sidebands, trends: Mapping[str, Sequence[Trend]]
 ) -> tuple[dict[str, Counted], dict[Case, Experiments]]:
     """For the models in `trends`, each with those that its sidebands allow."""
-    plan = sidebands.collector.plan
+    collector, plan = sidebands.collector, sidebands.collector.plan
     fixed = {model: keeps_the_score(sidebands, model) for model in trends}
-    learnt = learn_layers(sidebands.collector, [model for model in trends if not fixed[model]])
+    learnt = learn_layers(collector, [model for model in trends if not fixed[model]])
     keys = {case: str(tuple(case)) for case, each in learnt.items() if each.layer}
     layers = {keys[case]: each.layer for case, each in learnt.items() if each.layer}
-    collector = sidebands.collector.with_layers(layers)
+    collector.add_layers(layers)
     cases = [Case(model, signal) for model in trends for signal in plan.signals()]
     pairs = dict.fromkeys((case.model, key) for case in cases for key in (None, keys.get(case)))
     counted = {pair: collector.counted(collector.nominal, *pair) for pair in pairs}
@@ -88,15 +83,12 @@ def make_experiments(
     plan.identities.tables.close()
     experiments, doubts = {}, fill.factors.warnings(plan.parameters)
     for case, own in numbers.items():
-        layer, reason, optimised, _ = learnt.get(case) or Learning(reason=fixed[case.model])
-        complete = [
-            completed(bare[at], fill, at, trends[case.model], shifts, optimised) for at in own
-        ]
+        learning = learnt.get(case) or Learning(reason=fixed[case.model])
+        trend, optimised = trends[case.model], learning.optimised
+        complete = [completed(bare[at], fill, at, trend, shifts, optimised) for at in own]
         fitted = [each.of_regions(validation=False) for each in complete]
         validation = complete[-1].of_regions(validation=True)
-        experiments[case] = Experiments(
-            fitted[-1], validation, fitted[0], layer, reason, optimised, doubts
-        )
+        experiments[case] = Experiments(fitted[-1], validation, fitted[0], learning, doubts)
     return {model: counted[model, None] for model in trends}, experiments
 
 

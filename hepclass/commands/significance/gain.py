@@ -8,7 +8,7 @@ from hepclass.analysis.models.trained import load_model
 from hepclass.analysis.scan import PointAnalysis
 from hepclass.commands.significance import summary as results
 from hepclass.commands.significance.binned import BinnedFit
-from hepclass.commands.significance.experiments import Experiments
+from hepclass.commands.significance.discriminant.learning import Learning
 from hepclass.predictors.model_file import load_probes, save_model
 from hepclass.stats.breakdown import Breakdown, error_breakdown
 from hepclass.stats.fitting import Fit
@@ -19,7 +19,7 @@ _CONSTRAINED = 0.8
 
 
 def discriminant_result(
-    experiments: Experiments, new: Breakdown, on_score: Breakdown | None, file: str
+    learning: Learning, new: Breakdown, on_score: Breakdown | None, file: str
 ) -> results.DiscriminantResult:
     """`on_score` is None if there is no other fit to compare with."""
     old = on_score or new
@@ -29,7 +29,7 @@ def discriminant_result(
     )
     gains = {
         name: results.Gain(
-            optimised=name in experiments.optimised,
+            optimised=name in learning.optimised,
             score_only=old.parts.get(name, 0.0),
             error=new.parts.get(name, 0.0),
             score_only_constraint=old.constraints.get(name, 1.0),
@@ -38,8 +38,8 @@ def discriminant_result(
         for name in names
     }
     return results.DiscriminantResult(
-        kind="layer" if experiments.layer else "score",
-        reason=experiments.reason or None,
+        kind="layer" if learning.layer else "score",
+        reason=learning.reason or None,
         file=file,
         mu_error=new.total,
         score_only_mu_error=old.total,
@@ -55,11 +55,11 @@ def asimov_errors(fit: BinnedFit) -> Breakdown:
     return error_breakdown(model, data, Fit(theta, model.evaluate(theta[None], data)), {})
 
 
-def save_discriminant(analysis: Analysis, name: str, experiments: Experiments, path: Path) -> None:
+def save_discriminant(analysis: Analysis, name: str, learning: Learning, path: Path) -> None:
     """Without a layer it is the model itself, so that scripts can always apply this file."""
     trained = analysis.output.path(model_file(name))
-    if experiments.layer:
-        save_model(experiments.layer.model, path, *load_probes(trained))
+    if learning.layer:
+        save_model(learning.layer.model, path, *load_probes(trained))
     elif isinstance(analysis, PointAnalysis):
         save_model(load_model(analysis, name), path, *load_probes(trained))
     else:

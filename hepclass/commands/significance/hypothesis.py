@@ -93,7 +93,7 @@ def hypothesis(
     )
     staging.write_text(files.workspace, _workspace(fit, tested, result))
     save_templates(fit, staging.path(files.templates))
-    save_discriminant(analysis, case.model, experiments, staging.path(files.discriminant))
+    save_discriminant(analysis, case.model, experiments.learning, staging.path(files.discriminant))
     fitter.warnings.extend(caveats.result_warnings(result))
     assumptions = [
         *caveats.result_assumptions(result),
@@ -115,7 +115,7 @@ def hypothesis(
             else None,
             "score_only": score_only,
             "discriminant": discriminant_result(
-                experiments, errors, score_errors, files.discriminant
+                experiments.learning, errors, score_errors, files.discriminant
             ),
         }
     )

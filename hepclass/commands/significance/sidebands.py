@@ -5,14 +5,14 @@ in both of them, and peak in between. So the test is on the inputs of the model 
 If none of them, alone or together, says anything about the mass, nothing made of them can.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from hepclass.analysis.models.keys import model_features
-from hepclass.arrays import Bools, Floats, Ints
+from hepclass.arrays import Bools, Floats
 from hepclass.commands.significance.refusals import RefusalError
 from hepclass.commands.significance.separations import Separation, SeparationFinder
 from hepclass.commands.significance.summary import Hypothesis
@@ -145,7 +145,9 @@ class Sidebands(SeparationFinder):
         tested = tested[:: -(-len(tested) // _MOST_TESTED_ROWS) or 1]
         binned = sorted(collector.plan.categories.columns.union(collector.plan.observables))
         inputs = {name: self.values[name][tested] for name in binned if name in self.values}
-        inputs |= self._features(model_features(collector.analysis, model), samples, tested)
+        if features := model_features(collector.analysis, model):
+            matrix = np.asarray(collector.stored.features(features)[tested], np.float64)
+            inputs |= zip(features, matrix.T, strict=True)
         score = {"score": collector.nominal.verdicts[model].score[tested]}
         of_score, of_inputs = (
             dependence(each, self.values[variable][tested], centre=centre)
@@ -168,17 +170,3 @@ class Sidebands(SeparationFinder):
             "background from simulation. `decorrelate` is not enough, since it sees no background "
             f"there either.{'' if two_sided else fakes}"
         )
-
-    def _features(self, names: Sequence[str], samples: list[str], rows: Ints) -> dict[str, Floats]:
-        collector = self.collector
-        known = list(collector.analysis.split.recipe.features)
-        wanted = np.zeros(len(collector.nominal.rows.sample), dtype=bool)
-        wanted[rows] = True
-        parts = [np.empty((0, len(known)), np.float32)]
-        for sample in samples if names else ():
-            own = wanted[collector.rows_of(sample)]
-            for chunk in collector.stream(sample, variables=True):
-                parts.append(chunk.features[own[: len(chunk)]])
-                own = own[len(chunk) :]
-        matrix = np.concatenate(parts)
-        return {name: matrix[:, known.index(name)].astype(np.float64) for name in names}

@@ -1,10 +1,10 @@
 """Every systematic's shifts of every set of templates, with each file read once."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import groupby
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +12,11 @@ import numpy as np
 from hepclass.analysis.collected import Collected
 from hepclass.analysis.collector import Collector, Counted, fitted_category, fitted_values
 from hepclass.analysis.one_pass import NewCandidatesError, SamplePass, VariedStretch, Weighted
-from hepclass.analysis.requests import Request, requests_of, sample_pass, sample_tasks
+from hepclass.analysis.requests import Request, Work, requests_of, run_passes, sample_pass
 from hepclass.analysis.systematics import NuisanceParameter
 from hepclass.arrays import Bools, Floats, Ints, add_by_key
 from hepclass.commands.significance.factors import CHECKED_ROWS, FactorCheck
 from hepclass.commands.significance.refusals import refuse_files_of_another_size
-from hepclass.data.stretches import Stretch
 from hepclass.errors import InputError
 from hepclass.stats.layout import Layout
 from hepclass.stats.regions import Binning, Rows
@@ -35,6 +34,11 @@ from hepclass.stats.shifts import (
 Sides = tuple[Shift, Shift]
 # On one group: by side or member, and then by the first sample of each process.
 _Effects = dict[str, dict[str, Effect]]
+# By the numbers of the view, of the set of categories, and of the request or `_NOMINAL`.
+_Filled = dict[tuple[int, int, int], Changes]
+_NOMINAL = -1
+# By sample and request: nominal and varied weights, as two rows.
+_FirstWeights = dict[tuple[str, int], list[Floats]]
 
 
 class View(NamedTuple):
@@ -45,66 +49,38 @@ class View(NamedTuple):
     layout: Layout
 
 
-class _Filled(NamedTuple):
-    """By the number of the view, and of the set of categories or the request."""
+def _fill_stretch(
+    views: Mapping[int, View], binnings: Sequence[Binning], stretch: VariedStretch
+) -> tuple[_Filled, _FirstWeights]:
+    plan, nominal, filled, first_weights = stretch.plan, stretch.nominal, _Filled(), _FirstWeights()
 
-    nominal: dict[tuple[int, int], Changes]
-    varied: dict[tuple[int, int], Changes]
-    first_weights: dict[tuple[str, int], list[Floats]]
-    """By sample and request: nominal and varied weights, as two rows."""
-
-    def add(self, other: "_Filled") -> None:
-        add_by_key(self.nominal, other.nominal)
-        add_by_key(self.varied, other.varied)
-        add_by_key(self.first_weights, other.first_weights)
-
-
-@dataclass(frozen=True, eq=False)
-class _Fill:
-    """The task that fills one stretch."""
-
-    plan: SamplePass
-    uses: Sequence[Sequence[tuple[int, int]]]
-    """For each of the plan's variations, the numbers of its requests and of their categories."""
-    categories: Sequence[Bools]
-    views: Mapping[int, View]
-    binnings: Sequence[Binning]
-    stretch: Stretch
-    known: Collected
-    checked: int
-    """How many rows' weights to give back."""
-
-    def run(self) -> _Filled:
-        stretch = VariedStretch(self.plan, self.stretch, self.known)
-        nominal, filled = stretch.nominal, _Filled({}, {}, {})
-        sets = {inside for uses in self.uses for _, inside in uses}
-        before = {(at, i): self._places(at, nominal, i) for at in self.views for i in sets}
-        for key, places in before.items():
-            filled.nominal[key] = Changes.nominal(self.views[key[0]].layout, places, nominal.weight)
-        for uses, (weight, events, entering) in zip(self.uses, stretch, strict=True):
-            if self.checked > 0:
-                first = np.array([nominal.weight[: self.checked], weight[: self.checked]])
-                filled.first_weights.update({(self.plan.sample, n): [first] for n, _ in uses})
-            for at, (_, _, layout) in self.views.items():
-                for request, inside in uses:
-                    old = before[at, inside]
-                    if events is None:
-                        changes = Changes.of_weights(layout, old, nominal.weight, weight)
-                    else:
-                        new = self._places(at, nominal._replace(events=events), inside)
-                        changes = Changes.of_moves(layout, (old, new), nominal.weight, weight)
-                    if entering:
-                        new, weights = self._places(at, entering, inside), entering.weight
-                        changes += Changes.of_moves(layout, (0 * new, new), 0 * weights, weights)
-                    filled.varied[at, request] = changes
-        return filled
-
-    def _places(self, at: int, rows: Weighted, inside: int) -> Ints:
-        (model, layer, layout), events = self.views[at], rows.events
+    def places(view: View, rows: Weighted, inside: int) -> Ints:
+        (model, layer, layout), events = view, rows.events
         verdicts = events.verdicts[model]
-        score, value = fitted_values(self.binnings, verdicts, events.observables, model, layer)
-        category = _within(fitted_category(self.binnings, verdicts), self.categories[inside])
+        score, value = fitted_values(binnings, verdicts, events.observables, model, layer)
+        category = _within(fitted_category(binnings, verdicts), plan.category_sets[inside])
         return layout.places(Rows(category, rows.weight, score, value, category, events.fold))
+
+    sets = {inside for uses in plan.uses for _, inside in uses}
+    before = {(at, inside): places(views[at], nominal, inside) for at in views for inside in sets}
+    for (at, inside), old in before.items():
+        filled[at, inside, _NOMINAL] = Changes.nominal(views[at].layout, old, nominal.weight)
+    for uses, (weight, events, entering) in zip(plan.uses, stretch, strict=True):
+        if (checked := CHECKED_ROWS - stretch.rows_before) > 0:
+            first = np.array([nominal.weight[:checked], weight[:checked]])
+            first_weights |= {(plan.sample, request): [first] for request, _ in uses}
+        for (at, view), (request, inside) in product(views.items(), uses):
+            old, layout = before[at, inside], view.layout
+            if events is None:
+                changes = Changes.of_weights(layout, old, nominal.weight, weight)
+            else:
+                new = places(view, nominal._replace(events=events), inside)
+                changes = Changes.of_moves(layout, (old, new), nominal.weight, weight)
+            if entering:
+                new, weights = places(view, entering, inside), entering.weight
+                changes += Changes.of_moves(layout, (0 * new, new), 0 * weights, weights)
+            filled[at, inside, request] = changes
+    return filled, first_weights
 
 
 def _within(category: Ints, inside: Bools) -> Ints:
@@ -152,67 +128,59 @@ class VariationFill:
 
     def _fill(self, requests: Sequence[Request]) -> None:
         self._shifts.clear()
-        self._in_one_pass([each for each in requests if not each.whole])
-        if whole := [each for each in requests if each.whole]:
-            for request in self.collector.analysis.progress.track(
-                whole, "Reading varied samples", len(whole)
-            ):
-                try:
-                    self._as_a_whole(request)
-                except InputError as error:
-                    raise InputError(str(error), at=request.key) from error
+        self._in_one_pass(requests)
+        progress, whole = (
+            self.collector.analysis.progress,
+            [each for each in requests if each.whole],
+        )
+        for request in progress.track(whole, "Reading varied samples", len(whole)) if whole else ():
+            try:
+                self._as_a_whole(request)
+            except InputError as error:
+                raise InputError(str(error), at=request.key) from error
 
     def _views_of(self, sample: str) -> dict[int, View]:
         index = list(self.collector.plan.samples).index(sample)
         numbered = enumerate(self.views)
         return {at: view for at, view in numbered if view.layout.processes.of_sample[index] >= 0}
 
-    @cached_property
     def _counting(self) -> Collected:
         """The nominal rows, with those that gave way to another candidate in no category."""
         events = self.collector.nominal
         if self.collector.candidates.event is None:
             return events
-        verdicts = dict(events.verdicts)
-        for (model, _), counted in self.nominal.items():
-            category = np.where(counted.kept, verdicts[model].category, np.int16(-1))
-            verdicts[model] = verdicts[model]._replace(category=category)
-        return Collected(events.rows, events.observables, verdicts)
+        chosen = {m: events.verdicts[m].only(each.kept) for (m, _), each in self.nominal.items()}
+        return replace(events, verdicts={**events.verdicts, **chosen})
 
     def _in_one_pass(self, requests: Sequence[Request]) -> None:
         collector, plan = self.collector, self.collector.plan
-        sets = {each.parameter.categories.tobytes(): each.parameter.categories for each in requests}
-        numbers = [list(sets).index(each.parameter.categories.tobytes()) for each in requests]
 
-        def tasks(sample: str) -> Iterator[_Fill]:
-            own, users = sample_pass(collector, sample, requests)
-            uses = [[(at, numbers[at]) for at in each] for each in users]
-            common = (own, uses, list(sets.values()), self._views_of(sample), plan.binnings)
-            checked = CHECKED_ROWS
-            for stretch, rows in collector.stored.stretches(sample, own.needs, own.optional):
-                yield _Fill(*common, stretch, self._counting.take(rows), checked)
-                checked -= rows.stop - rows.start
+        def pass_of(sample: str) -> tuple[SamplePass, Work[tuple[_Filled, _FirstWeights]]]:
+            work = partial(_fill_stretch, self._views_of(sample), plan.binnings)
+            return sample_pass(collector, sample, requests, collector.models), work
 
-        varied = {sample for each in requests for sample in each.parameter.samples}
-        places = {
+        varied = {name for each in requests if not each.whole for name in each.parameter.samples}
+        owners = {
             sample: (group, members[0])
             for group, processes in enumerate(plan.groups)
             for members in processes
             for sample in members
             if sample in varied
         }
-        results = sample_tasks(collector, list(places), tasks, _Fill.run, "Filling variations")
-        for _, of_group in groupby(results, key=lambda each: places[each[0]][0]):
+        results = run_passes(collector, self._counting(), [*owners], pass_of, "Filling variations")
+        for _, of_group in groupby(results, key=lambda each: owners[each[0]][0]):
             effects: dict[tuple[NuisanceParameter, int], _Effects] = defaultdict(dict)
-            for process, parts in groupby(of_group, key=lambda each: places[each[0]][1]):
-                total = _Filled({}, {}, {})
-                for _, part in parts:
-                    total.add(part)
-                for (sample, number), first in total.first_weights.items():
+            for process, parts in groupby(of_group, key=lambda each: owners[each[0]][1]):
+                total, first_weights = _Filled(), _FirstWeights()
+                for _, (filled, weights) in parts:
+                    add_by_key(total, filled)
+                    add_by_key(first_weights, weights)
+                for (sample, number), first in first_weights.items():
                     self.factors.of_weights(requests[number], sample, *np.hstack(first))
-                for (at, number), changes in total.varied.items():
+                # Sorted, so that a set of `weights` has its members in one order in every group.
+                for at, inside, number in sorted(key for key in total if key[2] != _NOMINAL):
                     (parameter, label, _), layout = requests[number], self.views[at].layout
-                    effect = effect_of(layout, total.nominal[at, numbers[number]], changes)
+                    effect = effect_of(layout, *(total[at, inside, n] for n in (_NOMINAL, number)))
                     effects[parameter, at].setdefault(label, {})[process] = effect
             for (parameter, at), own in effects.items():
                 self._add(parameter, at, own)

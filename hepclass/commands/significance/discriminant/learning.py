@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,7 @@ class Learning(NamedTuple):
     layer: TopLayer | None = None
     reason: str = ""
     optimised: frozenset[str] = frozenset()
+    """The parameters that the layer is made for."""
     systematics_matter: bool = True
     """If not, finer bins gain nothing either."""
 
@@ -76,8 +77,7 @@ def _obstacle(collector: Collector, name: str) -> str:
         return "the model is `per_bin`"
     if not len(_shared_inputs(collector, name)):
         return "no feature is kept by every fold"
-    optimised = (each.settings for each in collector.plan.parameters)
-    if not any(not each.weights if each.optimise is None else each.optimise for each in optimised):
+    if not any(each.is_optimised() for each in collector.plan.parameters):
         return "no systematic is to be optimised against"
     return ""
 
@@ -99,9 +99,8 @@ class _FewEvents:
     def _chosen(self) -> tuple[Ints, Floats]:
         """Their places, and their weights scaled up to the whole."""
         rows, inside = self.collector.nominal.rows, self._in_regions
-        share = sample_shares(
-            self.collector, _FEW_EVENTS * len(self.collector.stored.events) / max(len(inside), 1)
-        )
+        wanted = _FEW_EVENTS * len(self.collector.stored.events) / max(len(inside), 1)
+        share = sample_shares(self.collector, wanted)
         chosen = inside[uniform(rows.identity[inside]) < share[rows.sample[inside]]]
         return chosen, rows.weight[chosen] / share[rows.sample[chosen]]
 
@@ -139,13 +138,9 @@ class _FewEvents:
         )
         purity = ratio(found, expected) / (found.sum() / expected.sum())
         purity = 2 ** (np.round(2 * np.log2(purity.clip(0.1, 10))) / 2) * ~plan.categories.control
-        cell = np.searchsorted(basis.level_knots, self._margin) + signal * (
-            len(basis.level_knots) + 1
-        )
-        net, size = (
-            np.bincount(cell, each, 2 * len(basis.level_knots) + 2)
-            for each in (weight, np.abs(weight))
-        )
+        steps = len(basis.level_knots) + 1
+        step = np.searchsorted(basis.level_knots, self._margin) + signal * steps
+        net, size = (np.bincount(step, each, 2 * steps) for each in (weight, np.abs(weight)))
         shares = ratio(net, size, 1.0).clip(0.1, 1).round(1).reshape(2, -1)
         cells = [self._cell_edges(at) for at in range(n)]
         return Design(self.name, basis, plan.folding.n_folds, purity, plan.binnings, cells, shares)
@@ -174,7 +169,7 @@ class _FewEvents:
         slot = np.ravel_multi_index((rows.sample[inside], rows.fold[inside]), shape)
         return np.reshape(binned_sums(slot, rows.weight[inside], shape[0] * shape[1]), (2, *shape))
 
-    def _effective_events(self, signals: Sequence[str], folds: Bools, shares: Floats) -> float:
+    def _effective_events(self, signals: Sequence[str], shares: Floats, folds: Bools) -> float:
         plan = self.collector.plan
         roles = np.array([plan.among(signals), ~plan.among(plan.signals()[None])])
         total, variance = self._sums @ folds
@@ -185,12 +180,8 @@ class _FewEvents:
         plan, model = self.collector.plan, self.collector.models[self.name]
         assert self.design is not None
         basis, folding, rows = self.design.basis, plan.folding, self.collector.nominal.rows
-        solutions = [
-            solve(
-                moments, folds, folding.yield_scale, self._effective_events(signals, folds, shares)
-            )
-            for folds in folding.choosing
-        ]
+        events = partial(self._effective_events, signals, shares)
+        solutions = [solve(moments, f, folding.yield_scale, events(f)) for f in folding.choosing]
         if all(each.coefficients is None for each in solutions):
             if any(each.systematics_matter for each in solutions):
                 return Learning(reason="a layer gains nothing on events that it was not learnt on")

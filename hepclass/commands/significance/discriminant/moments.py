@@ -1,21 +1,20 @@
 """Sums of the basis functions over events, nominal and varied. A discriminant needs no more."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.analysis.collected import Collected, Verdicts
+from hepclass.analysis.collected import Verdicts
 from hepclass.analysis.collector import fitted_values
 from hepclass.analysis.evaluator import margin_of
-from hepclass.analysis.one_pass import SamplePass, VariedStretch, Weighted
+from hepclass.analysis.one_pass import VariedStretch, Weighted
 from hepclass.analysis.subsets import uniform
-from hepclass.arrays import Bools, Floats, Floats32, Hashes, Ints, Matrix, add_by_key, blocks
+from hepclass.arrays import Bools, Floats, Floats32, Hashes, Ints, Matrix, blocks, sum_by_key
 from hepclass.commands.significance.discriminant.basis import Basis
-from hepclass.data.stretches import Stretch
 from hepclass.stats.discriminant import INNER_PARTS
 from hepclass.stats.regions import Binning
 
@@ -124,81 +123,54 @@ class Design:
         return sums
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class SampleMoments:
     """Of one sample and model. Arrays are (parts, functions)."""
 
     covariance: Floats32
-    nominal: dict[int, Floats] = field(default_factory=dict)
+    nominal: dict[int, Floats]
     """By the number of a set of categories."""
-    varied: dict[int, Floats] = field(default_factory=dict)
+    varied: dict[int, Floats]
     """By the number of a request."""
 
-    def add(self, other: "SampleMoments") -> None:
-        self.covariance += other.covariance
-        for own, more in ((self.nominal, other.nominal), (self.varied, other.varied)):
-            add_by_key(own, more)
+    def __add__(self, other: "SampleMoments") -> "SampleMoments":
+        pairs = (self.nominal, other.nominal), (self.varied, other.varied)
+        return SampleMoments(self.covariance + other.covariance, *map(sum_by_key, pairs))
 
 
-@dataclass(frozen=True, eq=False)
-class MomentTask:
-    """The sums over one stretch's subsample, with the events' own weights."""
+def stretch_moments(
+    designs: Mapping[str, Design], stretch: VariedStretch, *, signal: bool, mc: bool
+) -> dict[str, SampleMoments]:
+    """By model, the sums over one stretch's subsample, with the events' own weights."""
+    plan, sets, weight = stretch.plan, stretch.plan.category_sets, stretch.nominal.weight
 
-    plan: SamplePass
-    uses: Sequence[Sequence[tuple[int, int]]]
-    """For each of the plan's variations, the numbers of its requests and of their categories."""
-    categories: Sequence[Bools]
-    designs: Mapping[str, Design]
-    signal: bool
-    mc_statistics: bool
-    stretch: Stretch
-    known: Collected
+    def points_of(rows: Weighted, model: str) -> Points:
+        events = rows.events
+        x, verdicts = plan.evaluator.inputs(model, events), events.verdicts[model]
+        return designs[model].points(x, verdicts, events.observables, events.fold, rows.identity)
 
-    def run(self) -> dict[str, SampleMoments]:
-        stretch = VariedStretch(self.plan, self.stretch, self.known)
-        weight, moments, points = stretch.nominal.weight, {}, self._points(stretch.nominal)
-        for model, design in self.designs.items():
-            totals = design.sums(points[model], [(weight, inside) for inside in self.categories])
-            covariance = design.covariance(
-                points[model], weight, signal=self.signal, mc=self.mc_statistics
-            )
-            moments[model] = SampleMoments(covariance, dict(enumerate(totals)))
+    moments, points = {}, {model: points_of(stretch.nominal, model) for model in designs}
+    for model, design in designs.items():
+        totals = design.sums(points[model], [(weight, inside) for inside in sets])
+        covariance = design.covariance(points[model], weight, signal=signal, mc=mc)
+        moments[model] = SampleMoments(covariance, dict(enumerate(totals)), {})
 
-        def reweighted() -> Iterator[tuple[int, int, Floats]]:
-            """Variations that move events are summed on the way."""
-            for uses, (new, events, entering) in zip(self.uses, stretch, strict=True):
-                if events is None:
-                    yield from ((request, inside, new - weight) for request, inside in uses)
-                    continue
-                parts = [stretch.nominal._replace(events=events, weight=new), entering]
-                for rows in filter(None, parts):
-                    for model, own in self._points(rows).items():
-                        weights = [(rows.weight, self.categories[inside]) for _, inside in uses]
-                        sums, found = self.designs[model].sums(own, weights), moments[model]
-                        for (request, inside), each in zip(uses, sums, strict=True):
-                            found.varied[request] = (
-                                found.varied.get(request, -found.nominal[inside]) + each
-                            )
+    def reweighted() -> Iterator[tuple[int, tuple[Floats, Bools]]]:
+        """Each request with its change of the weights. Those that move events are summed here."""
+        for uses, (new, events, entering) in zip(plan.uses, stretch, strict=True):
+            if events is None:
+                yield from ((request, (new - weight, sets[inside])) for request, inside in uses)
+                continue
+            parts = [stretch.nominal._replace(events=events, weight=new), entering]
+            for rows, (model, found) in product(filter(None, parts), moments.items()):
+                weights = [(rows.weight, sets[inside]) for _, inside in uses]
+                sums = designs[model].sums(points_of(rows, model), weights)
+                for (request, inside), each in zip(uses, sums, strict=True):
+                    found.varied[request] = found.varied.get(request, -found.nominal[inside]) + each
 
-        waiting = reweighted()
-        while batch := list(islice(waiting, _WEIGHTS_AT_ONCE)):
-            weights = [(change, self.categories[inside]) for _, inside, change in batch]
-            for model, design in self.designs.items():
-                sums = design.sums(points[model], weights)
-                moments[model].varied |= zip(
-                    (request for request, _, _ in batch), sums, strict=True
-                )
-        return moments
-
-    def _points(self, rows: Weighted) -> dict[str, Points]:
-        events, inputs = rows.events, self.plan.evaluator.inputs
-        return {
-            model: design.points(
-                inputs(model, events),
-                events.verdicts[model],
-                events.observables,
-                events.fold,
-                rows.identity,
-            )
-            for model, design in self.designs.items()
-        }
+    waiting = reweighted()
+    while batch := dict(islice(waiting, _WEIGHTS_AT_ONCE)):
+        for model, design in designs.items():
+            sums = design.sums(points[model], list(batch.values()))
+            moments[model].varied.update(zip(batch, sums, strict=True))
+    return moments

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.requests import Request
 from hepclass.analysis.systematics import NuisanceParameter
-from hepclass.arrays import Bools, Floats, Floats32, add_by_key, ratio
+from hepclass.arrays import Floats, Floats32, add_by_key, ratio
 from hepclass.commands.significance.discriminant.moments import Design, SampleMoments
-from hepclass.stats.discriminant import Moments
+from hepclass.stats.discriminant import Moments, Sums
 from hepclass.stats.shifts import member_share
 
 # A free normalisation is like one with this relative uncertainty.
@@ -49,32 +48,10 @@ class Slopes:
     independent: set[NuisanceParameter] = field(default_factory=set)
     """Those whose varied files were found to hold other events than the nominal ones."""
 
-    @cached_property
-    def sets(self) -> list[Bools]:
-        """The sets of categories that parameters act in. The first has all."""
-        sets = [
-            np.ones(len(self.plan.binnings), bool),
-            *(p.categories for p in self.plan.parameters),
-        ]
-        return list({each.tobytes(): each for each in sets}.values())
-
-    @cached_property
-    def _numbers(self) -> dict[bytes, int]:
-        return {each.tobytes(): at for at, each in enumerate(self.sets)}
-
     @property
     def optimised(self) -> frozenset[str]:
-        """An estimate of an uncertainty could be cancelled while the real one stays."""
-        estimates = self.independent | {
-            each for each in self.plan.parameters if each.settings.weights
-        }
-        choices = ((each, each.settings.optimise) for each in self.plan.parameters)
-        return frozenset(
-            p.name for p, given in choices if (p not in estimates if given is None else given)
-        )
-
-    def set_of(self, request: int) -> int:
-        return self._numbers[self.requests[request].parameter.categories.tobytes()]
+        parameters = self.plan.parameters
+        return frozenset(p.name for p in parameters if p.is_optimised(p in self.independent))
 
     def empty(self, design: Design) -> RoleMoments:
         shape = (design.n_parts, design.size)
@@ -89,17 +66,16 @@ class Slopes:
         for own, each in zip(role.norms, self.plan.parameters, strict=True):
             if sample in each.samples and (each.is_free or sample in each.factors):
                 size = _FREE if each.is_free else -np.diff(each.factors[sample])[0] / 2
-                own += size / share * moments.nominal[self._numbers[each.categories.tobytes()]]  # noqa: PLW2901
+                own += size / share * moments.nominal[self.plan.set_of(each)]  # noqa: PLW2901
         for number, change in moments.varied.items():
             role.varied[number] += change / share
-            if self.requests[number].parameter.settings.shape_only:
-                sums = np.array([change, moments.nominal[self.set_of(number)] + change]) / share
+            if (each := self.requests[number].parameter).settings.shape_only:
+                sums = np.array([change, moments.nominal[self.plan.set_of(each)] + change]) / share
                 add_by_key(role.unscaled, {(number, self.plan.group(sample)): sums})
 
     def moments(self, design: Design, background: RoleMoments, signal: RoleMoments) -> Moments:
-        variances = np.einsum("pii->i", background.covariance) + np.einsum(
-            "pii->i", signal.covariance
-        )
+        covariances = background.covariance, signal.covariance
+        variances = np.add(*(np.einsum("pii->i", each) for each in covariances))
         yields = slice(design.basis.ends[-1], None)
         both = np.stack([background.changes(yields), signal.changes(yields)], axis=1)
         slopes, optimised, chosen = [], [], self.optimised
@@ -118,10 +94,8 @@ class Slopes:
             optimised += [parameter.name in chosen] * len(found)
         of_background, of_signal = np.array(slopes).transpose(1, 2, 0, 3)
         order = np.repeat([0, 0, 1, 2, 2, -1], np.diff([0, *design.basis.ends, design.size]))
-        covariances = background.covariance, signal.covariance
-        return Moments(
-            *covariances, signal.total, of_background, of_signal, np.array(optimised), order
-        )
+        sums = Sums(*covariances, signal.total, of_background, of_signal)
+        return Moments(sums, np.array(optimised), order)
 
 
 def _slope_and_bend(

@@ -2,16 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial
 from itertools import groupby
 
 import numpy as np
 
 from hepclass.analysis.collector import Collector
-from hepclass.analysis.requests import Request, requests_of, sample_pass, sample_tasks
+from hepclass.analysis.models.status import blinding_models
+from hepclass.analysis.one_pass import SamplePass
+from hepclass.analysis.requests import Request, Work, requests_of, run_passes, sample_pass
 from hepclass.analysis.subsets import Subset
-from hepclass.arrays import Floats, ratio
-from hepclass.commands.significance.discriminant.moments import Design, MomentTask, SampleMoments
+from hepclass.arrays import Floats, ratio, sum_by_key
+from hepclass.commands.significance.discriminant.moments import (
+    Design,
+    SampleMoments,
+    stretch_moments,
+)
 from hepclass.commands.significance.discriminant.slopes import RoleMoments, Slopes
 from hepclass.commands.significance.discriminant.varied_files import varied_sums
 from hepclass.stats.discriminant import Moments
@@ -32,14 +38,6 @@ def sample_shares(collector: Collector, events: float) -> Floats:
     factors = np.geomspace(0.5, 1e4, 200)[:, None] * events
     taken = np.minimum(factors * wanted, counts)
     return ratio(taken[np.searchsorted(taken.sum(axis=1), events).clip(max=199)], counts, 1.0)
-
-
-def _added(
-    total: dict[str, SampleMoments], more: dict[str, SampleMoments]
-) -> dict[str, SampleMoments]:
-    for model, moments in more.items():
-        total[model].add(moments)
-    return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,41 +63,40 @@ class Summing:
     @cached_property
     def shares(self) -> Floats:
         """Of each sample's events, how many are summed."""
-        moving = sum(
-            any(
-                each.columns or each.reads_other_tables
-                for each in parameter.variations[label].values()
-            )
-            for parameter, label, _ in self._requests
-        )
+        varied = (each.parameter.variations[each.label].values() for each in self._requests)
+        moving = sum(any(v.columns or v.reads_other_tables for v in own) for own in varied)
         size = max(each.size for each in self.designs.values())
         events = min(_MOST_EVENTS, _MOST_PRODUCTS / size**2, _MOST_RESCORED / max(moving, 1))
         usable = np.isin(self.collector.stored.events.fold, self._folds).mean()
         return sample_shares(self.collector, max(events, _LEAST_EVENTS) / usable)
 
-    @cached_property
-    def _subsets(self) -> dict[str, Subset]:
-        shares = zip(self.collector.plan.samples, self.shares.tolist(), strict=True)
-        return {name: Subset(self._folds, share) for name, share in shares}
+    def _subset(self, sample: str) -> Subset:
+        index = list(self.collector.plan.samples).index(sample)
+        return Subset(self._folds, float(self.shares[index]))
 
-    def _tasks(self, sample: str) -> Iterator[MomentTask]:
-        collector, plan, subset = self.collector, self.collector.plan, self._subsets[sample]
-        numbers = [at for at, each in enumerate(self._requests) if not each.whole]
-        own, users = sample_pass(collector, sample, [self._requests[at] for at in numbers])
+    def _pass_of(self, sample: str) -> tuple[SamplePass, Work[dict[str, SampleMoments]]]:
+        collector, plan = self.collector, self.collector.plan
         # Other models have a say only in which rows are control.
-        models = (
-            own.models
-            if own.agreement.needed
-            else {name: own.models[name] for name in self.designs}
-        )
-        own = replace(own, models=models, subset=subset, with_features=True, one_row_an_event=False)
-        uses = [[(numbers[at], self.slopes.set_of(numbers[at])) for at in each] for each in users]
+        names = collector.models if blinding_models(collector.analysis) else self.designs
+        models = {name: collector.models[name] for name in names}
+        own = sample_pass(collector, sample, self._requests, models)
+        own = replace(own, subset=self._subset(sample), with_features=True, one_row_an_event=False)
         signal, mc = plan.samples[sample].role == "signal", plan.settings.mc_statistics != "none"
-        for stretch, rows in collector.stored.stretches(sample, own.needs, own.optional):
-            known = collector.nominal.take(rows)
-            known = known.take(np.flatnonzero(subset.holds(known.rows.fold, known.rows.identity)))
-            known = replace(known, verdicts={name: known.verdicts[name] for name in models})
-            yield MomentTask(own, uses, self.slopes.sets, self.designs, signal, mc, stretch, known)
+        return own, partial(stretch_moments, self.designs, signal=signal, mc=mc)
+
+    def _by_sample(self, samples: list[str]) -> Iterator[tuple[str, dict[str, SampleMoments]]]:
+        collector, label = self.collector, "Learning the discriminant"
+        results = run_passes(collector, collector.nominal, samples, self._pass_of, label)
+        for sample, parts in groupby(results, key=lambda each: each[0]):
+            total, subset = sum_by_key(part for _, part in parts), self._subset(sample)
+            for number, request in enumerate(self._requests):
+                if request.whole and sample in request.parameter.samples:
+                    sums, same = varied_sums(collector, self.designs, request, sample, subset)
+                    self.slopes.independent.update(() if same else [request.parameter])
+                    inside = collector.plan.set_of(request.parameter)
+                    for model, moments in total.items():
+                        moments.varied[number] = sums[model] - moments.nominal[inside]
+            yield sample, total
 
     def __iter__(self) -> Iterator[tuple[str | None, dict[str, Moments]]]:
         plan, signals = self.collector.plan, self.collector.plan.signals()
@@ -107,40 +104,20 @@ class Summing:
         group_of = {name: group for group, members in groups.items() for name in members}
         # Backgrounds come first, so that only one signal's moments are held at a time.
         order = [*(name for name in plan.samples if name not in group_of), *group_of]
-        results = sample_tasks(
-            self.collector, order, self._tasks, MomentTask.run, "Learning the discriminant"
-        )
         background, all_signals = self._empty(), self._empty()
         unread = dict.fromkeys(name for name in signals if name is not None)
-        for group, members in groupby(self._by_sample(results), lambda each: group_of.get(each[0])):
+        for group, members in groupby(self._by_sample(order), lambda each: group_of.get(each[0])):
             own = [] if group is None else [self._empty()]
             for sample, by_model in members:
                 for total in [all_signals, *own] if sample in group_of else [background]:
                     for model, moments in by_model.items():
-                        self.slopes.add(total[model], sample, moments, self._subsets[sample].share)
+                        self.slopes.add(total[model], sample, moments, self._subset(sample).share)
             if group is not None:
                 del unread[group]
                 yield group, self._moments(background, own[0])
         yield None, self._moments(background, all_signals)
         for group in unread:
             yield group, self._moments(background, self._empty())
-
-    def _by_sample(
-        self, results: Iterator[tuple[str, dict[str, SampleMoments]]]
-    ) -> Iterator[tuple[str, dict[str, SampleMoments]]]:
-        for sample, parts in groupby(results, key=lambda each: each[0]):
-            total = reduce(_added, (part for _, part in parts))
-            for number, request in enumerate(self._requests):
-                if request.whole and sample in request.parameter.samples:
-                    sums, same = varied_sums(
-                        self.collector, self.designs, request, sample, self._subsets[sample]
-                    )
-                    self.slopes.independent.update(() if same else [request.parameter])
-                    for model, moments in total.items():
-                        moments.varied[number] = (
-                            sums[model] - moments.nominal[self.slopes.set_of(number)]
-                        )
-            yield sample, total
 
     def _empty(self) -> dict[str, RoleMoments]:
         return {name: self.slopes.empty(design) for name, design in self.designs.items()}

@@ -7,12 +7,12 @@ import numpy as np
 from hepclass.analysis.collected import Verdicts
 from hepclass.analysis.collector import Collector
 from hepclass.analysis.evaluator import margin_of
+from hepclass.analysis.models.scores import inputs_of
 from hepclass.analysis.requests import Request
 from hepclass.analysis.scored import scored_chunks
 from hepclass.analysis.subsets import Subset
 from hepclass.arrays import Floats, Hashes
 from hepclass.commands.significance.discriminant.moments import Design
-from hepclass.data.events import model_inputs
 from hepclass.errors import InputError
 from hepclass.stats.shifts import pairs_of
 
@@ -32,25 +32,18 @@ def varied_sums(
     analysis, (parameter, label, _) = collector.analysis, request
     sums = {name: np.zeros((each.n_parts, each.size)) for name, each in designs.items()}
     scales = collector.stored.part_scales[:, list(collector.samples).index(sample)]
-    known, first = list(analysis.split.recipe.features), next(iter(designs))
-    ids, scores = [np.empty(0, np.uint64)], [np.empty(0)]
+    ids, scores, first = [np.empty(0, np.uint64)], [np.empty(0)], next(iter(designs))
     variation = parameter.variations[label][sample]
     try:
         for events, score, assigned, by_key in scored_chunks(
             analysis, sample, collector.models, variation=variation, subset=subset
         ):
             weights = [(events.weight * scales[events.fold], parameter.categories)]
+            observables = {**events.spectators, **by_key}
             for name, design in designs.items():
-                x = model_inputs(
-                    events.features, known, {}, list(collector.models[name].recipe.features)
-                )
-                verdicts, observables = (
-                    Verdicts(score[name], assigned[name].index),
-                    events.spectators,
-                )
-                points = design.points(
-                    x, verdicts, {**observables, **by_key}, events.fold, events.identity
-                )
+                x = inputs_of(analysis, collector.models[name], events)
+                verdicts = Verdicts(score[name], assigned[name].index)
+                points = design.points(x, verdicts, observables, events.fold, events.identity)
                 sums[name] += design.sums(points, weights)[0]
             ids.append(events.identity)
             scores.append(score[first])
