@@ -270,7 +270,8 @@ class Collector:
         for rivals in self.identities.rivals(sample, variation):
             files = self._files.of(varied_sources(self.analysis.config.data, sample, variation))
             scores = chunk_scores(self.analysis, self.models, rivals)
-            unknown = dict.fromkeys(self._class_keys, np.full(len(rivals), np.nan))
+            names = [*self.plan.observables, *self._class_keys]  # A rival is in no bin.
+            unknown = dict.fromkeys(names, np.full(len(rivals), np.nan))
             yield self._reduced(ScoredChunk(rivals, scores, {}, unknown), sample, files)
 
     def _reduced(self, scored: ScoredChunk, sample: str, files: Ints) -> Collected:
@@ -292,7 +293,8 @@ class Collector:
             np.full(n, files[events.source] if ids.known(sample) else -1, dtype=np.int32),
             events.entry,
         )
-        observables = {name: events.spectators[name] for name in self.plan.observables} | by_key
+        observables = {n: events.spectators[n] for n in self.plan.observables if n not in by_key}
+        observables |= by_key
         for key, layer in self.layers.items():
             x = inputs_of(self.analysis, layer.model, events)
             observables[key] = layer.values(x, scores[layer.base], events.fold)
@@ -306,8 +308,8 @@ class _Sorting(NamedTuple):
     stretch: Stretch
     rows: slice
     entry: Ints
-    scores: dict[str, Floats]
-    class_scores: dict[str, Floats]
+    scores: Columns
+    class_scores: Columns
     categories: Categories
     allowed: Callable[[Categories, Columns], Bools | None]
     id_columns: list[str]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.analysis.categories import Categories
 from hepclass.analysis.collected import Collected
 from hepclass.analysis.evaluator import Evaluated, Evaluator
 from hepclass.analysis.subsets import Subset
@@ -37,6 +36,7 @@ class SamplePass:
     scale: float
     part_scales: Floats
     """By fold, a further factor on the product of `weights`."""
+    evaluator: Evaluator
     id_columns: Sequence[str]
     """Those that stand in for a missing `event_id`."""
     one_row_an_event: bool
@@ -47,15 +47,6 @@ class SamplePass:
     """For each variation, the numbers of the requests that it serves and of their categories."""
     category_sets: Sequence[Bools]
     with_features: bool = False
-
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        models = self.models.values()
-        features = dict.fromkeys(name for model in models for name in model.recipe.features)
-        spectators = {*self.observables, *(name for model in models for name in model.spectators)}
-        compiled = self.recipe.restricted(list(features), sorted(spectators)).compile()
-        categories = Categories(self.categories, self.recipe, self.class_scores)
-        return Evaluator(compiled, categories, self.models, self.layers, self.agreement)
 
     @cached_property
     def weight(self) -> EventWeight:

@@ -157,10 +157,8 @@ def _sort_by_borders(
     for k in range(np.uint64(first), np.uint64(last)):
         split = splits[k]
         right = load(goes_right, origin + split["test"] * WORD_LANES)
-        low, high = (
-            load(beyond, split["low"] * WORD_LANES),
-            load(beyond, split["high"] * WORD_LANES),
-        )
+        low = load(beyond, split["low"] * WORD_LANES)
+        high = load(beyond, split["high"] * WORD_LANES)
         store(beyond, split["border"] * WORD_LANES, high | (low & right))
 
 

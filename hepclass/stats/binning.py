@@ -167,20 +167,13 @@ def without_empty_bins(edges: Floats, background: Floats) -> Floats:
     return edges[[0, *kept[::-1]]]
 
 
-def expected_z(
-    score: Floats,
-    signal: Bools,
-    weight: Floats,
-    *,
-    event: Ints | None = None,
-    rule: BinRule = DEFAULT_RULE,
-) -> float:
+def expected_z(score: Floats, signal: Bools, weight: Floats, *, event: Ints | None = None) -> float:
     """The asymptotic Z of the binned fit with MC statistics only; NaN without a background.
 
     Bins then share no parameter, so Z² is the sum of their Asimov Z², each with σ² = Σw².
     The weights must be scaled to the full sample.
     """
-    edges = automatic_edges(score, signal, weight, event=event, rule=rule)
+    edges = automatic_edges(score, signal, weight, event=event)
     index, size = bin_index(score, edges), len(edges) - 1
     s = histogram(np.where(signal, index, -1), weight, size).sums
     b, variance = histogram(np.where(signal, -1, index), weight, size, event=event)

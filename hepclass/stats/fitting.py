@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import compress, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize
@@ -78,22 +78,18 @@ def fit(
     raise FitError("the likelihood fit did not converge")
 
 
-def thorough_fit(
-    model: Likelihood, data: Dataset, *, mu: float | None = None, start: Floats | None = None
-) -> Fit:
+def thorough_fit(model: Likelihood, data: Dataset, *, mu: float | None = None) -> Fit:
     """A fit that also starts from both sides of each systematic whose up and down point one way.
 
     Such a systematic has a minimum on either side, and no slope in between to lead there.
     """
-    return minima(model, data, mu=mu, start=start)[0]
+    return minima(model, data, mu=mu)[0]
 
 
-def minima(
-    model: Likelihood, data: Dataset, *, mu: float | None = None, start: Floats | None = None
-) -> list[Fit]:
+def minima(model: Likelihood, data: Dataset, *, mu: float | None = None) -> list[Fit]:
     """Where the starts of `thorough_fit` end, the lowest first. A minimum may come up twice."""
     fixed = None if mu is None else {0: mu}
-    found = [fit(model, data, fixed=fixed, start=start)]
+    found = [fit(model, data, fixed=fixed)]
     best, shared = found[0], model.changes.sum(axis=1)
     strength = np.where(model.signal, best.mu, 1.0)
     # How much the change that both sides share lowers the deviance, to first order.
@@ -111,12 +107,12 @@ def minima(
 
 
 def _end_elsewhere(
-    model: Likelihood, data: Dataset, best: Fit, starts: list[tuple[int, float]], *, float_mu: bool
+    model: Likelihood, data: Dataset, best: Fit, starts: list[tuple[Any, float]], *, float_mu: bool
 ) -> Bools:
     """Most starts lead back to the same minimum, which is quicker to see for all at once."""
     theta, (index, side) = np.tile(best.theta, (len(starts), 1)), zip(*starts, strict=True)
     theta[range(len(starts)), index] = side
-    ends = fit_many(model, data.take(np.zeros(len(starts), np.intp)), theta, float_mu=float_mu)
+    ends = fit_many(model, data, theta, float_mu=float_mu)
     return np.asarray(~(np.abs(ends.deviance - best.deviance) < 10 * _ACCEPTED))
 
 
@@ -187,17 +183,16 @@ def fit_many(model: Likelihood, data: Dataset, start: Floats, *, float_mu: bool)
 
 def fit_each(model: Likelihood, data: Dataset, start: Floats, floating: Bools) -> Fits:
     """As `fit_many`, with `floating` for each fit. One may hold one parameter more than all do."""
-    best, todo = (
-        Fits(start.copy(), np.empty(len(start)), np.empty_like(start)),
-        np.arange(len(start)),
-    )
+    if len(data.counts) == 1:  # It serves all starts.
+        data = data.take(np.zeros(len(start), np.intp))
+    best = Fits(start.copy(), np.empty(len(start)), np.empty_like(start))
+    todo = np.arange(len(start))
     if start.shape[1] > _MANY_PARAMETERS and len(start):
         *found, done = descend(model, data, start, floating)
         best, todo = Fits(*found), np.flatnonzero(~done)
     unsettled = [todo[:0]]
-    for block in blocks(
-        len(todo), max(_BATCH_SLOPES // (start.shape[1] * data.counts.shape[1]), 1)
-    ):
+    size = max(_BATCH_SLOPES // (start.shape[1] * data.counts.shape[1]), 1)
+    for block in blocks(len(todo), size):
         rows = todo[block]
         better, left = _newton(model, data.take(rows), best.theta[rows], floating[rows])
         for kept, new in zip(best, better, strict=True):
@@ -229,11 +224,8 @@ def _newton(model: Likelihood, data: Dataset, start: Floats, floating: Bools) ->
         hessian = model.curvature(at, part)
         onward, distance = _newton_step(model, trial, at.gradient, hessian, floating[todo])
         better = at.deviance < best.deviance[todo]
-        onward /= (
-            1
-            + _overshoot(trial - best.theta[todo], best.gradient[todo], at.gradient)
-            * better[:, None]
-        )
+        overshoot = _overshoot(trial - best.theta[todo], best.gradient[todo], at.gradient)
+        onward /= 1 + overshoot * better[:, None]
         found = (trial, at.deviance, at.gradient, onward, distance)
         for kept, new in zip((*best, step, left), found, strict=True):
             kept[todo[better]] = new[better]

@@ -73,9 +73,7 @@ def significances_without(model: Likelihood) -> Floats:
     own = np.eye(len(nominal), dtype=bool)[1:]
     start = np.where(own, nominal, thorough_fit(model, data, mu=0.0).theta)
     floating = ~own & (np.arange(len(nominal)) > 0)
-    return np.sqrt(
-        fit_each(model, data.take(np.zeros(len(own), np.intp)), start, floating).deviance
-    )
+    return np.sqrt(fit_each(model, data, start, floating).deviance)
 
 
 def simulation_error(model: Likelihood, asimov: Discovery) -> float:
@@ -157,24 +155,20 @@ class Limits(NamedTuple):
     """At each of `BAND_SIGMAS`."""
 
 
-def upper_limits(
-    model: Likelihood, data: Dataset, fits: Discovery, level: float = CLS_LEVEL
-) -> Limits:
-    """Where CLs = p(μ)/(1 − p(b)) falls to `level`, with the statistic q̃μ (eqs. 16 and 65).
+def upper_limits(model: Likelihood, data: Dataset, fits: Discovery) -> Limits:
+    """Where CLs = p(μ)/(1 − p(b)) falls to 0.05, with the statistic q̃μ (eqs. 16 and 65).
 
     The Asimov data set, which also gives the bands, is the background-only fit to `data`.
     """
     asimov = fits.null.at.expected
     at_asimov = Fit(fits.null.theta, model.evaluate(fits.null.theta[None], asimov))
-    expected_root, observed_root = (
-        _profile(model, asimov, at_asimov),
-        _profile(model, data, fits.best),
-    )
+    expected_root = _profile(model, asimov, at_asimov)
+    observed_root = _profile(model, data, fits.best)
     width = _width(model)
     farthest = _FARTHEST * width + 10 * fits.best.mu
 
     def band(sigma: float, slope: float) -> tuple[float, float]:
-        target = sigma - float(special.ndtri(level * special.ndtr(sigma)))
+        target = sigma - float(special.ndtri(CLS_LEVEL * special.ndtr(sigma)))
         guess = min(slope * target, farthest)
         mu = solve_increasing(lambda mu: expected_root(mu) - target, guess, farthest)
         return mu, mu / target
@@ -184,7 +178,7 @@ def upper_limits(
         if root > root_a:
             root = (root**2 + root_a**2) / (2 * root_a)
         log_cls = special.log_ndtr(-root) - special.log_ndtr(root_a - root)
-        return math.sqrt(max(-log_cls, 0.0)) - math.sqrt(-math.log(level))
+        return math.sqrt(max(-log_cls, 0.0)) - math.sqrt(-math.log(CLS_LEVEL))
 
     expected, slope = [], width
     for sigma in BAND_SIGMAS:
@@ -208,12 +202,12 @@ def ranking(model: Likelihood, data: Dataset, best: Fit) -> list[Impact]:
     """Pulls and impacts of the free normalisations and systematics, largest impact first."""
     spread = covariance(model, data, best)
     errors, index = np.sqrt(np.diag(spread)), np.repeat(np.arange(1, len(spread)), 2)
-    sides, rows = np.tile([1.0, -1.0], len(spread) - 1), np.arange(len(index))
+    sides = np.tile([1.0, -1.0], len(spread) - 1)
     # Each fit starts where a Gaussian likelihood would end.
     start = best.theta + (sides * ratio(1, errors[index]))[:, None] * spread[index]
     start[:, : model.n_factors] = np.maximum(start[:, : model.n_factors], 0)
     floating = np.arange(len(spread)) != index[:, None]
-    held = fit_each(model, data.take(0 * rows), start, floating)
+    held = fit_each(model, data, start, floating)
     if np.isnan(held.deviance).any():
         raise FitError("the likelihood fit did not converge")
     impacts = (held.theta[:, 0] - best.mu).reshape(-1, 2)

@@ -165,20 +165,17 @@ class Layout:
         """The sums of weights, and their variances. One event's rows add coherently."""
         process = self.processes.rows[rows.sample, rows.category]
         places, weight = self.places(rows) * (process >= 0), rows.weight
-        squares = [weight**2] * len(places)
+        squares, n = [weight**2] * len(places), len(self.processes.names)
         if rows.event is not None:
             # A cut takes the cells from the top down, so an event's rows are summed in that order.
             order = np.argsort(-places[1], kind="stable")
             groups = (places[0], (places[1] - self.n_bins - 1) // len(self.cuts), *places[2:])
             for kind, group in enumerate(groups):
-                labels = np.unique(
-                    group * len(self.processes.names) + process, return_inverse=True
-                )[1]
+                labels = np.unique(group * n + process, return_inverse=True)[1]
                 together = rows.event * (labels.max(initial=0) + 1) + labels
                 together = np.unique(together, return_inverse=True)[1]
                 squares[kind] = np.empty_like(weight)
                 squares[kind][order] = variance_steps(weight[order], together[order])
-        n = len(self.processes.names)
         total, variance = (
             self.tallied(self._sums(places, terms, process.clip(0), n))
             for terms in ([weight] * len(places), squares)

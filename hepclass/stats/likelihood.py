@@ -56,7 +56,7 @@ class Dataset(NamedTuple):
     """The effective number of simulated background events in each bin."""
     alpha: Floats
 
-    def take(self, rows: Ints) -> "Dataset":
+    def take(self, rows: Ints | slice) -> "Dataset":
         return Dataset(self.counts[rows], self.simulated[rows], self.alpha[rows])
 
 
@@ -252,9 +252,7 @@ class Likelihood:
         hessian = 2 * (at.jacobian / variance[:, None, :]) @ at.jacobian.transpose(0, 2, 1)
         if at.stiffness.any():
             slopes, alphas = at.jacobian[:, self.n_factors :], slice(self.n_factors, None)
-            hessian[:, alphas, alphas] += (slopes * at.stiffness[:, None]) @ slopes.transpose(
-                0, 2, 1
-            )
+            hessian[:, alphas, alphas] += (slopes * at.stiffness[:, None]) @ slopes.swapaxes(1, 2)
         diagonal = np.einsum("tpp->tp", hessian)
         diagonal += np.maximum(at.hessian_diagonal, 0)
         diagonal[:, self.n_factors :] += 2

@@ -1,6 +1,6 @@
 """Yields by process and bin with their errors, before a fit and after it, to first order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,23 +61,6 @@ def extrapolated(
     scale = ratio(yields.sum(axis=1), other.nominal.sum(axis=1))[:, None]
     variance = prefit(other).variance * scale**2 * ~other.signal[:, None]
     return Prediction(yields, _independent(slopes, spread), variance)
-
-
-def mirrored_alike(other: Likelihood, given: Likelihood, fitted: Likelihood) -> Likelihood:
-    """`other`, with each side of a variation mirrored that was mirrored from `given` to `fitted`.
-
-    A pull would otherwise move these bins against those of the fit.
-    """
-    nuisances = {each.name: each for each in other.nuisances}
-    for rows in (given.signal, ~given.signal):
-        before, after = (each.changes[:, :, rows].sum(axis=2) for each in (given, fitted))
-        for at, side in np.argwhere((before * after) @ (1 / given.background) < 0):
-            if own := nuisances.get(given.nuisances[at].name):
-                factors, shifts = own.factors.copy(), own.shifts.copy()
-                factors[side, rows] = 1 / factors[1 - side, rows]
-                shifts[side, rows] = -shifts[1 - side, rows]
-                nuisances[own.name] = own._replace(factors=factors, shifts=shifts)
-    return replace(other, nuisances=tuple(nuisances.values()))
 
 
 def _with_sum(bins: ArrayLike) -> Floats:

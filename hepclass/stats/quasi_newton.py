@@ -24,9 +24,8 @@ def descend(
     """
     common = floating.any(axis=0)
     typical = Dataset(*(each.mean(axis=0, keepdims=True) for each in data))
-    hessian = model.curvature(model.evaluate(start.mean(axis=0, keepdims=True), typical), typical)[
-        0
-    ]
+    centre = model.evaluate(start.mean(axis=0, keepdims=True), typical)
+    hessian = model.curvature(centre, typical)[0]
     inverse = np.zeros_like(hessian)
     inverse[np.ix_(common, common)] = np.linalg.inv(hessian[np.ix_(common, common)])
     own = common & ~floating

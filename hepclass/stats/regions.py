@@ -81,7 +81,7 @@ class Region(NamedTuple):
     edges: Floats
     span: tuple[float, float]
     """The range of the simulated values, for drawing bins that are open-ended."""
-    merged: int
+    merged: int = 0
     """How many of the user's bins had no background, and were merged."""
     validation: bool = False
     follows_score: bool = True
@@ -166,11 +166,8 @@ class BinFinder:
 
     def __init__(self, regions: Sequence[Region]) -> None:
         # The first and the last row are for events of no category, or of one without a region.
-        numbers: list[list[int]] = [
-            [] for _ in range(max((r.category for r in regions), default=0) + 3)
-        ]
-        for at, region in enumerate(regions):
-            numbers[region.category + 1].append(at)
+        categories = range(-1, max((r.category for r in regions), default=0) + 2)
+        numbers = [[at for at, r in enumerate(regions) if r.category == c] for c in categories]
         self._slices = search_rows(
             [np.array([regions[at].scores[0] for at in own[1:]]) for own in numbers]
         )
@@ -178,22 +175,24 @@ class BinFinder:
         for row, own in zip(self._region_at, numbers, strict=True):
             row[: len(own)] = own
         # The last bin holds its upper edge.
-        closed = [
-            np.append(
-                r.edges[:-1], np.nextafter(r.edges[-1], np.inf) if r.edges[-1] < np.inf else np.nan
-            )
-            for r in regions
+        tops = [
+            np.nextafter(r.edges[-1], np.inf) if r.edges[-1] < np.inf else np.nan for r in regions
         ]
+        closed = [np.append(r.edges[:-1], top) for r, top in zip(regions, tops, strict=True)]
         self._edges = search_rows([*closed, np.empty(0)])
         self._bin_at = np.full(self._edges.shape, -1, np.int32)
         for row, (first, stop) in zip(self._bin_at, pairwise(first_bins(regions)), strict=False):
             row[1 : 1 + stop - first] = range(first, stop)
 
     def __call__(self, rows: Rows) -> Ints:
-        place, category = (
-            np.empty(len(rows.weight), np.int32),
-            rows.category.astype("i2", copy=False),
-        )
+        place = np.empty(len(rows.weight), np.int32)
+        category = rows.category.astype("i2", copy=False)
         tables = self._slices, self._region_at.ravel(), self._edges, self._bin_at.ravel()
         find_bins(category, rows.score, rows.value, *tables, place)
         return place
+
+
+def channels(regions: Sequence[Region]) -> dict[str, slice]:
+    """Where the bins of each region that has any are, by its name."""
+    places = zip(regions, pairwise(first_bins(regions).tolist()), strict=True)
+    return {region.name: slice(first, stop) for region, (first, stop) in places if stop > first}

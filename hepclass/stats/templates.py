@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from hepclass.config.significance import Constraint
 from hepclass.stats.binning import BinRule, well_populated
 from hepclass.stats.layout import Folding, Layout, Processes, Tally
 from hepclass.stats.likelihood import FreeNorm, Likelihood, Nuisance
-from hepclass.stats.regions import Binning, Region, Rows, first_bins, make_regions
+from hepclass.stats.regions import Binning, Region, Rows, channels, first_bins, make_regions
 from hepclass.stats.shifts import Shift
 from hepclass.stats.smoothed_model import Noise, SmoothedModel, smoothed_model
 from hepclass.stats.sparse import Counts, Tails, hidden_variance, tails_of
@@ -166,21 +165,13 @@ class Templates:
         return self.likelihood(lambda tally: tally.binned, self.tails_in_bins, shifts)
 
     def binned(self) -> SmoothedModel:
-        first = first_bins(self.layout.regions).tolist()
-        regions = [slice(*ends) for ends in pairwise(first) if ends[1] > ends[0]]
-        return self.smoothed(
-            self.raw_binned(),
-            lambda each, side: Noise(
-                side.noise.binned, side.migrations, each.cancelled, side.members
-            ),
-            regions,
-        )
+        def noise_of(systematic: Varied, side: Shift) -> Noise:
+            return Noise(side.noise.binned, side.migrations, systematic.cancelled, side.members)
+
+        return self.smoothed(self.raw_binned(), noise_of, [*channels(self.layout.regions).values()])
 
     def smoothed(
-        self,
-        raw: Likelihood,
-        noise_of: Callable[[Varied, Shift], Noise],
-        regions: Sequence[slice],
+        self, raw: Likelihood, noise_of: Callable[[Varied, Shift], Noise], regions: Sequence[slice]
     ) -> SmoothedModel:
         noise = {
             each.name: [noise_of(each, side) for side in each.shifts]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from hepclass.arrays import Floats, blocks
+from hepclass.arrays import Floats, blocks, concatenated
 from hepclass.stats.fitting import Fit, FitError, Fits, fit, fit_many
 from hepclass.stats.inference import BAND_SIGMAS, CLS_LEVEL, Discovery, Limits, fixed_poi_fit
 from hepclass.stats.likelihood import Dataset, Likelihood
@@ -216,7 +216,7 @@ def _pool(
         draw(model, each, round(share * toy_count(model)), (source.seed, stream, index))
         for index, (share, each) in enumerate(mixture)
     ]
-    data = Dataset(*map(np.concatenate, zip(*parts, strict=True)))
+    data = concatenated(parts)
     densities = [math.log(share) + _log_likelihood(model, data, each) for share, each in mixture]
     start = np.tile(null.theta, (len(data.counts), 1))
     # From μ = 0, Newton steps would only double the expectation of a bin without background.
@@ -234,11 +234,9 @@ def _log_likelihood(model: Likelihood, data: Dataset, expected: Dataset) -> Floa
 def _fit_all(
     model: Likelihood, data: Dataset, start: Floats, source: ToySource, *, float_mu: bool
 ) -> Fits:
-    every = np.arange(len(start))
-    batches = (every[block] for block in blocks(len(start), batch_size(len(model.background))))
+    batches = blocks(len(start), batch_size(len(model.background)))
     tasks = ((data.take(rows), start[rows]) for rows in batches)
-    done = source.executor.map(partial(_fit_batch, model, float_mu=float_mu), tasks)
-    return Fits(*map(np.concatenate, zip(*done, strict=True)))
+    return concatenated(source.executor.map(partial(_fit_batch, model, float_mu=float_mu), tasks))
 
 
 def _fit_batch(model: Likelihood, task: tuple[Dataset, Floats], *, float_mu: bool) -> Fits:

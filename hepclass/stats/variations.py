@@ -54,16 +54,21 @@ def regularised(model: Likelihood, like: Likelihood | None = None) -> Regularise
     nuisances, mirrored, one_sided, negative = [], list[str](), list[str](), []
     judged = {each.name: (like, each) for each in like.nuisances} if like else {}
     for given in model.nuisances:
-        nuisance, same_way = given, _one_way(*judged.get(given.name, (model, given)))
-        for signal, larger in same_way.items():
-            if larger is not None:
-                nuisance = _mirrored(nuisance, model.signal == signal, larger)
+        same_way = _one_way(*judged.get(given.name, (model, given)))
+        nuisance = _mirrored(given, model.signal, same_way)
         if same_way:
             (one_sided if nuisance is given else mirrored).append(given.name)
         if (nuisance.shifts < beyond_chance).any() and " " not in given.name:
             negative.append(given.name)
         nuisances.append(nuisance._replace(shifts=np.maximum(nuisance.shifts, floor)))
     return Regularised(replace(model, nuisances=tuple(nuisances)), mirrored, one_sided, negative)
+
+
+def mirrored_like(model: Likelihood, like: Likelihood) -> Likelihood:
+    """With just the variations mirrored that the fit of `like` mirrors, so that pulls fit both."""
+    sides = {each.name: _one_way(like, each) for each in like.nuisances}
+    nuisances = (_mirrored(n, model.signal, sides.get(n.name, {})) for n in model.nuisances)
+    return replace(model, nuisances=tuple(nuisances))
 
 
 def _one_way(model: Likelihood, nuisance: Nuisance) -> dict[bool, int | None]:
@@ -83,8 +88,11 @@ def _one_way(model: Likelihood, nuisance: Nuisance) -> dict[bool, int | None]:
     return found
 
 
-def _mirrored(nuisance: Nuisance, rows: Bools, larger: int) -> Nuisance:
-    factors, shifts = nuisance.factors.copy(), nuisance.shifts.copy()
-    factors[1 - larger, rows] = 1 / factors[larger, rows]
-    shifts[1 - larger, rows] = -shifts[larger, rows]
-    return Nuisance(nuisance.name, factors, shifts)
+def _mirrored(nuisance: Nuisance, signal: Bools, same_way: dict[bool, int | None]) -> Nuisance:
+    for role, larger in same_way.items():
+        if larger is not None:
+            rows, factors, shifts = signal == role, nuisance.factors.copy(), nuisance.shifts.copy()
+            factors[1 - larger, rows] = 1 / factors[larger, rows]
+            shifts[1 - larger, rows] = -shifts[larger, rows]
+            nuisance = Nuisance(nuisance.name, factors, shifts)
+    return nuisance

@@ -13,7 +13,7 @@ from hepclass.stats.fitting import FitError, covariance, fit
 from hepclass.stats.likelihood import FreeNorm, Nuisance
 from hepclass.stats.merit import asimov_z
 from hepclass.stats.projections import luminosity_reach, power
-from hepclass.stats.variations import regularised
+from hepclass.stats.variations import mirrored_like
 from tests.stats.models import in_pyhf, norm, simple_model
 
 # pyhf 0.7.6 validates through a deprecated part of jsonschema.
@@ -184,5 +184,5 @@ def test_other_bins_follow_a_variation_that_the_fit_mirrors():
         return simple_model([5, 5], [100, 100], nuisances=(Nuisance("a", np.ones((2, 2)), shifts),))
 
     given, other = model([10, 10], [5, 5]), model([8, -2], [1, 3])
-    found = predictions.mirrored_alike(other, given, regularised(given).model)
+    found = mirrored_like(other, given)
     assert found.nuisances[0].shifts[:, 1].tolist() == [[8, -2], [-8, 2]]

@@ -5,10 +5,10 @@ import pytest
 from scipy import stats
 
 from benchmarks.fitting import random_model
+from hepclass.commands.significance.null_check import check_null, flatness
 from hepclass.engine.executor import Executor
 from hepclass.stats import methods
 from hepclass.stats.inference import discovery
-from hepclass.stats.null_check import check_null, flatness
 from hepclass.stats.tails import p_from_z, poisson_z
 from hepclass.stats.toys import ToySource, draw, importance_p, run_toys, toy_q0
 from tests.stats.models import norm, simple_model
@@ -75,9 +75,9 @@ def test_flatness_allows_for_discrete_counts(b, sigma):
     model = simple_model(2.47, b, sigma)
     check = check_null(model, expected(model), 20_000, SOURCE)
     assert check.flatness_p > 0.01
-    assert sum(check.histogram) == 20_000
+    assert sum(check.p_histogram) == 20_000
     if sigma is None:
-        median = stats.poisson.median(2.47 + b) if check.tested == "exact" else np.ceil(2.47 + b)
+        median = stats.poisson.median(2.47 + b) if check.p_tested == "exact" else np.ceil(2.47 + b)
         assert check.p == pytest.approx(stats.poisson.sf(median - 1, b), abs=4 * check.p_error)
 
 
@@ -92,4 +92,4 @@ def test_no_passing_toy_gives_a_bound():
     model = simple_model(100, 100)
     check = check_null(model, expected(model), 1000, SOURCE)
     assert check.passing == 0
-    assert check.p_bound == pytest.approx(1 - 0.05 ** (1 / 1000))
+    assert check.p_upper_bound == pytest.approx(1 - 0.05 ** (1 / 1000))

@@ -8,8 +8,8 @@ import numpy as np
 
 from hepclass.analysis.collector import Collector
 from hepclass.analysis.models.status import blinding_models
-from hepclass.arrays import Floats
-from hepclass.commands.significance.binned import BinnedFit, channels
+from hepclass.arrays import Floats, group_by_key
+from hepclass.commands.significance.binned import BinnedFit
 from hepclass.commands.significance.separations import Separation
 from hepclass.commands.significance.summary import Hypothesis, MissingBackground
 from hepclass.render.lists import listed
@@ -17,6 +17,7 @@ from hepclass.stats.binning import well_populated
 from hepclass.stats.fitting import FitError
 from hepclass.stats.inference import asimov_significance
 from hepclass.stats.merit import asimov_z
+from hepclass.stats.regions import channels
 from hepclass.stats.templates import LEEWAY
 
 # A bin is sensitive when it holds this share of Z².
@@ -49,17 +50,14 @@ def general_assumptions(collector: Collector, separations: Sequence[Separation])
         yield "A control region holds only events that no model of the config puts elsewhere."
     if plan.settings.smoothing == "none":
         yield "Variations are not smoothed, so noise in them can make Z too high."
-    differing: dict[str, list[str]] = {}
-    for variable, samples, _, _, sidebands in separations:
-        names = ", ".join(samples)
-        if sidebands:
-            yield (
-                f"The sidebands ({names}) stand for the background under the peak in {variable}. "
-                "No feature is seen to follow it there, and their `scale` is taken as given."
-            )
-        else:
-            differing.setdefault(names, []).append(variable)
-    for names, variables in differing.items():
+    for variable, samples, *_ in (each for each in separations if each.sidebands):
+        yield (
+            f"The sidebands ({', '.join(samples)}) stand for the background under the peak in "
+            f"{variable}. No feature is seen to follow it there, and their `scale` is taken as "
+            "given."
+        )
+    differing = ((", ".join(s.samples), s.variable) for s in separations if not s.sidebands)
+    for names, variables in group_by_key(differing).items():
         yield (
             f"The events of {names} are taken to have the background's scores, though they differ "
             f"from it in {', '.join(variables)}."
@@ -169,12 +167,8 @@ def idle_systematic_warnings(fit: BinnedFit) -> Iterator[str]:
         if (factors == 1).all() and not moves and name not in only_shown:
             yield f"The systematic {name} changes nothing."
     free, processes = {each.name for each in templates.free}, templates.layout.processes
-    for each in plan.parameters:
-        if (
-            each.is_free
-            and each.name not in free
-            and processes.holding(plan.among(each.samples)).any()
-        ):
+    for each in (each for each in plan.parameters if each.is_free and each.name not in free):
+        if processes.holding(plan.among(each.samples)).any():
             yield f"The free factor {each.name} scales nothing that is fitted, and stays at 1."
 
 
@@ -201,10 +195,8 @@ def sparse_assumptions(fit: BinnedFit) -> Iterator[str]:
     # A process with an empty bin rests on the assumption even where it adds next to nothing.
     weight, model = templates.tails.components.weight, fit.model
     matters = weight[:, None] ** 2 > _SENSITIVE * (model.background + model.background_variance)
-    sparse = ((seen < np.maximum(expected, 0.5)) & (seen < 5) & (expected > 0) & matters).any(
-        axis=1
-    )
-    if names := list(dict.fromkeys(groups[rows[sparse]].tolist())):
+    sparse = (seen < np.maximum(expected, 0.5)) & (seen < 5) & (expected > 0) & matters
+    if names := list(dict.fromkeys(groups[rows[sparse.any(axis=1)]].tolist())):
         yield (
             f"Few, heavy simulated events describe the tail of {', '.join(names)}. What it could "
             "hide is counted as uncertainty, assuming that the tail goes on as among its events "
@@ -231,12 +223,10 @@ def missing_backgrounds(fit: BinnedFit) -> dict[str, MissingBackground]:
         return asimov_z(s, b + added, np.sqrt(variance + added**2)) ** 2
 
     sensitive = squared_z(0) >= min(_SENSITIVE * squared_z(0).sum(), squared_z(0).max())
-    found = {}
+    found, simulated = {}, fit.experiment.templates.variance.binned
     for group in dict.fromkeys(groups[~model.signal].tolist()):
         own = np.flatnonzero(groups == group)
-        empty = np.flatnonzero(
-            sensitive & ~fit.experiment.templates.variance.binned[own].any(axis=0)
-        )
+        empty = np.flatnonzero(sensitive & ~simulated[own].any(axis=0))
         if not empty.size:
             continue
         members = np.isin(layout.processes.of_sample, own)

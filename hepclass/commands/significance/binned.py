@@ -1,6 +1,5 @@
 """The binned fit's results: regions, fits, limits, toys and the workspace."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from hepclass.arrays import Floats
+from hepclass.arrays import Floats, group_by_key
 from hepclass.commands.significance import summary as results
 from hepclass.commands.significance.experiments import Experiment
 from hepclass.commands.significance.hypotest import Observation
@@ -19,13 +18,9 @@ from hepclass.stats.breakdown import MC_STATISTICS, error_breakdown
 from hepclass.stats.fitting import Fit, covariance, thorough_fit
 from hepclass.stats.inference import Discovery
 from hepclass.stats.likelihood import Dataset, Likelihood
-from hepclass.stats.methods import Significance
-from hepclass.stats.null_check import TAIL_SIGMAS, check_null
 from hepclass.stats.pruning import negligible
-from hepclass.stats.regions import Region, first_bins
+from hepclass.stats.regions import Region, channels, first_bins
 from hepclass.stats.smoothed_model import UNKNOWN, SmoothedModel
-from hepclass.stats.tails import z_from_log_p
-from hepclass.stats.toys import ToySource
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +83,8 @@ class BinnedFit:
         model, data = self.model, self.experiment.data
         prefit = self.yields(self.regions, predictions.prefit(model), fitted=False)
         effective = model.background**2 / model.background_variance
-        hidden = np.sqrt(self.hidden_variance[~model.signal].sum(axis=0))
+        added = model.variance - self.experiment.templates.variance.binned  # By sparse backgrounds
+        hidden = np.sqrt(added[~model.signal].sum(axis=0))
         return {
             region.name: results.RegionResult(
                 control=region.control,
@@ -106,19 +102,12 @@ class BinnedFit:
             for region, bins in zip(self.regions, channels(self.regions).values(), strict=True)
         }
 
-    @property
-    def hidden_variance(self) -> Floats:
-        """(processes, bins): what sparse backgrounds add to Σw²."""
-        return self.model.variance - self.experiment.templates.variance.binned
-
     def variation_results(self) -> dict[str, results.VariationResult]:
         """Each systematic's change of the total background, or else of the signal."""
         templates, model = self.experiment.templates, self.model
         found = {}
-        for (name, _, _, sides, _), fitted in zip(
-            templates.systematics, model.nuisances, strict=False
-        ):
-            if sides is None:
+        for systematic, fitted in zip(templates.systematics, model.nuisances, strict=False):
+            if (sides := systematic.shifts) is None:
                 continue
             raw = np.array([side.sums.binned for side in sides])
             is_signal = not raw[:, ~model.signal].any()
@@ -133,7 +122,7 @@ class BinnedFit:
                     for at, side in enumerate(sides)
                 )
                 of: Literal["signal", "background"] = "signal" if is_signal else "background"
-                found[name] = results.VariationResult(of=of, up=up, down=down)
+                found[systematic.name] = results.VariationResult(of=of, up=up, down=down)
         return found
 
     def z_without(self) -> dict[str, float]:
@@ -159,16 +148,12 @@ class BinnedFit:
         """The fit with signal: to what is `seen`, or to Asimov data, which have no goodness."""
         model, best = seen.model if seen else self.model, fits.best
         data = model.dataset(seen.counts) if seen else model.asimov(1.0)
+        factors = {each.name for each in model.free}
         parameters = {
-            effect.name: results.Parameter(
-                free=any(effect.name == each.name for each in model.free),
-                value=effect.value,
-                error=effect.error,
-                impact_up=effect.impact_up,
-                impact_down=effect.impact_down,
-            )
-            for effect in inference.ranking(model, data, best)
+            each.name: results.Parameter(free=each.name in factors, **each._asdict())
+            for each in inference.ranking(model, data, best)
         }
+        places = [0, *(model.parameters.index(name, 1) for name in parameters)]
         errors = error_breakdown(model, data, best, self._groups(model))
         free = int(np.count_nonzero(best.theta[: model.n_factors]))
         interval, spread = inference.interval(model, data, best), covariance(model, data, best)
@@ -177,10 +162,8 @@ class BinnedFit:
             mu=best.mu,
             mu_interval=interval,
             likelihood_scan=inference.likelihood_scan(model, data, fits, interval),
-            correlations=_correlations(model, spread, list(parameters)),
-            mu_error=results.MuError(
-                **dict(zip(results.MuError.model_fields, errors, strict=False))
-            ),
+            correlations=results.Correlations.of(["μ", *parameters], spread, places),
+            mu_error=results.MuError.model_validate(errors, from_attributes=True),
             parameters=parameters,
             goodness=_goodness(best, free) if seen else None,
             validation=self._predicted(model, best, spread),
@@ -219,34 +202,14 @@ class BinnedFit:
             postfit=self.yields(controls, predictions.postfit(model, data, best, spread)),
         )
 
-    def toy_check(self, result: Significance, n: int, source: ToySource) -> results.ToyCheck:
-        check = check_null(self.observed.model if self.observed else self.model, result, n, source)
-        p = check.p if check.passing else math.nan
-        return results.ToyCheck(
-            n=n,
-            against="observed" if self.experiment.unblinded else "expected",
-            q0=result.q0,
-            passing=check.passing,
-            failed_fits=check.failed,
-            p=p,
-            p_error=check.p_error if check.passing else math.nan,
-            z=max(z_from_log_p(math.log(p)), 0.0) if check.passing else math.nan,
-            p_upper_bound=check.p_bound,
-            z_lower_bound=max(z_from_log_p(math.log(check.p_bound)), 0.0),
-            p_tested=check.tested,
-            p_histogram=check.histogram,
-            flatness_p=check.flatness_p,
-            asymptotic_flatness_p=check.asymptotic_flatness_p,
-            tail_rates=dict(zip(map(str, TAIL_SIGMAS), check.tail_rates, strict=True)),
-        )
-
     def _groups(self, model: Likelihood) -> dict[str, list[str]]:
         declared = {each.name: each.settings.group for each in self.whole.plan.parameters}
-        groups: dict[str, list[str]] = {}
-        for name in (each.name for each in model.nuisances):
+
+        def group(name: str) -> str:
             other = UNKNOWN if name.startswith(UNKNOWN) else results.UNGROUPED
-            groups.setdefault(declared.get(name.split(" shape ")[0]) or other, []).append(name)
-        return groups
+            return declared.get(name.split(" shape ")[0]) or other
+
+        return group_by_key((group(each.name), each.name) for each in model.nuisances)
 
     def _predicted(
         self, model: Likelihood, best: Fit, spread: Floats
@@ -264,17 +227,6 @@ class BinnedFit:
             name: region_yields(prediction, bins, self.groups, self.model.signal, fitted=fitted)
             for name, bins in channels(regions).items()
         }
-
-
-def channels(regions: list[Region]) -> dict[str, slice]:
-    """Where each region's bins are, by its name."""
-    first = first_bins(regions).tolist()
-    return {region.name: slice(*first[index : index + 2]) for index, region in enumerate(regions)}
-
-
-def _correlations(model: Likelihood, spread: Floats, ranked: list[str]) -> results.Correlations:
-    places = [0, *(model.parameters.index(name, 1) for name in ranked)]
-    return results.Correlations.of(["μ", *ranked], spread, places)
 
 
 def _goodness(best: Fit, n_free: int) -> results.Goodness:

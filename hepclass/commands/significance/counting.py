@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,20 +22,11 @@ _TARGETS = (3.0, 5.0)
 _SCAN_POINTS = 70
 
 
-class _Projection(NamedTuple):
-    reach: list[results.Reach]
-    ceiling: float | None
-
-
 def counting_result(
-    experiment: Experiment,
-    fitter: Fitter,
-    *,
-    fixed_cut: float | None,
-    luminosity: float | None,
+    experiment: Experiment, fitter: Fitter, name: str, luminosity: float | None
 ) -> results.Counting:
     settings, folds = experiment.plan.settings, len(experiment.plan.folding.quoted)
-    if fixed_cut is not None:
+    if (fixed_cut := experiment.plan.fixed_cut(name)) is not None:
         cuts = [fixed_cut] * folds
     else:
         cuts, all_allowed = counting.choose_cuts(experiment.templates, settings)
@@ -56,6 +46,7 @@ def counting_result(
     if method := count.method:
         powers = fitter.attempt("power", lambda: _power(model, method))
         projection = fitter.attempt("luminosity projection", lambda: _reach(model, luminosity))
+    reach, ceiling = projection or ([], None)
     return results.Counting(
         **dict(count),
         cut=float(np.median(cuts)),
@@ -66,8 +57,8 @@ def counting_result(
         no_classifier=_count(experiment, [-math.inf] * folds, fitter, "counting without a cut")[0],
         scan=_scan(experiment),
         power=powers,
-        reach=projection.reach if projection else [],
-        z_ceiling=projection.ceiling if projection else None,
+        reach=reach,
+        z_ceiling=ceiling,
     )
 
 
@@ -76,15 +67,13 @@ def _count(
 ) -> tuple[results.Count, Likelihood]:
     templates = experiment.templates
     smoothed, used = counting.counting_model(templates, cuts)
-    model, counts, seen = smoothed.likelihood(), None, None
+    model, counts, seen, poisson_p = smoothed.likelihood(), None, None, None
+    b, variance = float(model.background[0]), float(model.background_variance[0])
     if experiment.unblinded and experiment.data is not None:
         counts = counting.counted(experiment.data, templates.layout, cuts)[0, used]
         seen = Observation(smoothed.likelihood(counts), counts)
-    simulated = counting.counted(templates.variance, templates.layout, cuts)[~model.signal, 0].sum()
-    b, variance = float(model.background[0]), float(model.background_variance[0])
-    poisson_p = None
-    if counts is not None:
         poisson_p = p_from_z(poisson_z(counts[0], b)) if b > 0 else math.nan
+    simulated = counting.counted(templates.variance, templates.layout, cuts)[~model.signal, 0].sum()
     count = results.Count(
         **dict(fitter.test(what, model, seen).quoted),
         signal=model.signal_yield[0],
@@ -145,7 +134,7 @@ def _power(model: Likelihood, method: Method) -> results.Power:
     )
 
 
-def _reach(model: Likelihood, luminosity: float | None) -> _Projection:
+def _reach(model: Likelihood, luminosity: float | None) -> tuple[list[results.Reach], float]:
     as_it_is = luminosity_reach(model, _TARGETS)
     simulated = luminosity_reach(model.without_mc_statistics(), _TARGETS)
     reach = [
@@ -157,4 +146,4 @@ def _reach(model: Likelihood, luminosity: float | None) -> _Projection:
         )
         for z, factor, best in zip(_TARGETS, as_it_is.factors, simulated.factors, strict=True)
     ]
-    return _Projection(reach, simulated.ceiling)
+    return reach, simulated.ceiling

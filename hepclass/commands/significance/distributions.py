@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
+from itertools import product
 
 import numpy as np
 
@@ -12,19 +13,20 @@ from hepclass.analysis.collector import Collector, Counted
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.commands.significance import summary as results
-from hepclass.commands.significance.binned import BinnedFit, channels
+from hepclass.commands.significance.binned import BinnedFit
 from hepclass.commands.significance.experiments import Experiment, completed
 from hepclass.commands.significance.sidebands import Trend
 from hepclass.commands.significance.variation_fill import VariationFill, View
 from hepclass.commands.significance.yields import region_yields
 from hepclass.metrics.histograms import even_edges
-from hepclass.stats import predictions, variations
+from hepclass.stats import predictions
 from hepclass.stats.fitting import Fit, covariance
 from hepclass.stats.inference import discovery
 from hepclass.stats.layout import Layout
 from hepclass.stats.likelihood import Dataset, Likelihood
-from hepclass.stats.regions import Region
+from hepclass.stats.regions import Region, channels
 from hepclass.stats.templates import Templates
+from hepclass.stats.variations import mirrored_like
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,7 @@ def fill_distributions(
         return {}
     collector = _collector(fitted.analysis, plan)
     # An input takes the place of a discriminant, which every signal region is binned in.
-    counted = {
-        (m, key): collector.counted(collector.nominal, m, key) for m in trends for key in keys
-    }
+    counted = {pair: collector.counted(collector.nominal, *pair) for pair in product(trends, keys)}
     bare = {pair: _nominal(fitted, pair[1], own) for pair, own in counted.items()}
     views = [View(*pair, each.templates.layout) for pair, each in bare.items()]
     fill = VariationFill(collector, views, dict(counted.items()))
@@ -72,11 +72,8 @@ def _collector(analysis: Analysis, plan: FitPlan) -> Collector:
 
 def _nominal(fitted: Collector, name: str, counted: Counted) -> Experiment:
     """Each region's first bin is for missing values, and its outer ones take the overflow."""
-    plan, analysis, rows = (
-        fitted.plan,
-        fitted.analysis,
-        counted.rows.take(counted.rows.category >= 0),
-    )
+    plan, analysis = fitted.plan, fitted.analysis
+    rows = counted.rows.take(counted.rows.category >= 0)
     bins, recipe, regions = plan.settings.distributions[name], analysis.split.recipe, []
     for at, each in enumerate(plan.binnings):
         values = rows.value[rows.category == at]
@@ -87,19 +84,9 @@ def _nominal(fitted: Collector, name: str, counted: Counted) -> Experiment:
             offset = recipe.offsets.get(name, 0)
             inner = np.minimum(inner, (inner - offset).astype(np.float32).astype(float) + offset)
         filled = np.array([-np.inf, -sys.float_info.max, *inner, np.inf])
-        regions.append(
-            Region(
-                each.name,
-                at,
-                each.control,
-                name,
-                (-np.inf, np.inf),
-                filled,
-                (edges[0], edges[-1]),
-                0,
-                each.validation,
-            )
-        )
+        scores, span = (-np.inf, np.inf), (edges[0], edges[-1])
+        region = Region(each.name, at, each.control, name, scores, filled, span)
+        regions.append(region._replace(validation=each.validation))
     signals = plan.signals()[None]
     layout = Layout(plan.processes(signals), regions, plan.folding, [], np.array([-np.inf]))
     templates = Templates(layout, *layout.tally(rows), constraint=plan.settings.mc_statistics)
@@ -112,14 +99,13 @@ def distributions(
 ) -> dict[str, results.Distribution]:
     """After the fit to as much data as may be seen."""
     kind, (model, data, best) = _fit_to_show(fit)
-    spread, known, found = covariance(model, data, best), fit.smoothed.known, {}
-    regular = variations.regularised(known).model
+    spread, found = covariance(model, data, best), {}
     for name, experiment in experiments.items():
-        own = predictions.mirrored_alike(experiment.templates.raw_binned(), known, regular)
+        own = mirrored_like(experiment.templates.raw_binned(), fit.smoothed.known)
         before, after = predictions.prefit(own), predictions.extrapolated(own, model, best, spread)
         regions, postfit, missing = {}, {}, {}
         layout, counts = experiment.templates.layout, experiment.data
-        for region, whole in zip(layout.regions, channels([*layout.regions]).values(), strict=True):
+        for region, whole in zip(layout.regions, channels(layout.regions).values(), strict=True):
             bins, key = slice(whole.start + 1, whole.stop), region.name
             if absent := float(own.background[whole.start]):
                 missing[key] = absent
@@ -144,11 +130,9 @@ def distributions(
 
 
 def _shown_edges(region: Region, bins: int | list[float]) -> list[float]:
-    return (
-        bins
-        if isinstance(bins, list)
-        else np.linspace(*region.span, len(region.edges) - 1).tolist()
-    )
+    if isinstance(bins, list):
+        return bins
+    return list(map(float, np.linspace(*region.span, len(region.edges) - 1)))
 
 
 def _fit_to_show(fit: BinnedFit) -> tuple[results.FittedTo, tuple[Likelihood, Dataset, Fit]]:

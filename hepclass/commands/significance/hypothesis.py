@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import Case
 from hepclass.commands.significance import assumptions as caveats
-from hepclass.commands.significance.binned import BinnedFit, channels
+from hepclass.commands.significance.binned import BinnedFit
 from hepclass.commands.significance.counting import counting_result
 from hepclass.commands.significance.distributions import distributions
 from hepclass.commands.significance.experiments import Experiment, Experiments
@@ -20,12 +21,14 @@ from hepclass.commands.significance.gain import (
 )
 from hepclass.commands.significance.hypotest import Fitter, Tested
 from hepclass.commands.significance.injection import injection
+from hepclass.commands.significance.null_check import check_null
 from hepclass.commands.significance.stored_templates import save_templates
 from hepclass.commands.significance.summary import Hypothesis, SignificanceResult
 from hepclass.engine.output import STATE, Staging
 from hepclass.files import to_json
 from hepclass.stats.breakdown import Breakdown
 from hepclass.stats.methods import deciding_count
+from hepclass.stats.regions import channels
 from hepclass.stats.signal_noise import noise_bias
 from hepclass.stats.tails import p_from_z
 from hepclass.stats.workspace import workspace
@@ -60,7 +63,7 @@ def hypothesis(
     files: Files,
     on_success: Callable[[BinnedFit], None],
 ) -> Hypothesis:
-    validation = BinnedFit(experiments.validation)
+    validation, learning = BinnedFit(experiments.validation), experiments.learning
     fit = BinnedFit(experiments.headline, validation)
     differs = experiments.on_score is not experiments.headline
     # First, so that its memory is free again for the rest.
@@ -79,10 +82,7 @@ def hypothesis(
         validation_regions=validation.region_results() if validation.regions else None,
         pruned=fit.pruned,
         counting=counting_result(
-            experiments.on_score,
-            fitter,
-            fixed_cut=fit.experiment.plan.fixed_cut(case.model),
-            luminosity=analysis.config.data.luminosity,
+            experiments.on_score, fitter, case.model, analysis.config.data.luminosity
         ),
     )
     if tested.expected is None:
@@ -93,7 +93,7 @@ def hypothesis(
     )
     staging.write_text(files.workspace, _workspace(fit, tested, result))
     save_templates(fit, staging.path(files.templates))
-    save_discriminant(analysis, case.model, experiments.learning, staging.path(files.discriminant))
+    save_discriminant(analysis, case.model, learning, staging.path(files.discriminant))
     fitter.warnings.extend(caveats.result_warnings(result))
     assumptions = [
         *caveats.result_assumptions(result),
@@ -105,20 +105,18 @@ def hypothesis(
     seen = {name: None for name in SignificanceResult.model_fields if name.startswith("observed")}
     quoted = {name: getattr(result, name) for name in SignificanceResult.model_fields} | seen
     score_only, score_errors = on_score or (SignificanceResult(**quoted), None)
-    return result.model_copy(
-        update={
-            "workspace": files.workspace,
-            "templates": files.templates,
-            "assumptions": assumptions,
-            "distributions": fitter.attempt("plots of inputs", lambda: distributions(fit, inputs))
-            if inputs
-            else None,
-            "score_only": score_only,
-            "discriminant": discriminant_result(
-                experiments.learning, errors, score_errors, files.discriminant
-            ),
-        }
-    )
+    more = {
+        "workspace": files.workspace,
+        "templates": files.templates,
+        "assumptions": assumptions,
+        "score_only": score_only,
+        "discriminant": discriminant_result(learning, errors, score_errors, files.discriminant),
+    }
+    if inputs:
+        more["distributions"] = fitter.attempt(
+            "plots of inputs", lambda: distributions(fit, inputs)
+        )
+    return result.model_copy(update=more)
 
 
 def _score_only(fit: BinnedFit, fitter: Fitter) -> tuple[SignificanceResult, Breakdown | None]:
@@ -161,7 +159,8 @@ def _details(fit: BinnedFit, tested: Tested, fitter: Fitter) -> Iterator[tuple[s
         yield "observed_limit", fitter.limit(*seen)
     settings, checked = fit.experiment.plan.settings, observed if seen else expected
     if settings.toys and checked:
-        yield "toys", attempt("toy p", lambda: fit.toy_check(checked, settings.toys, fitter.toys))
+        check = partial(check_null, seen.model if seen else model, checked, observed=bool(seen))
+        yield "toys", attempt("toy p", lambda: check(settings.toys, fitter.toys))
     if (mu := settings.inject) is not None:
         yield "injection", attempt("injection test", lambda: injection(fit, mu, fitter))
 
@@ -171,11 +170,11 @@ def _workspace(fit: BinnedFit, tested: Tested, result: Hypothesis) -> str:
     model, counts = fit.observed or (fit.model, fit.model.asimov(1.0).counts[0])
     tests = (test for test in (tested.expected, tested.observed) if test)
     fits = [f for test in tests for f in test.fits if len(f.theta) == len(model.parameters)]
-    limits = [each for each in (result.expected_limit, result.observed_limit) if each]
-    quoted = [mu for each in limits for mu in (each.limit, *each.bands)]
-    asymptotic = [mu for each in limits for mu in (each.asymptotic_limit, *each.asymptotic_bands)]
-    values = filter(math.isfinite, quoted + asymptotic)
-    spec = workspace(
-        model, channels(fit.regions), counts, fits=fits, largest_mu=max(values, default=1.0)
-    )
+    limits = [
+        mu
+        for each in filter(None, (result.expected_limit, result.observed_limit))
+        for mu in (each.limit, *each.bands, each.asymptotic_limit, *each.asymptotic_bands)
+    ]
+    largest = max(filter(math.isfinite, limits), default=1.0)
+    spec = workspace(model, channels(fit.regions), counts, fits=fits, largest_mu=largest)
     return to_json(spec, indent=None if len(model.nuisances) > _READABLE else 2) + "\n"

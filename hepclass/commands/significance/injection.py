@@ -6,11 +6,12 @@ import numpy as np
 
 from hepclass.arrays import Floats
 from hepclass.commands.significance import summary as results
-from hepclass.commands.significance.binned import BinnedFit, channels
+from hepclass.commands.significance.binned import BinnedFit
 from hepclass.commands.significance.hypotest import Fitter, Observation
 from hepclass.stats.fitting import fit_many
 from hepclass.stats.inference import discovery
 from hepclass.stats.methods import observed_significance
+from hepclass.stats.regions import channels
 from hepclass.stats.toys import check_failures, draw
 
 EXPERIMENTS = 1000

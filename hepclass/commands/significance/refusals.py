@@ -32,14 +32,8 @@ def refuse_parameter_features(analysis: Analysis, plan: FitPlan, model: str) -> 
     hypotheses += [point.samples for point in analysis.config.data.points]
     audited = analysis.split.samples
     for feature in model_features(analysis, model):
-        values = [
-            {
-                audited[name].constant_features.get(feature)
-                for name in samples
-                if audited[name].events
-            }
-            for samples in hypotheses
-        ]
+        value = {n: s.constant_features.get(feature) for n, s in audited.items() if s.events}
+        values = [{value[name] for name in samples if name in value} for samples in hypotheses]
         seen = {value for each in values for value in each}
         constant = None not in seen and all(len(each) <= 1 for each in values)
         if constant and len(seen) > 1 and feature not in plan.settings.event_properties:
@@ -60,7 +54,7 @@ def refuse_doubtful_ids(collector: Collector, model: str) -> None:
         return
     config, undeclared = collector.analysis.config, collector.identities.undeclared
     for name in collector.samples:
-        own = event[collector.rows_of(name)]
+        own = event[inside := collector.rows_of(name)]
         events, columns = distinct(own), ", ".join(undeclared.get(name, config.data.event_id))
         if len(own) > _MOST_CANDIDATES * events:
             raise RefusalError(
@@ -68,20 +62,15 @@ def refuse_doubtful_ids(collector: Collector, model: str) -> None:
                 "that does not identify an event. Set `data.event_id` to columns that do. If every "
                 "row is an event of its own, write `candidates: all` under `significance`."
             )
-        ids = distinct(rows.identity[collector.rows_of(name)])
+        ids = distinct(rows.identity[inside])
         has_candidates = len(event) > (1 + _FEW_REPEATS) * (int(event.max()) + 1)
-        collision = not collector.samples[name].simulated
-        if (
-            collision
-            and name in undeclared
-            and has_candidates
-            and events > (1 + _FEW_REPEATS) * ids
-        ):
+        guessed = name in undeclared and not collector.samples[name].simulated
+        if guessed and has_candidates and events > (1 + _FEW_REPEATS) * ids:
             raise RefusalError(
                 f"rows of {name!r} that lie apart have the same {columns}, and it is not clear "
                 "whether they are one event. Set `data.event_id` to columns that identify an event."
             )
-        parts = distinct(own * (int(rows.fold.max()) + 1) + rows.fold[collector.rows_of(name)])
+        parts = distinct(own * (int(rows.fold.max()) + 1) + rows.fold[inside])
         trained = not isinstance(config.models[model], ColumnSettings)
         matters = trained or collector.analysis.split.recipe.rule.three_way
         if matters and name in undeclared and parts > (1 + _FEW_REPEATS) * events:

@@ -11,7 +11,7 @@ from hepclass.commands.significance.peak_summary import PeakResult
 from hepclass.commands.significance.scan_summary import ScanResult
 from hepclass.engine.summary import NullableFloat, Result, Sparse, Summary
 from hepclass.errors import HepclassError, InputError
-from hepclass.render.lists import merged_by_text
+from hepclass.render.lists import by_reason, merged_by_text
 
 Method = Literal["asymptotic", "exact", "toys"]
 LimitMethod = Literal[Method, "corrected"]
@@ -433,9 +433,7 @@ class Conclusion(Summary):
     failed_fits: list[str] = []
 
     def refusal_messages(self) -> list[str]:
-        models: dict[str, list[str]] = {}
-        for model, reason in self.refusals.items():
-            models.setdefault(reason, []).append(model)
+        models = by_reason(self.refusals)
         return [f"no significance for {', '.join(names)}: {why}" for why, names in models.items()]
 
     def raise_for_missing_numbers(self) -> None:

@@ -11,16 +11,16 @@ from hepclass.analysis.collector import Collector
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import FitPlan, make_plan
 from hepclass.analysis.normalised import never_normalised, normalisation_message
+from hepclass.analysis.scored import categories_of
 from hepclass.commands.significance.factors import norm_warnings
 from hepclass.commands.significance.models import fitted_models, refused
 from hepclass.commands.significance.nuisance_plots import figures_of_best
 from hepclass.commands.significance.plots import asked_figures, figures
-from hepclass.commands.significance.preflight import require_category_columns
-from hepclass.commands.significance.summary import (
-    SignificanceSummary,
-)
+from hepclass.commands.significance.summary import SignificanceSummary
 from hepclass.commands.significance.tables import view
+from hepclass.data.lookup import look_up
 from hepclass.engine.output import Staging
+from hepclass.errors import InputError, blaming
 from hepclass.render.figure import Figure
 from hepclass.render.saved_plots import save_figures
 from hepclass.render.saved_tables import save_tables
@@ -29,7 +29,17 @@ STAGE = "significance"
 
 
 def check_settings(analysis: Analysis) -> None:
-    require_category_columns(analysis, make_plan(analysis))
+    """Find missing columns before they cost a training. The plan looks for the variations'."""
+    for sample, reader in make_plan(analysis).identities.readers.items():
+        categories = categories_of(analysis, sample)
+        with blaming("significance", "categories"):
+            reader.require(look_up(reader, categories.columns - categories.defaulted).stored)
+            for name in filter(reader.column, categories.class_scores):
+                raise InputError(
+                    f"{name!r} could mean the class score, or the column of that name in "
+                    f"{sample!r}. For the column, list it under `spectators`. For the class score, "
+                    "give the class another name."
+                )
 
 
 def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:

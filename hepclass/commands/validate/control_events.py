@@ -77,10 +77,8 @@ def _simulated_categories(simulation: Simulation, models: Mapping[str, Model]) -
     names = list(analysis.split.recipe.features)
     index: dict[str, Ints] = {model: np.full(len(events), -1, np.int16) for model in scores}
     for place, info in enumerate(events.samples):
-        rows, categories = (
-            np.flatnonzero(events.sample == place),
-            categories_of(analysis, info.name),
-        )
+        rows = np.flatnonzero(events.sample == place)
+        categories = categories_of(analysis, info.name)
         agreement = Agreement.of(analysis, info.name)
         for chunk in sample_chunks(analysis, info.name, categories):
             own, rows = rows[: len(chunk)], rows[len(chunk) :]

@@ -104,6 +104,13 @@ def test_the_estimate_closes_only_with_the_subtraction(search):
     assert (unsubtracted - true > 6 * error).all()
 
 
+def test_a_feature_can_be_plotted_with_the_fakes(search):
+    asked = f"significance.distributions={{x: {EDGES}}}"
+    result = after_training("significance", search.config(), asked).models["m"]
+    plotted = result.distributions["x"].regions["signal_region"].prefit.background["fakes"]
+    assert plotted == pytest.approx(search.transferred("data") - search.transferred("top"))
+
+
 def test_the_subtraction_follows_its_simulation_and_the_fake_factor(search):
     top = {"samples": "top"}
     result = search.result(

@@ -134,6 +134,11 @@ def test_sidebands_are_refused_if_a_category_follows_the_mass(tmp_path):
     assert "'y' follows 'mass'" in refusal(toy, tmp_path, categories=categories)
 
 
+def test_sidebands_are_refused_if_the_model_has_bins_of_the_mass(tmp_path):
+    model = TREES | {"features": ["x"], "per_bin": {"mass": [0, 5280, 1e4]}}
+    assert "'mass' follows 'mass'" in refusal(analyses.sidebands(seeded(), model=model), tmp_path)
+
+
 @pytest.mark.parametrize("how", ["flag", "cut beforehand"])
 def test_sidebands_are_found_in_a_mass_that_the_config_never_names(tmp_path, how):
     toy = analyses.sidebands(seeded(), resolution=90)

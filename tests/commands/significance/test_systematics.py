@@ -228,6 +228,18 @@ def test_the_bulk_does_not_measure_the_tail_of_a_hessian_set(tmp_path, tail, lea
     assert least < quoted / true < 1.01
 
 
+def test_a_set_of_weights_may_share_a_member_with_another_systematic(search):
+    both = {
+        "one": {"samples": "dy", "up": {"weight": "Scale[5]"}},
+        "pdf": {"weights": "Scale", "combine": "hessian"},
+    }
+    first, last = (
+        search.result(systematics=dict(order), smoothing="auto").expected_z
+        for order in (both.items(), reversed(both.items()))
+    )
+    assert first == pytest.approx(last, rel=1e-5)
+
+
 def test_pruning_keeps_what_limits_a_precise_signal(tmp_path):
     toy = simple(scale=0.3)
     toy.samples["s"]["yield"] = 1500

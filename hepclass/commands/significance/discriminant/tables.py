@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from hepclass.commands.significance.summary import DiscriminantResult, Hypothesis
+from hepclass.render.lists import listed
 from hepclass.render.table import Cell, Item, Note, Number, Table
 
 _LARGEST_GAINS = 8
@@ -17,11 +18,9 @@ def discriminant_items(label: str, result: Hypothesis) -> Iterator[Item]:
             yield _gains(label, found, None)
     if found.constrained:
         errors = sorted(found.constrained.items(), key=lambda each: each[1])
-        listed = ", ".join(f"{name} (to {error:.2f}σ)" for name, error in errors[:_LARGEST_GAINS])
-        if more := errors[_LARGEST_GAINS:]:
-            listed += f" and {len(more)} more"
+        names = listed((f"{name} (to {error:.2f}σ)" for name, error in errors), _LARGEST_GAINS)
         yield Note(
-            f"{label}: the fit constrains {listed}. Z then relies on those variations having "
+            f"{label}: the fit constrains {names}. Z then relies on those variations having "
             "the right shape."
         )
 
@@ -37,7 +36,7 @@ def _gains(label: str, found: DiscriminantResult, most: int | None) -> Table:
         for name, each in list(found.systematics.items())[:most]
     ]
     totals = (Number(error, ".3f") for error in (found.score_only_mu_error, found.mu_error))
-    new = "Discriminant" if found.kind == "layer" else "Finer bins"
+    new = "discriminant" if found.kind == "layer" else "finer bins"
     caption = "Each systematic's part of the error on μ, and its own error (σ) after the fit."
     if found.reason:
         caption += f" There is no layer on the score: {found.reason}."
@@ -45,14 +44,7 @@ def _gains(label: str, found: DiscriminantResult, most: int | None) -> Table:
         caption += f" These are the {len(rows)} largest gains of {len(found.systematics)}."
     return Table(
         f"{label}: the gain over the score",
-        [
-            "Systematic",
-            "Optimised",
-            "Δμ, score",
-            f"Δμ, {new.lower()}",
-            "σ, score",
-            f"σ, {new.lower()}",
-        ],
+        ["Systematic", "Optimised", *(f"{q}, {of}" for q in ("Δμ", "σ") for of in ("score", new))],
         [*rows, ["Total, with statistics", None, *totals, None, None]],
         caption=caption,
         name=f"{'gain' if most else 'all_gains'}_{label}",

@@ -1,52 +1,25 @@
 """Plain background-only toys: the p that they give, and whether the formula's p is flat."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from hepclass.arrays import Bools, Floats
+from hepclass.arrays import Bools, Floats, concatenated
+from hepclass.commands.significance.summary import ToyCheck
 from hepclass.stats.inference import prefit_error
 from hepclass.stats.likelihood import Dataset, Likelihood
 from hepclass.stats.methods import Method, Significance
+from hepclass.stats.tails import z_from_log_p
 from hepclass.stats.toys import ToySource, at_least, batches, draw, run_toys
 
-TAIL_SIGMAS = (1, 2, 3)
+_TAIL_SIGMAS = (1, 2, 3)
 _BINS = 20
 
 
-class NullCheck(NamedTuple):
-    """What `n` toys without signal show."""
-
-    n: int
-    passing: int
-    failed: int
-    tested: Method
-    """Whose p-values `histogram` and `flatness_p` are."""
-    histogram: list[int]
-    flatness_p: float
-    asymptotic_flatness_p: float
-    tail_rates: list[float]
-    """How often the asymptotic Z passes each of `TAIL_SIGMAS`."""
-
-    @property
-    def p(self) -> float:
-        return self.passing / self.n
-
-    @property
-    def p_error(self) -> float:
-        return math.sqrt(self.p * (1 - self.p) / self.n)
-
-    @property
-    def p_bound(self) -> float:
-        """The 95% Clopper–Pearson upper bound on p; about 3/n when no toy passes."""
-        if self.passing == self.n:
-            return 1.0
-        return float(special.betaincinv(self.passing + 1, self.n - self.passing, 0.95))
-
-
-def check_null(model: Likelihood, result: Significance, n: int, source: ToySource) -> NullCheck:
+def check_null(
+    model: Likelihood, result: Significance, n: int, source: ToySource, *, observed: bool = False
+) -> ToyCheck:
     """Draw toys from the background-only fit of `result`, and compare them with its q0."""
     null = result.fits.null
     q0 = run_toys(model, null, null, n, source).q0
@@ -59,22 +32,32 @@ def check_null(model: Likelihood, result: Significance, n: int, source: ToySourc
     flat = asymptotic = flatness(p, largest_tie(counts, q0[: len(counts)] > 0) / 2)
     tested: Method = "asymptotic"
     if result.method == "exact" and model.constraint != "gaussian":
-        redrawn = (draw(model, null.at.expected, *task) for task in tasks)
-        toys = Dataset(*map(np.concatenate, zip(*redrawn, strict=True)))
+        toys = concatenated(draw(model, null.at.expected, *task) for task in tasks)
         tested, p = "exact", randomised_exact_p(model, toys, spread)
         flat = flatness(p)
     elif result.method != "asymptotic" and len(z) > 1:
         tested, p = "toys", ranked_p(z, spread)
         flat = flatness(p, effective=len(z) / 4)
-    return NullCheck(
+    passing = int(at_least(q0, result.q0).sum())
+    share = passing / n if passing else math.nan
+    # Clopper and Pearson's 95% bound, which is about 3/n when no toy passes.
+    bound = float(special.betaincinv(passing + 1, n - passing, 0.95)) if passing < n else 1.0
+    return ToyCheck(
         n=n,
-        passing=int(at_least(q0, result.q0).sum()),
-        failed=n - len(z),
-        tested=tested,
-        histogram=np.histogram(p, _BINS, (0, 1))[0].tolist(),
+        against="observed" if observed else "expected",
+        q0=result.q0,
+        passing=passing,
+        failed_fits=n - len(z),
+        p=share,
+        p_error=math.sqrt(share * (1 - share) / n),
+        z=max(z_from_log_p(math.log(share)), 0.0) if passing else math.nan,
+        p_upper_bound=bound,
+        z_lower_bound=max(z_from_log_p(math.log(bound)), 0.0),
+        p_tested=tested,
+        p_histogram=np.histogram(p, _BINS, (0, 1))[0].tolist(),
         flatness_p=flat,
         asymptotic_flatness_p=asymptotic,
-        tail_rates=[float(np.mean(z >= sigma)) for sigma in TAIL_SIGMAS],
+        tail_rates={str(sigma): float(np.mean(z >= sigma)) for sigma in _TAIL_SIGMAS},
     )
 
 
