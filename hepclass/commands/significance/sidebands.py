@@ -121,7 +121,7 @@ class Sidebands(SeparationFinder):
             return
         read = compiled.parse(quote(variable)).columns
         for feature in model_features(self.collector.analysis, model):
-            if read <= compiled.features[feature].columns:
+            if read <= (compiled.spectators | compiled.features)[feature].columns:
                 raise RefusalError(
                     f"the feature {feature!r} reads {variable!r}, which sets the `from_data` "
                     f"background {', '.join(samples)} apart from the signal region. Its scores "

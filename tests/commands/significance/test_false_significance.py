@@ -1,6 +1,7 @@
 """Analyses that could make a discovery of pure background get the right number, or none."""
 
 import json
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -134,9 +135,12 @@ def test_sidebands_are_refused_if_a_category_follows_the_mass(tmp_path):
     assert "'y' follows 'mass'" in refusal(toy, tmp_path, categories=categories)
 
 
-def test_sidebands_are_refused_if_the_model_has_bins_of_the_mass(tmp_path):
-    model = TREES | {"features": ["x"], "per_bin": {"mass": [0, 5280, 1e4]}}
-    assert "'mass' follows 'mass'" in refusal(analyses.sidebands(seeded(), model=model), tmp_path)
+@pytest.mark.parametrize(("variable", "edge"), [("mass", 5280), ("y", 0)])
+def test_sidebands_are_refused_if_a_spectator_of_per_bin_follows_the_mass(tmp_path, variable, edge):
+    model = TREES | {"per_bin": {variable: [-1e4, edge, 1e4]}}
+    toy = analyses.sidebands(seeded(), resolution=90, model=model)
+    toy.features, toy.spectators = ["x"], ["mass", "y"]
+    assert re.search(f"'{variable}' (reads|follows) 'mass'", refusal(toy, tmp_path))
 
 
 @pytest.mark.parametrize("how", ["flag", "cut beforehand"])
