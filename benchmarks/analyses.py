@@ -210,7 +210,7 @@ def analyse(toy: Toy) -> Outcome:
         fitter = Fitter(ToySource(1, collector.analysis.executor), False)
         binned = fitter.test("the binned fit", fit.model, fit.observed).quoted
         templates = experiment.templates
-        cuts = counting.choose_cuts(templates, experiment.plan.settings).cuts
+        cuts = counting.choose_cuts(templates, experiment.plan.settings)
         model, used = counting.counting_model(templates, cuts)
         counts = counting.counted(experiment.data, templates.layout, cuts)[0, used]
         seen = Observation(model.likelihood(counts), counts)

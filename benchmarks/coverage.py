@@ -104,7 +104,7 @@ def repetition(n: int, negative: float, seed: int) -> tuple[Outcome, Outcome]:
     random = np.random.default_rng([seed, n, round(100 * negative)])
     templates = simulate(n, negative, random)
     means = np.array([[SEPARATION], [0.0]])
-    cuts = choose_cuts(templates, SignificanceSettings()).cuts
+    cuts = choose_cuts(templates, SignificanceSettings())
     counted = special.ndtr(means - cuts).mean(axis=1, keepdims=True)
     binned = -np.diff(special.ndtr(means - templates.layout.regions[0].edges))
     return (

@@ -5,14 +5,14 @@ None and NaN among the numbers leave a gap.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, PlainValidator, TypeAdapter
 from pydantic_core import to_json
 
-from hepclass.arrays import Floats, Floats32, Ints
+from hepclass.arrays import Floats, Floats32, Ints, blocks
 
 
 def _loaded(values: Any) -> list[float]:
@@ -267,6 +267,14 @@ class Figure:
     data: bool = False
     # Whether the report also shows it at the top, beside the result.
     headline: bool = False
+
+
+def paged(figure: Figure, most: int) -> Iterator[Figure]:
+    """With at most so many panels each. Further pages are NAME_2, NAME_3, …"""
+    for page, block in enumerate(blocks(len(figure.panels), most), 1):
+        yield replace(
+            figure, name=figure.name + f"_{page}" * (page > 1), panels=figure.panels[block]
+        )
 
 
 def dump(figures: object) -> bytes:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hepclass.arrays import Bools, Floats
 from hepclass.stats.fitting import Fit
-from hepclass.stats.likelihood import Dataset, Likelihood
+from hepclass.stats.likelihood import Dataset, Likelihood, invertible
 
 MC_STATISTICS = "MC statistics"
 
@@ -34,10 +34,7 @@ def error_breakdown(
     constrained = np.arange(len(names)) >= model.n_factors
 
     def information(variance: Floats) -> Floats:
-        matrix = slopes / variance @ slopes.T + np.diag(constrained)
-        diagonal = np.einsum("pp->p", matrix)
-        diagonal[:] = np.where(diagonal > 0, diagonal * (1 + 1e-11), 1.0)
-        return np.asarray(matrix)
+        return invertible(slopes / variance @ slopes.T + np.diag(constrained))
 
     def variance(matrix: Floats, floating: Bools) -> float:
         return float(np.linalg.inv(matrix[np.ix_(floating, floating)])[0, 0])

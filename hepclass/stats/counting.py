@@ -36,13 +36,6 @@ class Scan(NamedTuple):
     allowed: Bools
 
 
-class Choice(NamedTuple):
-    """A cut for each quoted fold; −∞ for none."""
-
-    cuts: list[float]
-    all_allowed: bool
-
-
 def figure_of_merit(s: Floats, b: Floats, sigma: Floats, settings: SignificanceSettings) -> Floats:
     formulas: dict[str, Callable[[], Floats]] = {
         "asimov": lambda: merit.asimov_z(s, b, sigma),
@@ -96,18 +89,15 @@ def scan(
     return Scan(cuts, yield_scale * s, yield_scale * b, error, effective, values, allowed)
 
 
-def choose_cuts(templates: Templates, settings: SignificanceSettings) -> Choice:
-    """For each quoted fold, the best allowed cut on its choosing folds."""
-    layout, cuts, all_allowed = templates.layout, [], True
+def choose_cuts(templates: Templates, settings: SignificanceSettings) -> list[float]:
+    """For each quoted fold, the best allowed cut on its choosing folds; −∞ if none is allowed."""
+    layout, cuts = templates.layout, []
     scales = (layout.folding.yield_scale, layout.folding.variance_scale)
     for candidates, folds in zip(layout.candidates, layout.folding.choosing, strict=True):
         tried = scan(templates, settings, cuts=candidates, folds=folds, scales=scales)
-        if tried.allowed.any():
-            cuts.append(float(candidates[np.where(tried.allowed, tried.merit, -np.inf).argmax()]))
-        else:
-            cuts.append(-np.inf)
-            all_allowed = False
-    return Choice(cuts, all_allowed)
+        merits = np.where(tried.allowed, tried.merit, -np.inf)
+        cuts.append(float(candidates[merits.argmax()]) if tried.allowed.any() else -np.inf)
+    return cuts
 
 
 def counted(tally: Tally, layout: Layout, cuts: Sequence[float]) -> Floats:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import linalg
 
 from hepclass.arrays import Bools, Floats, Floats32, Ints
+from hepclass.stats.likelihood import invertible
 
 INNER_PARTS = 3
 # Penalties on the terms of first and of higher order, relative to their variances.
@@ -142,9 +143,7 @@ def _held_out(inner: list[Sums], trials: list[Floats], categories: Bools, scale:
 def _errors(sums: Sums, nuisances: Bools, *, discovery: bool = False) -> Floats:
     """Each candidate's error on μ. For a `discovery` it is about 1/Z, with Z² = Σs²/(b + s/3)."""
     slopes = (sums.slopes + (not discovery) * sums.signal_slopes)[:, nuisances]
-    covariance = sums.background + sums.signal / (3 if discovery else 1)
-    diagonal = np.einsum("cii->ci", covariance)
-    diagonal[:] = np.where(diagonal > 0, diagonal * (1 + 1e-7), 1.0)
+    covariance = invertible(sums.background + sums.signal / (3 if discovery else 1), 1e-7)
     covariance += slopes.transpose(0, 2, 1) @ slopes
     best = np.linalg.solve(covariance, sums.total[:, :, None])[:, :, 0]
     return np.asarray(np.maximum((best * sums.total).sum(axis=1), 1e-300) ** -0.5)

@@ -21,6 +21,7 @@ from hepclass.stats.fitting import (
     solve_increasing,
     thorough_fit,
 )
+from hepclass.stats.goodness import Goodness
 from hepclass.stats.likelihood import Dataset, Likelihood
 
 BAND_SIGMAS = (-2, -1, 0, 1, 2)
@@ -218,19 +219,9 @@ def ranking(model: Likelihood, data: Dataset, best: Fit) -> list[Impact]:
     return sorted(found, key=lambda each: -max(abs(each.impact_up), abs(each.impact_down)))
 
 
-class GoodnessOfFit(NamedTuple):
-    """The saturated-model test: the deviance at the minimum follows a χ² for large counts."""
-
-    deviance: float
-    degrees_of_freedom: int
-    p: float
-
-
-def goodness_of_fit(best: Fit, n_free: int) -> GoodnessOfFit:
-    """`n_free` counts the unconstrained parameters. With as many as bins, p is NaN."""
-    freedom = max(best.at.expected.counts.shape[1] - n_free, 0)
-    p = float(special.chdtrc(freedom, best.deviance)) if freedom else math.nan
-    return GoodnessOfFit(best.deviance, freedom, p)
+def goodness_of_fit(best: Fit, n_free: int) -> Goodness:
+    """`n_free` counts the unconstrained parameters."""
+    return Goodness.of(best.deviance, max(best.at.expected.counts.shape[1] - n_free, 0))
 
 
 def prefit_error(model: Likelihood) -> Floats:

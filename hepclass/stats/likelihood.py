@@ -256,9 +256,7 @@ class Likelihood:
         diagonal = np.einsum("tpp->tp", hessian)
         diagonal += np.maximum(at.hessian_diagonal, 0)
         diagonal[:, self.n_factors :] += 2
-        # Keep it invertible when nothing, or only a product with μ, constrains a free factor.
-        diagonal[:] = np.where(diagonal > 0, diagonal * (1 + 1e-11), 1.0)
-        return np.asarray(hessian)
+        return invertible(hessian)
 
     def mc_variance(self, at: LikelihoodPoint, data: Dataset) -> Floats:
         """The variance of each bin's background that its auxiliary measurement allows."""
@@ -339,6 +337,13 @@ def poisson_deviance(n: Floats, nu: Floats) -> Floats:
     """
     relative = (n - nu) / np.maximum(nu, 1e-100)
     return np.asarray((n - nu) * relative * deviance_ratio(relative))
+
+
+def invertible(matrices: Floats, margin: float = 1e-11) -> Floats:
+    """Raise the diagonal in place, for a parameter that nothing, or only a product, constrains."""
+    diagonal = np.einsum("...pp->...p", matrices)
+    diagonal[:] = np.where(diagonal > 0, diagonal * (1 + margin), 1.0)
+    return matrices
 
 
 def _larger_root(a: Floats, b: Floats, c: Floats) -> Floats:

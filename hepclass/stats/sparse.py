@@ -140,9 +140,8 @@ class Tails:
 
     def _sums(self, rows: Bools | slice, *axes: tuple[Ints, int]) -> Floats:
         """Σ|w| by component, and by each of the axes, given as indices and their number."""
-        index, shape = zip(
-            (self.components.of_row, len(self.components.weight)), *axes, strict=True
-        )
+        by_component = self.components.of_row, len(self.components.weight)
+        index, shape = zip(by_component, *axes, strict=True)
         slot = np.ravel_multi_index([each[rows] for each in index], shape)
         return np.bincount(slot, self.rows.weight[rows], np.prod(shape)).reshape(shape)
 

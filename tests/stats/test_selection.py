@@ -80,9 +80,9 @@ def test_user_bins_without_background_are_merged_and_never_floored():
 
 def test_a_folds_cut_ignores_that_folds_events():
     rows, settings = toy_rows(3), SignificanceSettings()
-    cuts = choose_cuts(templates_of(rows), settings).cuts
+    cuts = choose_cuts(templates_of(rows), settings)
     score = np.where(rows.fold == 2, rows.score + np.where(rows.sample == 0, -0.7, 0.7), rows.score)
-    changed = choose_cuts(templates_of(rows._replace(score=score, value=score)), settings).cuts
+    changed = choose_cuts(templates_of(rows._replace(score=score, value=score)), settings)
     assert changed[2] == cuts[2]
     assert changed != cuts
 
@@ -93,7 +93,7 @@ def test_a_folds_cut_ignores_that_folds_events():
 def test_cuts_keep_enough_background_and_yields_follow_them(merit):
     rows = toy_rows(4, negative=0.1)
     templates = templates_of(rows)
-    cuts = choose_cuts(templates, SignificanceSettings(figure_of_merit=merit)).cuts
+    cuts = choose_cuts(templates, SignificanceSettings(figure_of_merit=merit))
     for fold, cut in enumerate(cuts):
         weight = rows.weight[(rows.sample == 1) & (rows.fold != fold) & (rows.score >= cut)]
         assert 10 <= weight.sum() ** 2 / (weight**2).sum() < 200

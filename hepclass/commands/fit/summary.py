@@ -1,18 +1,13 @@
 """The content of `fit/summary.json`."""
 
-from hepclass.engine.summary import NullableFloat, Result, Summary
+from hepclass.engine.summary import Result, Summary
+from hepclass.stats.goodness import Goodness
 
 
 class FittedValue(Result):
     value: float
     error: float | None
     """Null if it was fixed, is at a bound, or is not determined by the data."""
-
-
-class SpectrumGoodness(Result):
-    deviance: float
-    degrees_of_freedom: int
-    p: NullableFloat
 
 
 class SWeightsFile(Result):
@@ -44,5 +39,5 @@ class FitSummary(Summary):
     floating: list[str]
     """Which of `mean` and `width` were fitted."""
     parameters: dict[str, FittedValue]
-    goodness: SpectrumGoodness
+    goodness: Goodness
     sweights: SWeightsFile | None = None

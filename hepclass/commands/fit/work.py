@@ -10,7 +10,7 @@ import numpy as np
 from hepclass.arrays import Floats
 from hepclass.commands.fit.reading import SpectrumReader
 from hepclass.commands.fit.request import FitRequest
-from hepclass.commands.fit.summary import FitSummary, FittedValue, SpectrumGoodness
+from hepclass.commands.fit.summary import FitSummary, FittedValue
 from hepclass.commands.fit.sweights import require_writable, write_sweights
 from hepclass.commands.fit.tables import view
 from hepclass.commands.spectrum_panel import spectrum_panel
@@ -103,7 +103,6 @@ def _histogram(search: PeakSearch, fit: SpectrumFit) -> tuple[Floats, Binned]:
 def _summary(
     request: FitRequest, search: PeakSearch, found: FoundPeak, edges: Floats, seen: Binned
 ) -> FitSummary:
-    quality = goodness(seen, np.add(*found.fit.expected(edges)), len(found.free))
     return FitSummary(
         observable=request.observable,
         range=request.limits,
@@ -120,9 +119,7 @@ def _summary(
         global_p=p_from_z(found.global_z),
         floating=[name for name in ("mean", "width") if getattr(request, name) is None],
         parameters=dict(_parameters(found)),
-        goodness=SpectrumGoodness(
-            deviance=quality.value, degrees_of_freedom=quality.degrees_of_freedom, p=quality.p
-        ),
+        goodness=goodness(seen, np.add(*found.fit.expected(edges)), len(found.free)),
     )
 
 

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from hepclass.arrays import Floats, blocks
+from hepclass.arrays import Floats
 from hepclass.commands.roc.efficiency import BinnedEfficiency, Process
 from hepclass.config.validation import ValidationSettings
 from hepclass.metrics.efficiency import Efficiencies
-from hepclass.render.figure import Axis, Figure, HeatMap, Panel, Points
+from hepclass.render.figure import Axis, Figure, HeatMap, Panel, Points, paged
 
 _PANELS_PER_PAGE = 6
 _PROCESSES_UNASKED = 3
@@ -44,9 +44,9 @@ def _figures(result: BinnedEfficiency, *, asked: bool) -> Iterator[Figure]:
         caption = f"The efficiency and its error, for the cut: {result.cuts[result.central].label}."
     if not asked:
         caption += " More models, variables and processes are drawn with `validation.efficiency`."
-    for page, block in enumerate(blocks(len(panels), _PANELS_PER_PAGE), 1):
-        name = "_".join(["efficiency", result.model, *result.edges, *[str(page)] * (page > 1)])
-        yield Figure(name, panels[block], caption=caption, section="Efficiency", columns=columns)
+    name = "_".join(["efficiency", result.model, *result.edges])
+    figure = Figure(name, panels, caption=caption, section="Efficiency", columns=columns)
+    return paged(figure, _PANELS_PER_PAGE)
 
 
 def _profile(result: BinnedEfficiency, process: Process, found: Efficiencies) -> Panel:

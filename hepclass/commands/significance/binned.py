@@ -165,7 +165,7 @@ class BinnedFit:
             correlations=results.Correlations.of(["μ", *parameters], spread, places),
             mu_error=results.MuError.model_validate(errors, from_attributes=True),
             parameters=parameters,
-            goodness=_goodness(best, free) if seen else None,
+            goodness=inference.goodness_of_fit(best, free) if seen else None,
             validation=self._predicted(model, best, spread),
             postfit=self.yields(self.regions, predictions.postfit(model, data, best, spread)),
         )
@@ -197,7 +197,7 @@ class BinnedFit:
         }
         return results.FitResult(
             parameters=parameters,
-            goodness=_goodness(best, len(model.free)),
+            goodness=inference.goodness_of_fit(best, len(model.free)),
             validation=self._predicted(model, best, spread),
             postfit=self.yields(controls, predictions.postfit(model, data, best, spread)),
         )
@@ -227,7 +227,3 @@ class BinnedFit:
             name: region_yields(prediction, bins, self.groups, self.model.signal, fitted=fitted)
             for name, bins in channels(regions).items()
         }
-
-
-def _goodness(best: Fit, n_free: int) -> results.Goodness:
-    return results.Goodness(**inference.goodness_of_fit(best, n_free)._asdict())

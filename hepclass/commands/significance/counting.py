@@ -29,8 +29,8 @@ def counting_result(
     if (fixed_cut := experiment.plan.fixed_cut(name)) is not None:
         cuts = [fixed_cut] * folds
     else:
-        cuts, all_allowed = counting.choose_cuts(experiment.templates, settings)
-        if not all_allowed:
+        cuts = counting.choose_cuts(experiment.templates, settings)
+        if -math.inf in cuts:
             fitter.warnings.append(
                 f"No cut leaves {settings.min_effective_events:g} effective background events "
                 "among those it is chosen on, so counting uses no cut there."

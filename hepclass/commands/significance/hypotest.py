@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
 from hepclass.arrays import Floats
 from hepclass.commands.significance.summary import Limit, SignificanceResult
 from hepclass.stats.degeneracy import check_measurable
@@ -112,7 +110,7 @@ class Fitter:
             raise FitError(obstacle)
         if not (model.background.size and (model.background > 0).all()):
             raise FitError("no positive background is left, and none is ever made up")
-        if model.signal_yield.sum() <= 0 or not np.any(model.signal_yield > 0):
+        if not model.signal_yield.sum() > 0:
             raise FitError("no signal is left")
         check_measurable(model)
         return expected_significance(model, self.method(model), self.toys)

@@ -72,9 +72,8 @@ def hypothesis(
     fitter.warnings.extend(caveats.binning_warnings(fit))
     fitter.warnings.extend(caveats.idle_systematic_warnings(fit))
     fitter.warnings.extend(fit.regularised.warnings())
-    tested = fitter.test(
-        "the binned fit", fit.model, fit.observed, caveats.empty_signal_regions(fit)
-    )
+    obstacle = caveats.empty_signal_regions(fit)
+    tested = fitter.test("the binned fit", fit.model, fit.observed, obstacle)
     result = Hypothesis(
         **dict(tested.quoted),
         signal_samples=fit.experiment.signals,
@@ -88,9 +87,8 @@ def hypothesis(
     if tested.expected is None:
         return result
     on_success(fit)
-    result = result.model_copy(
-        update=_without_signal_noise(fit, result) | dict(_details(fit, tested, fitter))
-    )
+    details = _without_signal_noise(fit, result) | dict(_details(fit, tested, fitter))
+    result = result.model_copy(update=details)
     staging.write_text(files.workspace, _workspace(fit, tested, result))
     save_templates(fit, staging.path(files.templates))
     save_discriminant(analysis, case.model, learning, staging.path(files.discriminant))
@@ -102,8 +100,8 @@ def hypothesis(
         *caveats.left_out(fit),
     ]
     errors = asimov_errors(fit)
-    seen = {name: None for name in SignificanceResult.model_fields if name.startswith("observed")}
-    quoted = {name: getattr(result, name) for name in SignificanceResult.model_fields} | seen
+    names = (name for name in SignificanceResult.model_fields if not name.startswith("observed"))
+    quoted = {name: getattr(result, name) for name in names}
     score_only, score_errors = on_score or (SignificanceResult(**quoted), None)
     more = {
         "workspace": files.workspace,
@@ -120,9 +118,7 @@ def hypothesis(
 
 
 def _score_only(fit: BinnedFit, fitter: Fitter) -> tuple[SignificanceResult, Breakdown | None]:
-    quoted = fitter.test(
-        "the score alone", fit.model, None, caveats.empty_signal_regions(fit)
-    ).quoted
+    quoted, *_ = fitter.test("the score alone", fit.model, None, caveats.empty_signal_regions(fit))
     if quoted.failure:
         return quoted, None
     corrected = _without_signal_noise(fit, quoted)

@@ -12,6 +12,7 @@ from hepclass.commands.significance.scan_summary import ScanResult
 from hepclass.engine.summary import NullableFloat, Result, Sparse, Summary
 from hepclass.errors import HepclassError, InputError
 from hepclass.render.lists import by_reason, merged_by_text
+from hepclass.stats.goodness import Goodness
 
 Method = Literal["asymptotic", "exact", "toys"]
 LimitMethod = Literal[Method, "corrected"]
@@ -163,12 +164,6 @@ class Parameter(Sparse):
     error: float
     impact_up: NullableFloat | None = None
     impact_down: NullableFloat | None = None
-
-
-class Goodness(Result):
-    deviance: float
-    degrees_of_freedom: int
-    p: NullableFloat
 
 
 class MuError(Result):

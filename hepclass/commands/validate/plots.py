@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from hepclass.arrays import Floats, blocks
+from hepclass.arrays import Floats
 from hepclass.metrics.histograms import Binned
-from hepclass.render.figure import Figure, Panel
+from hepclass.render.figure import Figure, Panel, paged
 
 _PANELS_PER_PAGE = 9
 
@@ -32,14 +32,8 @@ def pages(figures: Iterable[Figure], offsets: Mapping[str, float]) -> Iterator[F
             replace(panel, x=replace(panel.x, offset=offsets.get(panel.x.feature or "", 0)))
             for panel in figure.panels
         )
-    for name, (figure, panels) in by_name.items():
-        for number, block in enumerate(blocks(len(panels), _PANELS_PER_PAGE), 1):
-            yield replace(
-                figure,
-                name=f"{name}_{number}" if number > 1 else name,
-                panels=panels[block],
-                columns=2 if len(panels[block]) == 4 else None,
-            )
+    for figure, panels in by_name.values():
+        yield from paged(replace(figure, panels=panels), _PANELS_PER_PAGE)
 
 
 def centres(edges: Floats) -> Floats:

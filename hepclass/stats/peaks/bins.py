@@ -2,13 +2,13 @@
 
 import math
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from hepclass.arrays import Floats
 from hepclass.metrics.histograms import Binned
+from hepclass.stats.goodness import Goodness
 from hepclass.stats.peaks.shapes import Span
 
 _BINS_PER_RESOLUTION = 4
@@ -36,16 +36,6 @@ def between_rounded_values(edges: Floats, values: Floats) -> Floats:
     return np.unique(seen[0] + step * (np.ceil((edges - seen[0]) / step - 1e-3) - 0.5))
 
 
-class Deviance(NamedTuple):
-    value: float
-    degrees_of_freedom: int
-
-    @property
-    def p(self) -> float:
-        freedom = self.degrees_of_freedom
-        return float(special.chdtrc(freedom, self.value)) if freedom > 0 else math.nan
-
-
 def pulls(seen: Binned, expected: Floats) -> Floats:
     """The signed root of each bin's Poisson deviance. Weighted bins are scaled to a count."""
     total, variance = seen
@@ -60,7 +50,7 @@ def pulls(seen: Binned, expected: Floats) -> Floats:
     return np.asarray(np.sign(total - expected) * np.sqrt(np.maximum(deviance, 0)))
 
 
-def goodness(seen: Binned, expected: Floats, parameters: int) -> Deviance:
+def goodness(seen: Binned, expected: Floats, parameters: int) -> Goodness:
     """The deviance in bins that are joined until each expects enough events for a χ²."""
     scale = seen[1].sum() / seen[0].sum() if seen[0].sum() > 0 else 1.0
     starts, held = [0], 0.0
@@ -70,7 +60,7 @@ def goodness(seen: Binned, expected: Floats, parameters: int) -> Deviance:
             held = 0.0
     total, variance, joined = (np.add.reduceat(v, starts[:-1] or [0]) for v in (*seen, expected))
     value = float(np.sum(pulls(Binned(total, variance), joined) ** 2))
-    return Deviance(value, len(joined) - parameters)
+    return Goodness.of(value, len(joined) - parameters)
 
 
 def fit_edges(limits: Span, window: Span, resolution: float, events: float) -> Floats:

@@ -11,8 +11,9 @@ from hepclass.arrays import Bools, Floats
 from hepclass.config.peak import BackgroundChoice
 from hepclass.metrics.histograms import Binned
 from hepclass.stats.fitting import FitError
+from hepclass.stats.goodness import Goodness
 from hepclass.stats.peaks.backgrounds import FEW_EVENTS, PENALTY, Background, candidate_functions
-from hepclass.stats.peaks.bins import Deviance, goodness
+from hepclass.stats.peaks.bins import goodness
 from hepclass.stats.peaks.envelope import BestFit, Envelope
 from hepclass.stats.peaks.likelihood import PeakLikelihood
 
@@ -24,7 +25,7 @@ class SidebandFit(NamedTuple):
     models: list[PeakLikelihood]
     """Of the whole range, one for each competing function."""
     best: BestFit
-    goodness: Deviance
+    goodness: Goodness
 
 
 def fit_sidebands(
@@ -76,7 +77,7 @@ def _has_tails(envelope: Envelope, q0: float = _VISIBLE_TAILS) -> bool:
         return False
 
 
-def goodness_of(fit: BestFit, counts: Floats, *, free_mu: bool) -> Deviance:
+def goodness_of(fit: BestFit, counts: Floats, *, free_mu: bool) -> Goodness:
     """Of all categories together."""
     model = fit.model
     parts = [
@@ -92,4 +93,4 @@ def goodness_of(fit: BestFit, counts: Floats, *, free_mu: bool) -> Deviance:
     freedom = (
         sum(each.degrees_of_freedom for each in tested) - free_mu - np.sum(1 - model.constrained)
     )
-    return Deviance(sum(each.value for each in tested), max(int(freedom), 0))
+    return Goodness.of(sum(each.deviance for each in tested), max(int(freedom), 0))

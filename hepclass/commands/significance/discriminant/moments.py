@@ -94,10 +94,8 @@ class Design:
         for part, (start, stop) in enumerate(pairwise(starts.tolist())):
             for block in blocks(stop - start, length):
                 rows = slice(start + block.start, start + block.stop)
-                category, out = points.category[rows], buffer[: block.stop - block.start]
-                self.basis.values(
-                    points.margin[rows], points.mapped[rows], self.purity[category], out
-                )
+                purity, out = self.purity[points.category[rows]], buffer[: block.stop - block.start]
+                self.basis.values(points.margin[rows], points.mapped[rows], purity, out)
                 out[:, first:] = points.cell[rows, None] == np.arange(self._first_cells[-1])
                 yield part, rows, out
 

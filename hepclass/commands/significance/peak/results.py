@@ -17,7 +17,6 @@ from hepclass.commands.significance.peak.safeguards import (
 from hepclass.commands.significance.peak_summary import PeakCategory, PeakResult
 from hepclass.commands.significance.summary import (
     FitResult,
-    Goodness,
     Limit,
     ModelSignificance,
     Parameter,
@@ -224,7 +223,7 @@ class PeakTests:
             return FitResult(parameters={}, postfit={})
         best, known = envelope.best, self.experiment.signal_is_known
         errors = np.sqrt(np.diag(envelope.covariance))
-        quality = goodness_of(best, self._counts, free_mu=True)
+        goodness = goodness_of(best, self._counts, free_mu=True)
         events, error = self.signal_yield(envelope)
         return FitResult(
             q0=envelope.q0,
@@ -238,11 +237,7 @@ class PeakTests:
                 )
                 for k, each in enumerate(best.model.nuisances, 1)
             },
-            goodness=Goodness(
-                deviance=quality.value, degrees_of_freedom=quality.degrees_of_freedom, p=quality.p
-            )
-            if envelope is self.observed
-            else None,
+            goodness=goodness if envelope is self.observed else None,
             postfit=self._yields(best),
         )
 

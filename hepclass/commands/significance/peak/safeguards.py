@@ -7,7 +7,7 @@ import numpy as np
 from hepclass.commands.significance.peak.experiment import PeakExperiment
 from hepclass.commands.significance.refusals import RefusalError
 from hepclass.config.peak import BackgroundChoice
-from hepclass.stats.peaks.bins import Deviance
+from hepclass.stats.goodness import Goodness
 from hepclass.stats.peaks.envelope import Envelope
 from hepclass.stats.peaks.mass_dependence import enhancement_near_window
 from hepclass.stats.peaks.sideband_fit import fit_sidebands
@@ -29,7 +29,7 @@ def refuse_sculpting(experiment: PeakExperiment) -> None:
         )
 
 
-def refuse_poor_sidebands(goodness: Deviance) -> None:
+def refuse_poor_sidebands(goodness: Goodness) -> None:
     if goodness.p < _CONTRADICTED:
         raise RefusalError(
             f"no background function describes the sidebands (p = {goodness.p:.1g}), so the "
