@@ -17,6 +17,9 @@ _BACKGROUND_SHARES = (0.5, 0.2, 0.8, 0.05, 0.35, 0.65, 0.01)
 _SIGNAL_SHARES = (0.02, 0.007)
 # A further edge needs this multiple of `min_effective_events` on both sides.
 _WELL_FILLED = 20
+# The steps follow the simulation's noise, which the fit then allows for once too often. That
+# lowers μ by up to √(Σ variance²/yield³) of its error, so a step above this is no bin by itself.
+_MOST_BIAS = 0.001
 
 
 def grid_edges(
@@ -42,8 +45,10 @@ def grid_edges(
         total, variance = sums[:, low:high].sum(axis=1)
         return bool(well_populated(total, variance, events))
 
-    kept = [steps]
+    kept, noisy = [steps], b[1] ** 2 > _MOST_BIAS * (s[0] + b[0]) ** 3
     for low in range(steps - 1, 0, -1):
+        if noisy[low] and kept[-1] == low + 1:
+            continue
         enough = holds(s, low, kept[-1], least) or not holds(s, 0, kept[-1], least)
         if enough and holds(b, low, kept[-1], rule.min_effective_events):
             kept.append(low)

@@ -8,6 +8,7 @@ from benchmarks import coverage
 from hepclass.config.significance import SignificanceSettings
 from hepclass.stats.binning import DEFAULT_RULE, automatic_edges, expected_z
 from hepclass.stats.counting import choose_cuts, counting_model, passes
+from hepclass.stats.fine_bins import grid_edges
 from hepclass.stats.inference import asimov_significance
 from hepclass.stats.layout import k_folds
 from hepclass.stats.merit import asimov_z
@@ -135,3 +136,10 @@ def test_the_quoted_z_is_honest(negative):
 @pytest.mark.parametrize("negative", [0.0, 0.15])
 def test_the_quoted_z_is_honest_over_thousands_of_simulations(n, negative):
     check_coverage(n, negative, 2000)
+
+
+@pytest.mark.parametrize(("weight", "bins"), [(0.01, 8), (0.2, 4)])
+def test_a_discriminants_steps_are_paired_if_simulated_events_weigh_much(weight, bins):
+    values, signal = np.tile(np.arange(0.5, 8) / 8, 80), np.arange(640) < 320
+    weights = np.where(signal, 0.01, weight)
+    assert len(grid_edges(values, signal, weights, 8, None, DEFAULT_RULE)) == bins + 1
