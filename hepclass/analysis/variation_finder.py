@@ -26,7 +26,7 @@ Variations = dict[str, dict[str, Variation]]
 
 _ITEMS = re.compile(r"([\w.]+|`[^`]+`)\s*\[([\d\s,:]*[,:][\d\s,:]*)\]")
 # Endings of nominal columns, in place of which a twin has its own.
-_NOMINAL = re.compile(r"_(nom|nominal|nosys)$", re.IGNORECASE)
+NOMINAL_ENDING = re.compile(r"_(nom|nominal|nosys)$", re.IGNORECASE)
 _FIRST_ENTRIES = 1000
 _LEAVE_OUT = "If this systematic is not for it, name the others under `samples`."
 
@@ -142,7 +142,7 @@ class VariationFinder:
 
     def _endings(self, readers: dict[str, Reader]) -> Iterator[str]:
         for sample, reader in readers.items():
-            for stem in (_NOMINAL.sub("", column) for column in sorted(self._used(sample))):
+            for stem in (NOMINAL_ENDING.sub("", column) for column in sorted(self._used(sample))):
                 longer = (name for name in reader.names if name.startswith(stem))
                 yield from filter(None, (name.removeprefix(stem) for name in longer))
 
@@ -204,7 +204,7 @@ def _twin_names(column: str, ending: str) -> list[str]:
     >>> _twin_names("Jet_pt_nom", "_jesUp")
     ['Jet_pt_jesUp', 'Jet_pt_nom_jesUp']
     """
-    return [_NOMINAL.sub("", column) + ending, column + ending]
+    return [NOMINAL_ENDING.sub("", column) + ending, column + ending]
 
 
 def _has(reader: Reader, name: str) -> bool:

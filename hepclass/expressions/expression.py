@@ -142,8 +142,8 @@ class Expression:
         needs_brackets = self.tree.kind in {Kind.CHAIN, Kind.UNARY, Kind.CHOICE}
         first = (f"({text})" if needs_brackets else text) + "[0]" * len(result.levels)
         return (
-            f"Write {first}, Sum$({text}), Max$({text}) or Length$({text}); for scale factors, "
-            f"Prod$({text})"
+            f"Write {first}, Sum$({text}), Max$({text}) or Length$({text}). In a weight, put "
+            "Prod$(...) around each scale factor that is per object, and around nothing else"
         )
 
 

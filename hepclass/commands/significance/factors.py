@@ -1,5 +1,6 @@
 """A systematic's `weight` and `norm` are relative. Finding those that were written otherwise."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ from hepclass.analysis.collected import PerRow
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.requests import Request
 from hepclass.analysis.systematics import NuisanceParameter
+from hepclass.analysis.variation_finder import NOMINAL_ENDING
 from hepclass.arrays import Floats
 from hepclass.config.systematics import Asymmetric, Systematic
 from hepclass.errors import InputError
@@ -25,6 +27,7 @@ _UNLIKELY, _IMPOSSIBLE = 3, 20
 _FOLLOWS = 0.5
 # A `norm` in this range reads like a factor.
 _LIKE_A_FACTOR = (0.8, 1.25)
+_SIDE = re.compile(r"_*(up|down|dn)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +75,8 @@ class FactorCheck:
             certain &= len(nominal) >= _FEWEST_ROWS or bool(variation.files)
         elif _follows(nominal, factor):
             symptom, certain = "rises and falls with the nominal weight", False
+        elif not variation.files and (twin := self._undivided(sample, variation.weight)):
+            symptom, certain = f"is not divided by the nominal weight's {twin}", False
         else:
             return
         expression = parse(variation.weight, define=self.analysis.split.recipes[sample].define)
@@ -86,7 +91,23 @@ class FactorCheck:
         certain &= size > _IMPOSSIBLE or not _divides(expression.tree)
         if certain and _is_product_of_columns(expression.tree):
             raise InputError(f"{found}, so it is a whole event weight. {cure}", at=request.key)
-        self.doubts.setdefault(parameter.name, f"{found}, like a whole event weight. {cure}")
+        self.doubts.setdefault(parameter.name, f"{found}. {cure}")
+
+    def _undivided(self, sample: str, factor: str) -> str | None:
+        """The correction or column of the nominal weight of which a factor is a varied copy."""
+        if "/" in factor or not ("(" in factor or _SIDE.search(factor)):
+            return None  # Most factors need no parsing.
+        define = self.analysis.split.recipes[sample].define
+        own = parse(factor, define=define)
+        if _divides(own.tree) or not _is_product_of_columns(own.tree):
+            return None
+        stems = {_SIDE.sub("", name) for name in own.columns if _SIDE.search(name)}
+        for text in self.analysis.config.data.weight_factors(sample):
+            nominal = parse(text, define=define)
+            twins = [name for name in nominal.columns if NOMINAL_ENDING.sub("", name) in stems]
+            if shared := [*twins, *(_corrections(own.tree) & _corrections(nominal.tree))]:
+                return min(shared)
+        return None
 
 
 def _cancelled_signs(nominal: Floats, factor: Floats) -> int:
@@ -106,13 +127,18 @@ def _follows(nominal: Floats, factor: Floats) -> bool:
     return bool((own - of_weight).std() + 1e-4 < _FOLLOWS * own.std())
 
 
+def _corrections(node: Node) -> set[str]:
+    return {node.text} if node.function else set[str]().union(*map(_corrections, node.children))
+
+
 def _divides(node: Node) -> bool:
     return "/" in node.operators or any(map(_divides, node.children))
 
 
 def _is_product_of_columns(node: Node) -> bool:
     """As a whole weight is, unlike `is_ttbb ? 30 : 1`."""
-    if node.kind is Kind.GROUP or (node.operators and set(node.operators) <= {"*", "/"}):
+    is_product = node.operators and set(node.operators) <= {"*", "/"}
+    if is_product or node.kind is Kind.GROUP or (node.kind is Kind.CALL and node.text == "Prod$"):
         return any(map(_is_product_of_columns, node.children))
     return node.kind in (Kind.NAME, Kind.INDEX) or node.function is not None
 

@@ -83,6 +83,12 @@ def test_a_factor_that_follows_the_weight_warns_also_from_the_cache(tmp_path):
         assert "systematic a may be wrong: in 'sig', the factor 'evtUp' rises and falls" in warning
 
 
+def test_a_scale_factor_that_was_not_divided_warns(tmp_path):
+    config = write(tmp_path, weight="genWeight * pu * exp(x2)", systematics={"a": up("puUp")})
+    warnings = after_training("significance", config).warnings
+    assert "'puUp' is not divided by the nominal weight's pu." in warnings[0]
+
+
 def test_factors_that_can_be_meant_pass(tmp_path):
     factors = ["puUp / pu", "evtUp / evt", "ps", "1 / pu", "4", "x0 < 2", "x0 > 3.3 ? 30 : 1"]
     systematics = {f"s{at}": up(text) for at, text in enumerate(factors)}
@@ -187,5 +193,5 @@ def test_hints_fit_the_command(tmp_path):
     write(tmp_path)
     files = ["--signal", "sig.root", "--background", "bkg.root"]
     assert "Choose one with --tree" in invoke("init", *files, cwd=tmp_path, expect=2).stderr
-    with pytest.raises(InputError, match=r"for scale factors, Prod\$\(sf\)"):
+    with pytest.raises(InputError, match=r"put Prod\$\(...\) around each scale factor"):
         parse("sf").values({"sf": ak.Array([[1.0, 0.9]])}, 1)
