@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+from hepclass.arrays import group_by_key
+
 
 def listed(names: Iterable[str], most: int = 12) -> str:
     """The first few names, and how many more there are.
@@ -15,10 +17,7 @@ def listed(names: Iterable[str], most: int = 12) -> str:
 
 def by_reason(left_out: Mapping[str, str]) -> dict[str, list[str]]:
     """Group names by the reason why they were left out."""
-    names: dict[str, list[str]] = {}
-    for name, reason in left_out.items():
-        names.setdefault(reason, []).append(name)
-    return names
+    return group_by_key((reason, name) for name, reason in left_out.items())
 
 
 def merged_by_text(texts: Mapping[str, Iterable[str]]) -> list[str]:
@@ -27,10 +26,7 @@ def merged_by_text(texts: Mapping[str, Iterable[str]]) -> list[str]:
     >>> merged_by_text({"a": ["x", "y"], "b": ["x", "y"], "c": ["x"]})
     ['x', 'a, b: y']
     """
-    owners: dict[str, list[str]] = {}
-    for name, own in texts.items():
-        for text in own:
-            owners.setdefault(text, []).append(name)
+    owners = group_by_key((text, name) for name, own in texts.items() for text in own)
     return [
         text if len(names) == len(texts) else f"{listed(names, 6)}: {text}"
         for text, names in owners.items()

@@ -11,6 +11,7 @@ import numpy as np
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.status import outdated_models
+from hepclass.arrays import group_by_key
 from hepclass.commands.export import handover_notes as notes
 from hepclass.commands.export.summary import ExportedFit, HandOverSummary, NegativeYield
 from hepclass.commands.significance.stage import STAGE, current_result
@@ -161,12 +162,9 @@ def _cases(summary: SignificanceSummary, model: str) -> Iterator[FitCase]:
 
 
 def _missing(summary: SignificanceSummary, cases: list[FitCase]) -> HepclassError | None:
-    labels: dict[str | None, list[str]] = {}
-    lacking = [case for case in cases if not case.result.templates]
-    for case in lacking:
-        labels.setdefault(case.result.failure, []).append(case.label)
-    if not lacking:
+    if not (lacking := [case for case in cases if not case.result.templates]):
         return None
+    labels = group_by_key((case.result.failure, case.label) for case in lacking)
     refused = summary.not_normalised or any(case.model in summary.refusals for case in lacking)
     lines = (f"no templates for {'; '.join(own)}: {why}" for why, own in labels.items())
     return (InputError if refused else HepclassError)("\n".join(lines))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hepclass import __version__
+from hepclass.arrays import group_by_key
 from hepclass.commands.export.summary import ExportedFit, HandOverSummary
 from hepclass.export.handover.templates import OBSERVATION, FitTemplates
 from hepclass.render.formats import to_markdown
@@ -60,10 +61,9 @@ def instructions(summary: HandOverSummary) -> Iterator[str]:
 
 
 def warnings(summary: HandOverSummary, other_notes: Iterable[Path]) -> Iterator[str]:
-    labels: dict[str, list[str]] = {}
-    for fit in summary.fits:
-        for text in dict.fromkeys(_fit_warnings(fit)):
-            labels.setdefault(text, []).append(fit.label)
+    labels = group_by_key(
+        (text, fit.label) for fit in summary.fits for text in dict.fromkeys(_fit_warnings(fit))
+    )
     yield from (f"{'; '.join(own)}: {text}" for text, own in labels.items())
     for path in other_notes:
         if not summary.unblinded and path.is_file() and _UNBLINDED.encode() in path.read_bytes():

@@ -39,11 +39,8 @@ def items(significance: SignificanceSummary, results: Mapping[str, Any]) -> list
     if fit and best.counting and (table := best_bin(label, best)):
         found.append(table)
     found += [replace(each, detail=False, name="window") for each in window_tables(label, best)]
-    if (
-        (cv := results.get("cv"))
-        and name in cv.models
-        and (curve := cv.models[name].learning_curve)
-    ):
+    validated = results["cv"].models.get(name) if "cv" in results else None
+    if curve := validated and validated.learning_curve:
         advice.append(training_advice(name, curve))
     if advice:
         found.append(Note("\n".join(["Would more simulation help?", *advice])))

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from hepclass.analysis.context import Analysis
+from hepclass.arrays import group_by_key
 from hepclass.engine.summary import Provenance
 from hepclass.render.table import Cell, Item, Table
 from hepclass.urls import public_text
@@ -14,10 +15,9 @@ from hepclass.urls import public_text
 
 def items(analysis: Analysis, stages: dict[str, Provenance]) -> list[Item]:
     """Tables of software, input files and fingerprints. Stages with equal versions share a row."""
-    by_versions: dict[str, list[str]] = {}
-    for stage, origin in stages.items():
-        versions = ", ".join(f"{name} {version}" for name, version in origin.versions.items())
-        by_versions.setdefault(versions, []).append(stage)
+    by_versions = group_by_key(
+        (", ".join(map(" ".join, each.versions.items())), stage) for stage, each in stages.items()
+    )
     inputs = {name: files for origin in stages.values() for name, files in origin.inputs.items()}
     files: list[list[Cell]] = [
         [sample, path, size, _time(changed)]

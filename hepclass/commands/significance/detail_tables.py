@@ -27,6 +27,7 @@ MERIT_TITLES = {
     "s_over_sqrt_b": "S/√B",
     "s_over_sqrt_s_plus_b": "S/√(S+B)",
 }
+_FITTED_TO = {"expected": "Asimov data", "control": "the control regions", "observed": "the data"}
 
 
 def details(label: str, result: Hypothesis) -> Iterator[Table]:
@@ -42,13 +43,8 @@ def details(label: str, result: Hypothesis) -> Iterator[Table]:
             f"{label}: asymptotic Z without an uncertainty (with all: {result.asymptotic_z:.3f})"
         )
         yield Table(title, ["Left out", "Z"], rows, name=f"breakdown_{label}", detail=True)
-    fits = {
-        "expected": result.expected_fit,
-        "control": result.control_fit,
-        "observed": result.observed_fit,
-    }
-    for kind, fit in fits.items():
-        if fit and fit.parameters:
+    for kind in _FITTED_TO:
+        if (fit := getattr(result, f"{kind}_fit")) and fit.parameters:
             yield _parameters(label, kind, fit)
     if result.variations:
         yield _variations(label, result)
@@ -98,20 +94,10 @@ def _validation(label: str, result: Hypothesis, regions: dict[str, RegionResult]
 def _variations(label: str, result: Hypothesis) -> Table:
     shown, others = result.main_variations()
     bins = [(name, i + 1) for name, r in result.regions.items() for i in range(len(r.edges) - 1)]
-    rows: list[list[Cell]] = [
-        [
-            name,
-            each.of,
-            *place,
-            *(
-                v[index]
-                for side in (each.up, each.down)
-                for v in (side.raw, side.error, side.fitted)
-            ),
-        ]
-        for name, each in shown.items()
-        for index, place in enumerate(bins)
-    ]
+    rows: list[list[Cell]] = []
+    for name, each in shown.items():
+        values = (v for side in (each.up, each.down) for v in (side.raw, side.error, side.fitted))
+        rows += [[name, each.of, *place, *own] for place, *own in zip(bins, *values, strict=True)]
     columns = [f"{side}, {what}" for side in ("Up", "Down") for what in ("raw", "error", "fitted")]
     return Table(
         f"{label}: variations before and after smoothing",
@@ -133,7 +119,6 @@ def _parameters(label: str, kind: str, fit: FitResult) -> Table:
         ]
         for name, each in fit.parameters.items()
     ]
-    to = {"expected": "Asimov data", "control": "the control regions", "observed": "the data"}
     caption = ""
     if fit.goodness:
         caption = (
@@ -141,7 +126,7 @@ def _parameters(label: str, kind: str, fit: FitResult) -> Table:
             f"of freedom, p = {cells.text(Number(fit.goodness.p, '.2g'))}."
         )
     return Table(
-        f"{label}: nuisance parameters fitted to {to[kind]}",
+        f"{label}: nuisance parameters fitted to {_FITTED_TO[kind]}",
         ["Name", "Kind", "Value", "Δμ at +1 error", "Δμ at −1 error"],
         rows,
         caption=caption,
@@ -162,16 +147,10 @@ def _scan(label: str, counting: Counting) -> Table:
         ]
         for point in counting.scan
     ]
+    merit = MERIT_TITLES[counting.figure_of_merit]
     return Table(
         f"{label}: scan of the cut",
-        [
-            "Score ≥",
-            "S",
-            "B",
-            "Effective events",
-            MERIT_TITLES[counting.figure_of_merit],
-            "Allowed",
-        ],
+        ["Score ≥", "S", "B", "Effective events", merit, "Allowed"],
         rows,
         caption="On all quoted events, so the best value here is biased upwards. Do not quote it.",
         name=f"scan_{label}",

@@ -84,7 +84,7 @@ def _all_of(
         yield from nuisances
         return
     yield _fit(label, result, after=False)
-    if result.observed_fit or result.expected_fit:
+    if result.fit:
         yield _fit(label, result, after=True)
     if regions := result.validation_regions:
         yield region_figure(f"validation_prefit_{label}", label, regions)
@@ -103,7 +103,7 @@ def _all_of(
 
 
 def _fit(label: str, result: Hypothesis, *, after: bool) -> Figure:
-    if not (after and (fit := result.observed_fit or result.expected_fit)):
+    if not (after and (fit := result.fit)):
         return region_figure(f"prefit_{label}", label, result.regions)
     to: FittedTo = "the data" if result.observed_fit else "Asimov data"
     return region_figure(f"postfit_{label}", label, result.regions, (to, fit.postfit))

@@ -61,20 +61,13 @@ def region_figure(
     caption = f"{label}, {kind}."
     if any(len(panel.x.ticks) > 1 for panel in panels):
         caption += " Bins in the classifier's output are drawn equally wide."
-    if any(
-        p.x.feature and not np.isfinite(r.edges).all()
-        for p, r in zip(panels, regions.values(), strict=True)
-    ):
+    drawn = list(zip(panels, regions.values(), strict=True))
+    if any(panel.x.feature and not np.isfinite(region.edges).all() for panel, region in drawn):
         caption += " The outer bins include all events beyond them."
-    if any(p.y.log and 0 in (r.data or ()) for p, r in zip(panels, regions.values(), strict=True)):
+    if any(panel.y.log and 0 in (region.data or ()) for panel, region in drawn):
         caption += " A triangle marks a bin without data events."
-    return Figure(
-        name,
-        panels,
-        caption=caption,
-        section="Fit",
-        data=any(region.data is not None for region in regions.values()),
-    )
+    seen = any(region.data is not None for region in regions.values())
+    return Figure(name, panels, caption=caption, section="Fit", data=seen)
 
 
 def distribution_figures(label: str, result: results.Hypothesis) -> Iterator[Figure]:

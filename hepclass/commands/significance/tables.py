@@ -3,8 +3,10 @@
 import math
 from dataclasses import replace
 
+from hepclass.arrays import group_by_key
 from hepclass.commands.significance.detail_tables import details
 from hepclass.commands.significance.discriminant.tables import discriminant_items
+from hepclass.commands.significance.peak.tables import BAND_TITLES
 from hepclass.commands.significance.peak.tables import view as peak_view
 from hepclass.commands.significance.scan.tables import scan_items
 from hepclass.commands.significance.summary import (
@@ -25,7 +27,8 @@ _FAILED = Verdict("failed", "fail")
 
 def view(summary: SignificanceSummary) -> list[Item]:
     if any(each.peak for each in summary.models.values()):
-        return [*peak_view(summary), *_injections(list(summary.models.items()))]
+        injections = _injections(list(summary.models.items()))
+        return [*peak_view(summary), *_dropped_rows(summary), *injections]
     results = list(summary.hypotheses())
     if not results:
         return [Note("There is no significance: see the warnings.")]
@@ -66,9 +69,7 @@ def _further(summary: SignificanceSummary, results: Labelled) -> list[Item]:
 
 def _varied_columns(columns: dict[str, list[str]]) -> Table:
     """Systematics that vary the same columns share a row, so that the odd one stands out."""
-    names: dict[str, list[str]] = {}
-    for name, own in columns.items():
-        names.setdefault(", ".join(own), []).append(name)
+    names = group_by_key((", ".join(own), name) for name, own in columns.items())
     return Table(
         "What each suffix varies",
         ["Systematics", "Columns"],
@@ -165,7 +166,7 @@ def _yields(results: Labelled) -> Table:
 
 
 def _dropped_rows(summary: SignificanceSummary) -> list[Table]:
-    dropped = {name: each.dropped_rows for name, each in summary.models.items() if each.counting}
+    dropped = {name: own.dropped_rows for name, own in summary.models.items() if own.dropped_rows}
     samples = dict.fromkeys(sample for each in dropped.values() for sample in each)
     rows: list[list[Cell]] = [
         [sample, *(each.get(sample, 0) for each in dropped.values())] for sample in samples
@@ -213,47 +214,25 @@ def _limits(results: Labelled) -> Table:
         if limit and limit.method != "asymptotic":
             seen = [limit.asymptotic_limit, None]
             rows.append([label, None, "(asymptotic)", *limit.asymptotic_bands, *seen * unblinded])
-    columns = [
-        "Model",
-        "Best-fit μ" if unblinded else "Expected μ",
-        "Method",
-        "Limit −2σ",
-        "Limit −1σ",
-    ]
+    columns = ["Model", "Best-fit μ" if unblinded else "Expected μ", "Method", *BAND_TITLES]
+    columns += ["Observed limit", "Goodness of fit"] * unblinded
     caption = "The bands are the limits on μ expected without a signal."
     caption += " They assume the backgrounds as fitted to the data." * unblinded
     if len(rows) > len(results):
         caption += " Rows marked (asymptotic) are for comparison: they are less accurate."
-    return Table(
-        "Signal strength and 95% CLs limits",
-        [
-            *columns,
-            "Median limit",
-            "Limit +1σ",
-            "Limit +2σ",
-            *["Observed limit", "Goodness of fit"] * unblinded,
-        ],
-        rows,
-        caption=caption,
-        name="limits",
-    )
+    return Table("Signal strength and 95% CLs limits", columns, rows, caption, name="limits")
 
 
 def _pruned(label: str, names: list[str]) -> Note:
-    more = f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
     return Note(
-        f"{label}: the fit leaves out {', '.join(names[:_MOST_NAMES])}{more}, which cannot change "
+        f"{label}: the fit leaves out {listed(names, _MOST_NAMES)}, which cannot change "
         "Z or a limit by 0.5%. `pruned` in the summary lists them."
     )
 
 
 def _errors(results: Labelled) -> list[Table]:
-    fits = {label: each.observed_fit or each.expected_fit for label, each in results}
-    errors = {
-        label: fit.mu_error
-        for label, fit in fits.items()
-        if fit and fit.mu_error and fit.mu_error.groups
-    }
+    found = {label: each.fit.mu_error for label, each in results if each.fit}
+    errors = {label: error for label, error in found.items() if error and error.groups}
     groups = dict.fromkeys(group for each in errors.values() for group in each.groups)
     parts: dict[str, list[float | None]] = {
         "Total": [each.total for each in errors.values()],

@@ -46,7 +46,7 @@ def bin_tables(label: str, result: Hypothesis) -> Iterator[Table]:
     prefit = {name: region.prefit for name, region in regions.items()}
     counts = {name: region.data for name, region in regions.items()}
     yield _regions(f"{label}: yields before the fit", f"yields_prefit_{label}", prefit, counts)
-    if fit := result.observed_fit or result.expected_fit:
+    if fit := result.fit:
         after = f"after the fit to {'the' if result.observed_fit else 'Asimov'} data"
         yield _regions(
             f"{label}: yields {after}",

@@ -12,6 +12,7 @@ from hepclass.render import cells
 from hepclass.render.table import Cell, Interval, Item, Measured, Note, Number, Table
 
 _Results = list[tuple[str, ModelSignificance, PeakResult]]
+BAND_TITLES = ["Limit −2σ", "Limit −1σ", "Median limit", "Limit +1σ", "Limit +2σ"]
 _CUTS = {
     "expected_z": "The cuts were chosen for the expected Z, each on other folds than its own.",
     "punzi": "The cut was chosen by Punzi's figure, on other folds than it is applied to.",
@@ -29,7 +30,6 @@ def view(summary: SignificanceSummary) -> list[Item]:
         *(table for name, result, _ in results for table in window_tables(name, result)),
         _shapes(results),
         _nuisances(results),
-        *_dropped_rows(results),
     ]
 
 
@@ -59,7 +59,7 @@ def _significance(results: _Results, unblinded: bool) -> Table:
 def _limits(results: _Results, summary: SignificanceSummary) -> Table:
     rows: list[list[Cell]] = []
     for name, result, peak in results:
-        fit, limit = result.observed_fit or result.expected_fit, result.limit
+        fit, limit = result.fit, result.limit
         assert fit and limit and result.expected_limit
         events = peak.expected_yield_limit / result.expected_limit.limit
         mu = Interval(fit.mu, *fit.mu_interval) if fit.mu is not None and fit.mu_interval else None
@@ -69,8 +69,7 @@ def _limits(results: _Results, summary: SignificanceSummary) -> Table:
         found = Measured(fit.signal_yield, fit.signal_yield_error)
         rows.append([name, "Signal yield", found, limit.method, *(events * v for v in values)])
     columns = ["Model", "On", "Best fit" if summary.unblinded else "Expected", "Method"]
-    columns += ["Limit −2σ", "Limit −1σ", "Median limit", "Limit +1σ", "Limit +2σ"]
-    columns += ["Observed limit"] * summary.unblinded
+    columns += [*BAND_TITLES, *["Observed limit"] * summary.unblinded]
     caption = "The bands are expected without a signal. A yield is after the cut."
     return Table("95% CLs limits", columns, rows, caption, name="limits")
 
@@ -126,27 +125,11 @@ def _shapes(results: _Results) -> Table:
 
 def _nuisances(results: _Results) -> Table:
     rows: list[list[Cell]] = [
-        [
-            name,
-            parameter,
-            Measured(each.value, each.error),
-            each.free,
-            each.impact_up,
-            each.impact_down,
-        ]
+        [name, key, Measured(each.value, each.error), each.free, each.impact_up, each.impact_down]
         for name, result, _ in results
-        if (fit := result.observed_fit or result.expected_fit)
-        for parameter, each in fit.parameters.items()
+        if result.fit
+        for key, each in result.fit.parameters.items()
     ]
     caption = "In standard deviations. A free one is a factor on its sample."
     columns = ["Model", "Parameter", "Value", "Free", "Impact at +1 error", "Impact at −1 error"]
     return Table("Nuisance parameters", columns, rows, caption, name="parameters", detail=True)
-
-
-def _dropped_rows(results: _Results) -> list[Table]:
-    rows: list[list[Cell]] = [
-        [name, *dropped] for name, result, _ in results for dropped in result.dropped_rows.items()
-    ]
-    caption = "One row of each event counts."
-    table = Table("Rows dropped", ["Model", "Sample", "Rows"], rows, caption, name="dropped_rows")
-    return [table] if rows else []
