@@ -29,7 +29,7 @@ def text(cell: Cell) -> str:
         case Interval():
             return "{} +{} -{}".format(*interval_parts(cell))
         case Number():
-            return format(cell.value, cell.format) if known(cell.value) else MISSING
+            return format(cell.value, cell.format).rstrip(".") if known(cell.value) else MISSING
     return _plain(cell)
 
 

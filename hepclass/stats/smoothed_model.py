@@ -140,7 +140,9 @@ def smoothed_model(
                 errors = side.covariance(rows, signal=is_signal)
                 found = smooth(total, errors, nominal.sum(axis=0), bins, cancelled=side.cancelled)
                 if found.shift is not total:
-                    change = _shares(side.by_process[rows]) * (found.shift - total)
+                    # Rounding must not decide who takes the change in a bin without noise.
+                    noisy = side.by_process[rows] + 1e-9 * raw.variance[rows]
+                    change = _shares(noisy) * (found.shift - total)
                     shift[rows] = _not_below_zero(shift[rows] + change, nominal)
                     covariance += (not is_signal) * found.covariance / 2
                     more += (not is_signal) * found.when_pulled / 2

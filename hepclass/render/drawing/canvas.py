@@ -15,6 +15,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from hepclass.arrays import Floats, Ints
 from hepclass.config.plots import PlotSettings
+from hepclass.render.drawing.layers import bar_names
 from hepclass.render.drawing.panels import draw_panel, frame_size
 from hepclass.render.drawing.processes import restyled
 from hepclass.render.drawing.text import check_settings, literal
@@ -63,6 +64,11 @@ def build(figure: Figure, settings: PlotSettings) -> matplotlib.figure.Figure:
     grid = page.add_gridspec(shape[1], columns)
     for index, panel in enumerate(restyled(figure.panels, settings)):
         draw_panel(page, grid[index], panel, settings)
+    names = {tuple(bar_names(panel.layers)) for panel in figure.panels}
+    if len(names) == 1 and all(names):  # Rows line up, though the legends differ in height.
+        top = min(axes.get_ylim()[1] for axes in page.axes)
+        for axes in page.axes:
+            axes.set_ylim(top=top)
     _add_margins(page, shape, frame)
     _add_header(page, settings, data=figure.data)
     return page

@@ -219,10 +219,10 @@ def _reference(axes: Axes, reference: Reference, color: str) -> Any:
 
 
 def _bars(layers: Sequence[Layer], axes: Axes, bars: Bars, color: str) -> Any:
-    """Each name has a row of height one, which the layers of the same kind share."""
-    peers = [id(each) for each in layers if isinstance(each, Bars) and each.points == bars.points]
+    """Each name has a row of height one, which the bars share. Points lie in its middle."""
+    peers = [id(each) for each in layers if isinstance(each, Bars)]
     height, names = 0.76 / len(peers), bar_names(layers)
-    shift = (peers.index(id(bars)) - (len(peers) - 1) / 2) * height
+    shift = 0 if bars.points else (peers.index(id(bars)) - (len(peers) - 1) / 2) * height
     x, y = array(bars.values), array([names.index(name) + shift for name in bars.names])
     error = None if bars.error is None else errors(bars.error)
     if bars.points:

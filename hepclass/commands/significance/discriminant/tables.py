@@ -12,10 +12,11 @@ _LARGEST_GAINS = 8
 def discriminant_items(label: str, result: Hypothesis) -> Iterator[Item]:
     if not (found := result.discriminant):
         return
-    if found.systematics:
+    notable = found.kind == "layer" or found.mu_error < 0.98 * found.score_only_mu_error
+    if found.systematics and notable:
         yield _gains(label, found, _LARGEST_GAINS)
-        if len(found.systematics) > _LARGEST_GAINS:
-            yield _gains(label, found, None)
+    if len(found.systematics) > _LARGEST_GAINS * notable:
+        yield _gains(label, found, None)
     if found.constrained:
         errors = sorted(found.constrained.items(), key=lambda each: each[1])
         names = listed((f"{name} (to {error:.2f}σ)" for name, error in errors), _LARGEST_GAINS)

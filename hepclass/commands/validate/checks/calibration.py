@@ -31,7 +31,7 @@ def measure(study: Study) -> Outcome[Departure | None]:
     if study.simulation.matters(points.effect, settings.tolerance.calibration):
         check = failed(f"The score misses the signal fraction by {size:.3f} (RMS). {STILL_USABLE}")
     else:
-        within = f"{size:.3f} (RMS)" if p < settings.alpha else f"errors ({p_text(p)})"
+        within = f"{max(size, 0.001):.3f} (RMS)" if p < settings.alpha else f"errors ({p_text(p)})"
         check = passed(f"The score is the signal fraction within {within}.")
     return Outcome(check, points.effect, points)
 
