@@ -4,6 +4,9 @@ Times are of whole processes on one thread. The rest is measured on 400,000 new 
 is not flat gains AUC from the variables themselves. "AUC if flat" takes that gain away: it ranks
 each score among those of the flat class in its own cell. By the generator's likelihood ratio,
 no exactly flat cut has an AUC above 0.873 on the Dalitz plane, or above 0.860 with the time too.
+hep_ml trades AUC for flatness through `fl_coefficient`, so it runs with several. "Unevenness" is
+the RMS difference of the cells' efficiencies from their mean, over five cuts. Counting noise alone
+gives 0.6% on a plane, and 0.8% with the time.
 """
 
 import argparse
@@ -64,25 +67,22 @@ def quality(scores: list[np.ndarray], flat: int, cell: np.ndarray) -> list[str]:
     score, label = np.concatenate(scores), np.repeat([0, 1], [len(each) for each in scores])
     ranked = rank_in_cell(score, cell, label == flat)
     row = [f"{auc(each, label == 1, np.ones(len(label))):.4f}" for each in (score, ranked)]
-    for kept in (0.5, 0.1):
-        passed = pd.Series(scores[flat] > np.quantile(scores[flat], 1 - kept))
-        by_cell = 100 * passed.groupby(cell[label == flat]).mean()
-        row.append(f"{by_cell.min():.1f}–{by_cell.max():.1f}")
-    return row
+    passed = scores[flat][:, None] > np.quantile(scores[flat], [0.1, 0.3, 0.5, 0.7, 0.9])
+    by_cell = 100 * pd.DataFrame(passed).groupby(cell[label == flat]).mean()
+    ranges = (f"{by_cell[cut].min():.1f}–{by_cell[cut].max():.1f}" for cut in (2, 4))
+    return [*row, f"{np.sqrt(by_cell.var(ddof=0).mean()):.2f}%", *ranges]
 
 
-def compare(name: str, n: int, folder: Path, losses: list[str]) -> None:
+def compare(name: str, n: int, folder: Path, types: list[str], peers: list[str]) -> None:
     generator, features, variables, role, parts = TOYS[name]
     for each, table in zip(ROLES, drawn(generator, n, 0), strict=True):
         table.to_parquet(folder / f"{each}.parquet")
     fresh, flat = drawn(generator, 400_000, 1), ROLES.index(role)
     cell, asked = cells(fresh, flat, variables, parts), {"variables": variables, "class": role}
-    models = {
-        "xgboost, not flat": {"type": "xgboost"},
-        "xgboost": {"type": "xgboost", "decorrelate": asked},
-        "auto": {"type": "auto", "decorrelate": asked},
-    }
-    for label, model in models.items():
+    for label in types:
+        model = (
+            {"type": "xgboost"} if label == "not flat" else {"type": label, "decorrelate": asked}
+        )
         config = {
             "data": {
                 "event_id": "event",
@@ -100,16 +100,16 @@ def compare(name: str, n: int, folder: Path, losses: list[str]) -> None:
         )
         scores = list(map(hepclass.load(out / "models/m.hepclass", threads=1).predict, fresh))
         print_row([name, f"hepclass, {label}", f"{run.seconds:.1f}", *quality(scores, flat, cell)])
-    for loss in losses:
+    for setup in peers:
         names = (",".join(each) for each in (variables, features))
-        job = ["flat", folder, f"{loss}FlatnessLossFunction", flat, *names]
+        job = ["flat", folder, setup, flat, *names]
         run = timed(sys.executable, "-m", "benchmarks.hep_ml_script", *job)
         peer = pickle.loads((folder / "hep_ml.pickle").read_bytes())
         scores = list(map(peer.decision_function, fresh))
         print_row(
             [
                 name,
-                f"hep_ml, {loss}",
+                f"hep_ml, {setup}",
                 f"{run.seconds:.1f}",
                 *quality(scores, flat, cell),
             ]
@@ -120,14 +120,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=50_000)
     parser.add_argument("--toys", nargs="*", choices=TOYS, default=list(TOYS))
-    parser.add_argument("--losses", nargs="*", choices=["Knn", "Bin"], default=["Knn", "Bin"])
+    parser.add_argument("--types", nargs="*", default=["not flat", "xgboost", "auto"])
+    peers = ["Bin:3:1.3", "Bin:5:1.3", "Bin:15:2", "Bin:30:2"]
+    parser.add_argument("--peers", nargs="*", default=peers, help="LOSS:FL_COEFFICIENT:POWER")
     options = parser.parse_args()
     print_header(
-        "Toy", "Method", "Seconds", "AUC", "AUC if flat", "Kept by a 50% cut", "By a 10% cut"
+        "Toy",
+        "Method",
+        "Seconds",
+        "AUC",
+        "AUC if flat",
+        "Unevenness",
+        "Kept by a 50% cut",
+        "By a 10% cut",
     )
     for name in options.toys:
         with fresh_folder() as folder:
-            compare(name, options.events, Path(folder), options.losses)
+            compare(name, options.events, Path(folder), options.types, options.peers)
 
 
 if __name__ == "__main__":

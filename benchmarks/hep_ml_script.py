@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 
-def flat(folder: Path, loss_name: str, label: str, variables: str, features: str) -> object:
+def flat(folder: Path, setup: str, label: str, variables: str, features: str) -> object:
     from hep_ml import losses
     from hep_ml.gradientboosting import UGradientBoostingClassifier
 
     tables = [pd.read_parquet(folder / f"{name}.parquet") for name in ("background", "signal")]
-    loss = getattr(losses, loss_name)(variables.split(","), int(label), fl_coefficient=3, power=1.3)
+    kind, strength, power = setup.split(":")
+    loss = getattr(losses, f"{kind}FlatnessLossFunction")(
+        variables.split(","), int(label), fl_coefficient=float(strength), power=float(power)
+    )
     model = UGradientBoostingClassifier(
         loss, n_estimators=150, max_depth=4, train_features=features.split(","), random_state=0
     )
@@ -21,11 +24,12 @@ def flat(folder: Path, loss_name: str, label: str, variables: str, features: str
 
 
 def reweight(folder: Path, setup: str, variables: str) -> object:
-    from hep_ml.reweight import GBReweighter
+    from hep_ml.reweight import FoldingReweighter, GBReweighter
 
     simulation, data = (pd.read_parquet(folder / f"{name}.parquet") for name in ("mc", "data"))
-    subsampled = {"learning_rate": 0.1, "min_samples_leaf": 1000, "gb_args": {"subsample": 0.4}}
-    model = GBReweighter(n_estimators=50, **subsampled) if setup == "subsampled" else GBReweighter()
+    model = GBReweighter()
+    if setup == "folds":
+        model = FoldingReweighter(model, n_folds=3, random_state=0, verbose=False)
     names = variables.split(",")
     model.fit(simulation[names], data[names], target_weight=data["w"].to_numpy())
     weights = pd.DataFrame({"weight": model.predict_weights(simulation[names])})

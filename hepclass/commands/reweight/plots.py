@@ -81,7 +81,10 @@ def _panel(axis: Axis, values: Floats32, events: Comparison, agreement: Agreemen
             Histogram(edges, after[0], color=0, label="After"),
             Points(x, wanted, error=error, color="data", label="Target"),
         ],
-        notes=[f"KS {agreement.before:.3f} → {agreement.after:.3f}"],
+        notes=[
+            f"KS {agreement.before:.3f} → {agreement.after:.3f}",
+            f"Noise {agreement.noise:.3f}",
+        ],
         ratio=Ratio(Axis("Sim. / target", limits=(0.4, 1.6)), ratio),
     )
 
