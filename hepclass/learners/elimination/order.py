@@ -14,6 +14,8 @@ from hepclass.learners.elimination.stand_in import StandIn
 
 # As a share of the loss, or of what the model saves of it. That costs about 0.0002 of AUC.
 _HARMLESS = 0.001
+# With few events, a useless feature too many is the smaller harm.
+_MOST_LUCK = 0.001
 # In units of 1 / the effective number of events.
 _LUCK = 2.0
 _LUCK_OF_THE_BEST = 6.0
@@ -21,8 +23,8 @@ _WEAK = 8.0  # What a feature saves whose effect is about four standard errors.
 _LUCKY_NOISE = 0.15  # The share of useless features that seem to help.
 
 
-def _harmless_rise(stand_in: StandIn, loss: float, luck: float = _LUCK) -> float:
-    return max(_HARMLESS * min(loss, math.log(2) - loss), luck / stand_in.events)
+def _harmless_rise(stand_in: StandIn, loss: float) -> float:
+    return max(_HARMLESS * min(loss, math.log(2) - loss), _LUCK / stand_in.events)
 
 
 def enough_features(stand_in: StandIn, order: list[int], sizes: list[int]) -> int:
@@ -37,7 +39,8 @@ def enough_features(stand_in: StandIn, order: list[int], sizes: list[int]) -> in
         return stand_in.fit(order[:size]).loss
 
     lowest = min(map(loss, sizes))
-    limit = lowest + _harmless_rise(stand_in, lowest, _LUCK_OF_THE_BEST)
+    luck = min(_LUCK_OF_THE_BEST / stand_in.events, _MOST_LUCK)
+    limit = lowest + max(_harmless_rise(stand_in, lowest), luck)
     enough = next(size for size in sizes if loss(size) <= limit)
     too_few = max((size for size in sizes if size < enough), default=0)
     enough = bisect_left(range(enough), True, too_few + 1, key=lambda size: loss(size) <= limit)
