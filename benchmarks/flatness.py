@@ -6,7 +6,7 @@ each score among those of the flat class in its own cell. By the generator's lik
 no exactly flat cut has an AUC above 0.873 on the Dalitz plane, or above 0.860 with the time too.
 hep_ml trades AUC for flatness through `fl_coefficient`, so it runs with several. "Unevenness" is
 the RMS difference of the cells' efficiencies from their mean, over five cuts. Counting noise alone
-gives 0.6% on a plane, and 0.8% with the time.
+gives 0.6% on a plane, and 0.7% with the time.
 """
 
 import argparse
