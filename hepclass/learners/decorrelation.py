@@ -8,10 +8,10 @@ from functools import cache
 import numpy as np
 from scipy.special import expit
 
-from hepclass.arrays import Bools, Floats, Ints
+from hepclass.arrays import Bools, Floats, Ints, concatenated
 from hepclass.config.model_base import DecorrelateSettings
 from hepclass.data.events import Events, MatrixView
-from hepclass.errors import InputError, nearest
+from hepclass.errors import InputError, require_known
 from hepclass.folds import mix
 from hepclass.learners.flattening import (
     FEWEST_EVENTS,
@@ -20,7 +20,6 @@ from hepclass.learners.flattening import (
     Trial,
     fit_flattening,
     fit_flattening_per_bin,
-    joined,
 )
 from hepclass.learners.per_bin import Binned
 from hepclass.metrics.ks import ks_test
@@ -59,9 +58,7 @@ def decorrelated(
     """
     settings, (train, validation) = DecorrelateSettings.of(given), parts
     for name in settings.variables:
-        if name not in events.spectators:
-            known = nearest(name, events.spectators)
-            raise InputError(f"decorrelate: {name!r} is not a spectator.{known}")
+        require_known(name, events.spectators, f"decorrelate: {name!r} is not a spectator.")
     members = (events.signal == (settings.role == "signal")) & (events.weight != 0)
 
     def tried(model: FoldScorer, seen: Ints, unseen: Ints, inside: Bools) -> Trial:
@@ -82,15 +79,15 @@ def decorrelated(
 
     def evidence(inside: Bools, where: str = "") -> tuple[Margins, list[Trial]]:
         own = tried(scorer, train, validation, inside)
-        _require_enough(joined(own), settings, where)
+        _require_enough(concatenated(own), settings, where)
         if _shift_is_harmless(own):
-            return joined(own), []
+            return concatenated(own), []
         if effective_count(own.unseen.weight) > _PLENTY:
             return own.unseen, []
         trials = [tried(*each, inside) for each in copies()]
         if trials and all(_count(each.seen) >= FEWEST_EVENTS for each in (own, *trials)):
             return own.seen, [own, *trials]
-        return joined(own), []
+        return concatenated(own), []
 
     if place:
         labels = enumerate(place.bins.labels)
@@ -99,7 +96,7 @@ def decorrelated(
         return replace(scorer, decorrelation=fit_flattening_per_bin(bins, edges))
     if isinstance(given, str):
         own = tried(scorer, train, validation, members)
-        margin, spectators, weight = own.unseen if _differ(own) else joined(own)
+        margin, spectators, weight = own.unseen if _differ(own) else concatenated(own)
         return replace(scorer, decorrelation=fit_decorrelation(margin, spectators[:, 0], weight))
     return replace(scorer, decorrelation=fit_flattening(*evidence(members)))
 
@@ -123,7 +120,7 @@ def _shift_is_harmless(trial: Trial) -> bool:
     """Whether unseen events surely rank as the seen ones do, to within 2%."""
     if not all(each.weight.sum() > 0 for each in trial):
         return False
-    whole = joined(trial)
+    whole = concatenated(trial)
     unseen = np.arange(len(whole.weight)) >= len(trial.seen.weight)
     area = auc_with_error(whole.margin, unseen, whole.weight)
     return abs(area.value - 0.5) + 2 * area.error < _HARMLESS_SHIFT

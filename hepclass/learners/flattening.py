@@ -1,13 +1,13 @@
 """The quantiles of one class's margin, as smooth functions of up to three spectators."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
-from hepclass.arrays import Bools, Floats
+from hepclass.arrays import Bools, Floats, concatenated
 from hepclass.learners.grid_smoother import GridSmoother
 from hepclass.metrics.ranking import rank
 from hepclass.metrics.weights import effective_count
@@ -52,10 +52,6 @@ class Trial(NamedTuple):
     unseen: Margins
 
 
-def joined(parts: Iterable[Margins]) -> Margins:
-    return Margins(*map(np.concatenate, zip(*parts, strict=True)))
-
-
 def fit_flattening(events: Margins, trials: Sequence[Trial] = ()) -> GridDecorrelation:
     """A table that makes these events' efficiency flat in their spectators, at every cut.
 
@@ -72,7 +68,7 @@ def fit_flattening_per_bin(
 ) -> GridDecorrelation:
     """The same in each bin on its own. The binned variable is the table's last spectator."""
     count = float(np.median([effective_count(events.weight) for events, _ in bins]))
-    axes, levels = choose_knots(joined(events for events, _ in bins), count), _levels(count)
+    axes, levels = choose_knots(concatenated(events for events, _ in bins), count), _levels(count)
     nodes = np.stack([_corrected_nodes(*each, axes, levels) for each in bins], axis=-2)
     # Equal rows at both ends of a bin make a step. The last row is for NaN, which has no score.
     ends = np.column_stack([edges[:-1], np.nextafter(edges[1:], -np.inf)]).ravel()
@@ -89,7 +85,7 @@ def _corrected_nodes(
         reached.append(unseen._replace(margin=table.apply(unseen.margin, unseen.spectators)))
     if not reached:
         return nodes
-    bias = _all_nodes(joined(reached), axes, levels).reshape(-1, len(levels)) - levels
+    bias = _all_nodes(concatenated(reached), axes, levels).reshape(-1, len(levels)) - levels
 
     def corrected(share: float) -> Floats:
         wanted = levels + share * bias

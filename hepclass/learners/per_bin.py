@@ -9,7 +9,7 @@ from hepclass.arrays import Floats, Floats32, Ints, blocks
 from hepclass.config.model_base import Bins, matching
 from hepclass.config.models import TrainedSettings
 from hepclass.data.events import Events
-from hepclass.errors import InputError
+from hepclass.errors import InputError, prefixed
 from hepclass.learners.record import FitRecord, gain_shares
 from hepclass.learners.registry import is_multiclass
 from hepclass.learners.weights import Classes, classes_of
@@ -69,10 +69,8 @@ def fit_per_bin(
     scorers, records = [], []
     for index, label in enumerate(place.bins.labels):
         rows = (part[place.bin[part] == index] for part in parts)
-        try:
+        with prefixed(f"in the bin {label}"):
             scorer, record = fit(plain, events.with_features(inputs), *rows)
-        except InputError as error:
-            raise InputError(f"in the bin {label}: {error}", at=error.at) from error
         scorers.append(scorer)
         records.append(record)
     select = Select(len(names), np.array([names.index(name) for name in inputs]))
@@ -124,14 +122,9 @@ def _record(by_bin: dict[str, FitRecord]) -> FitRecord:
     records = list(by_bin.values())
     common = [note for note in records[0].notes if all(note in each.notes for each in records)]
     names = list(dict.fromkeys(name for each in records for name in each.gain))
+    notes = (f"{at}: {n}" for at, own in by_bin.items() for n in own.notes if n not in common)
     return FitRecord(
-        notes=common
-        + [
-            f"{at}: {note}"
-            for at, own in by_bin.items()
-            for note in own.notes
-            if note not in common
-        ],
+        notes=[*common, *notes],
         negative_weights=next(filter(None, (each.negative_weights for each in records)), None),
         refitted=any(each.refitted for each in records),
         classes=records[0].classes,

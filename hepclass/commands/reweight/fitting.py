@@ -38,13 +38,9 @@ def _fit(
     model: TrainedSettings | None, events: Events, options: FitOptions, fold: int
 ) -> FoldScorer:
     options, others = replace(options, seed=options.seed + fold), events.fold != fold
-    random, groups = (
-        np.random.default_rng(options.seed),
-        [others & events.signal, others & ~events.signal],
-    )
-    some = subsample(
-        groups, events.weight, size=len(events) if model else _NETWORK_EVENTS, rng=random
-    )
+    groups = [others & events.signal, others & ~events.signal]
+    size = len(events) if model else _NETWORK_EVENTS
+    some = subsample(groups, events.weight, size=size, rng=np.random.default_rng(options.seed))
     seen = replace(events.take(some.rows), weight=some.weight)
     train, validation = (np.flatnonzero(seen.validation == each) for each in (False, True))
     scorer = fit_fold(model or _NETWORK, seen, train, validation, options=options).scorer

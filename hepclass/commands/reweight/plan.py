@@ -13,7 +13,7 @@ from hepclass.config.data import DataSettings, FriendSettings, Role, SampleSetti
 from hepclass.config.fakes import Subtraction
 from hepclass.config.reweight import ControlSample, ReweightSettings
 from hepclass.config.schema import Config
-from hepclass.errors import InputError, nearest
+from hepclass.errors import InputError, nearest, require_known
 
 FOLDER = "reweight"
 CONTROL_SAMPLES = {"simulation": "control_simulation", "target": "control_data"}
@@ -170,9 +170,8 @@ def _require_consistent(
 
 def _categories(settings: ReweightSettings, controls: list[str], *, needed: bool) -> list[str]:
     for name in settings.categories:
-        if name not in controls:
-            message = f"{name!r} is not a category with `control: true`.{nearest(name, controls)}"
-            raise InputError(message, at=("reweight", "categories"))
+        message = f"{name!r} is not a category with `control: true`."
+        require_known(name, controls, message, at=("reweight", "categories"))
     if needed and not controls:
         raise InputError(
             "collision data are blind outside the control categories, and weights learnt there "

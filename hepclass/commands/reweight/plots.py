@@ -4,11 +4,21 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hepclass.arrays import Bools, Floats, Floats32, blocks
+from hepclass.arrays import Bools, Floats, Floats32
 from hepclass.commands.reweight.agreement import Comparison
 from hepclass.commands.reweight.summary import Agreement, ReweightSummary
 from hepclass.metrics.histograms import bin_index, binned_sums, even_edges
-from hepclass.render.figure import Axis, Figure, Histogram, Layer, Panel, Points, Ratio, Reference
+from hepclass.render.figure import (
+    Axis,
+    Figure,
+    Histogram,
+    Layer,
+    Panel,
+    Points,
+    Ratio,
+    Reference,
+    paged,
+)
 
 _BINS = 25
 _EDGE_EVENTS = 50_000
@@ -24,37 +34,15 @@ def figures(
     offsets: Mapping[str, float],
 ) -> list[Figure]:
     names = sorted(variables, key=lambda name: -summary.variables[name].before)[:_MOST_PLOTTED]
-    panels = [
-        _panel(
-            Axis(feature=name, offset=offsets.get(name, 0)),
-            variables[name],
-            events,
-            summary.variables[name],
-        )
-        for name in names
-    ]
+    axes = {name: Axis(feature=name, offset=offsets.get(name, 0)) for name in names}
+    panels = [_panel(axes[n], variables[n], events, summary.variables[n]) for n in names]
     caption = "The simulation before and after, with weights from the other folds, and the target."
     if len(names) < len(variables):
         caption += f" These are the {len(names)} of {len(variables)} variables that differed most."
-    pages = [
-        Figure(
-            f"agreement_{page}" if page > 1 else "agreement",
-            panels[part],
-            caption=caption,
-            section=_SECTION,
-            data=True,
-        )
-        for page, part in enumerate(blocks(len(panels), _PANELS), 1)
-    ]
-    return [
-        *pages,
-        Figure(
-            "weights",
-            [_weights(events)],
-            caption="The weights of the compared simulation.",
-            section=_SECTION,
-        ),
-    ]
+    compared = Figure("agreement", panels, caption=caption, section=_SECTION, data=True)
+    caption = "The weights of the compared simulation."
+    weights = Figure("weights", [_weights(events)], caption=caption, section=_SECTION)
+    return [*paged(compared, _PANELS), weights]
 
 
 def _panel(axis: Axis, values: Floats32, events: Comparison, agreement: Agreement) -> Panel:

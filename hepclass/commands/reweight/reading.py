@@ -10,7 +10,7 @@ import numpy as np
 
 from hepclass.analysis.blinding import BlindRowFinder
 from hepclass.analysis.categories import Categories
-from hepclass.arrays import Bools, Floats, Floats32, Hashes, Ints
+from hepclass.arrays import Bools, Floats, Floats32, Hashes, Ints, concatenated
 from hepclass.commands.reweight.plan import Reweighting
 from hepclass.data.definitions import mask_cuts
 from hepclass.data.duplicates import deduplicated
@@ -195,7 +195,7 @@ def _read(
     ]
     if not parts:
         raise InputError(f"the files of {name!r} have no events.", at=("reweight",))
-    rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    rows = concatenated(parts)
     scale = known_scale(data, name, inputs.sources[name], analysis.executor)
     scale = scale or yield_scale(data, name, len(rows.weight), rows.weight.sum())
     return rows._replace(weight=rows.weight * scale)

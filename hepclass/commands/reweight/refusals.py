@@ -22,10 +22,8 @@ def require_comparable(analysis: Reweighting, events: Events, inputs: Inputs) ->
     """Yields warnings."""
     for side, members in (("simulation", ~events.signal), ("target", events.signal)):
         folds = range(analysis.config.reweight.folds)
-        if (
-            min(effective_count(events.weight[members & (events.fold == k)]) for k in folds)
-            < _FEWEST_IN_FOLD
-        ):
+        counts = (effective_count(events.weight[members & (events.fold == k)]) for k in folds)
+        if min(counts) < _FEWEST_IN_FOLD:
             rule = " An event counts only if it is in a control category whatever its score."
             raise InputError(
                 f"the {side} has {np.count_nonzero(members):,} events to compare, which count as "

@@ -8,7 +8,7 @@ import numpy as np
 
 from hepclass.analysis.models.scoring import Scoring
 from hepclass.analysis.normalised import never_normalised
-from hepclass.arrays import Floats, Floats32
+from hepclass.arrays import Floats, Floats32, concatenated
 from hepclass.commands.reweight.agreement import Comparison, agreement, correlation
 from hepclass.commands.reweight.fitting import fit_ratios
 from hepclass.commands.reweight.friends import require_free_name, write_friends
@@ -101,7 +101,7 @@ def _compared(analysis: Reweighting, inputs: Inputs) -> tuple[Events, bool]:
         rows = inputs.rows[name].take(inputs.rows[name].compared)
         parts.append(rows._replace(weight=-rows.weight) if name in analysis.subtracted else rows)
         sides.append(np.full(len(rows.weight), name not in analysis.simulation, np.int16))
-    features, weight, identity, fold, _ = map(np.concatenate, zip(*parts, strict=True))
+    features, weight, identity, fold, _ = concatenated(parts)
     recipe = inputs.recipes[analysis.simulation[0]]
     # Without ids, a fold follows from the variables. With few values, it would never see its own.
     if by_row := distinct(identity) < _FEW_DISTINCT * len(identity) and not recipe.event_id:

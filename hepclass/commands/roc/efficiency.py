@@ -11,12 +11,12 @@ import numpy as np
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.trained import load_scores
 from hepclass.analysis.simulated import tested_events
-from hepclass.arrays import Bools, Floats, Ints
+from hepclass.arrays import Bools, Floats, Ints, group_by_key
 from hepclass.commands.roc.summary import EfficiencyProfile, ModelRoc
 from hepclass.config.schema import COLUMN_SCORE_PREFIX
 from hepclass.data.events import Events
 from hepclass.engine.output import Staging
-from hepclass.errors import InputError, nearest
+from hepclass.errors import require_known
 from hepclass.learners.task import in_memory
 from hepclass.metrics.efficiency import Efficiencies, efficiencies, passing_sums
 from hepclass.metrics.histograms import even_edges
@@ -75,9 +75,8 @@ def variable_sets(analysis: Analysis) -> list[list[str]]:
     spectators = [name for name in recipe.spectators if not name.startswith(COLUMN_SCORE_PREFIX)]
     known = [*spectators, *recipe.features]
     for name in settings.variables:
-        if name not in known:
-            message = f"{name!r} is neither a spectator nor a feature.{nearest(name, known)}"
-            raise InputError(message, at=("validation", "efficiency"))
+        message = f"{name!r} is neither a spectator nor a feature."
+        require_known(name, known, message, at=("validation", "efficiency"))
     sets = settings.against or [[name] for name in (*spectators, *settings.bins)]
     return [list(names) for names in dict.fromkeys(map(tuple, sets))]
 
@@ -191,12 +190,9 @@ def _processes(events: Events) -> Iterator[Process]:
 
 
 def write_tables(staging: Staging, results: Sequence[BinnedEfficiency]) -> None:
-    files: dict[str, list[BinnedEfficiency]] = {}
-    for each in results:
-        folder = "efficiency" if len(each.edges) == 1 else "efficiency_maps"
-        files.setdefault(f"roc/{folder}/{each.model}.csv", []).append(each)
-    for file, own in files.items():
-        staging.write_text(file, _as_csv(own))
+    for (model, n), own in group_by_key(((r.model, len(r.edges)), r) for r in results).items():
+        folder = "efficiency" if n == 1 else "efficiency_maps"
+        staging.write_text(f"roc/{folder}/{model}.csv", _as_csv(own))
 
 
 def _as_csv(results: Sequence[BinnedEfficiency]) -> str:
