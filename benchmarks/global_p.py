@@ -53,7 +53,6 @@ SETTINGS = (
     Setting("cascade", 10_000, 200, 1000, TILT),
     Setting("resonance", 300, 100, 400),
     Setting("cascade", 100, 100, 400),
-    Setting("resonance", 10_000, 200, 1000),
 )
 
 
