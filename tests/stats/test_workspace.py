@@ -73,6 +73,7 @@ def test_the_stage_names_both_kinds_and_stores_what_it_fitted(tmp_path):
     assert z == pytest.approx(summary.models["raw"].asymptotic_z, abs=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:Testing an element's truth value:DeprecationWarning:pyhf")
 @pytest.mark.parametrize("free", [False, True])
 def test_json2xml_keeps_reserved_and_clashing_names(tmp_path, free):
     model = random_model(1, 4, backgrounds=3, systematics=2, free=True)

@@ -12,7 +12,8 @@ from hepclass.predictors.trees import Trees
 def recounted_covers(trees: Trees, x: Floats32, weight: Floats32) -> Floats32:
     """Σ |w| p (1 − p) over the training events in each node, with p from the earlier rounds.
 
-    That is how XGBoost defines a cover. With several classes, a round has a tree for each.
+    That is XGBoost's cover. With several classes, a round has a tree for each, and XGBoost 3.5
+    sums |p − y| instead. The values add up to the margin with either.
     """
     nodes, cover = linked_nodes(trees), np.zeros(len(trees.feature))
     margins, leaf = np.tile(trees.base, (len(x), 1)), np.empty(len(x), np.intp)

@@ -7,6 +7,7 @@ from math import comb
 import numpy as np
 import pytest
 import xgboost
+from scipy.special import softmax
 
 from hepclass.commands.explain.attribution import Batch, attribute
 from hepclass.commands.explain.covers import recounted_covers
@@ -61,9 +62,14 @@ def test_values_and_recounted_covers_are_xgboosts_own(classes):
     objective = {"objective": "binary:logistic", "base_score": 0.5}
     if classes > 2:
         objective = {"objective": "multi:softprob", "num_class": classes, "base_score": 0}
-    booster = xgboost.train(
-        {**objective, "nthread": 1}, xgboost.DMatrix(x, label, weight=weight), 12
-    )
+
+    def derivatives(margins, _):
+        """As in XGBoost 3.2. Later ones take |p − y| as the hessian of several classes."""
+        p = softmax(margins, axis=1)
+        return weight[:, None] * (p - np.eye(classes)[label]), weight[:, None] * 2 * p * (1 - p)
+
+    matrix, own = xgboost.DMatrix(x, label, weight=weight), derivatives if classes > 2 else None
+    booster = xgboost.train({**objective, "nthread": 1}, matrix, 12, obj=own)
     outputs = 1 if classes == 2 else classes
     trees = Trees.of(grown_trees(booster, 12, WIDTH, outputs).trees, width=WIDTH)
     own = booster.predict(xgboost.DMatrix(x[:200]), pred_contribs=True).reshape(200, outputs, -1)
