@@ -277,22 +277,15 @@ class Collector:
     def _reduced(self, scored: ScoredChunk, sample: str, files: Ints) -> Collected:
         """What is kept of a chunk, without its features. Rivals come without categories."""
         events, scores, assigned, by_key = scored
-        n, index, ids = len(events), list(self.samples).index(sample), self.identities
-        undeclared = [events.columns[name] for name in ids.columns(sample)]
-        nowhere = np.full(n, -1, dtype=np.int16)
+        index, nowhere = list(self.samples).index(sample), np.full(len(events), -1, np.int16)
         verdicts = {
             model: Verdicts(score, assigned[model].index if assigned else nowhere)
             for model, score in scores.items()
         }
-        factor = self.stored.part_scales[events.fold, index] if sample in self.plan.samples else 1
-        rows = PerRow(
-            np.full(n, index if assigned else -1 - index, dtype=np.int16),
-            events.weight * factor,
-            events.fold,
-            exact_identity(undeclared) if undeclared else events.identity,
-            np.full(n, files[events.source] if ids.known(sample) else -1, dtype=np.int32),
-            events.entry,
-        )
+        number = index if assigned else -1 - index
+        rows = self.identities.per_row(events, sample, number, files[events.source])
+        if sample in self.plan.samples:
+            rows = rows._replace(weight=rows.weight * self.stored.part_scales[rows.fold, index])
         observables = {n: events.spectators[n] for n in self.plan.observables if n not in by_key}
         observables |= by_key
         for key, layer in self.layers.items():

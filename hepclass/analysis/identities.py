@@ -5,12 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from hepclass.analysis.collected import PerRow
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.scan import read_sample
 from hepclass.analysis.tables import SampleTables
 from hepclass.config.fakes import Subtraction
 from hepclass.config.systematics import Variation
 from hepclass.data.bookkeeping import EVENT, RUN, plain_name
+from hepclass.data.duplicates import exact_identity
 from hepclass.data.formats.base import Reader
 from hepclass.data.selected import Selected
 
@@ -43,6 +47,14 @@ class Identities:
 
     def known(self, sample: str) -> bool:
         return bool(self.analysis.config.data.event_id or self.columns(sample))
+
+    def per_row(self, events: Selected, sample: str, number: int, file: int) -> PerRow:
+        """For a chunk that was read with the sample's `columns`, from the file of this number."""
+        n, ids = len(events), [events.columns[name] for name in self.columns(sample)]
+        identity = exact_identity(ids) if ids else events.identity
+        files = np.full(n, file if self.known(sample) else -1, np.int32)
+        numbers = np.full(n, number, np.int16)
+        return PerRow(numbers, events.weight, events.fold, identity, files, events.entry)
 
     @property
     def unique(self) -> bool:

@@ -31,7 +31,7 @@ def dependence(variables: Mapping[str, Floats], target: Floats, *, centre: float
     """
     if len(target) < _FEWEST_ROWS or not variables:
         return Dependence(None, 1.0)
-    distance = _ranks(np.abs(target - centre))
+    distance = unit_ranks(np.abs(target - centre))
     targets = _basis(np.column_stack([_polynomials(target), distance, distance < 0.1]))
     alone = {name: _p(_shapes(values), targets) for name, values in variables.items()}
     clearest = min(alone, key=alone.__getitem__)
@@ -41,7 +41,7 @@ def dependence(variables: Mapping[str, Floats], target: Floats, *, centre: float
     return Dependence(clearest if shown_alone else None, min(p, 1.0))
 
 
-def _ranks(values: Floats) -> Floats:
+def unit_ranks(values: Floats) -> Floats:
     """From 0 to 1, and in the middle where the value is missing."""
     known = max(np.sum(~np.isnan(values)), 1)
     ranks = (scipy.stats.rankdata(values, nan_policy="omit") - 0.5) / known
@@ -49,11 +49,11 @@ def _ranks(values: Floats) -> Floats:
 
 
 def _polynomials(values: Floats) -> Floats:
-    return np.asarray(legvander(2 * _ranks(values) - 1, _DEGREE)[:, 1:])
+    return np.asarray(legvander(2 * unit_ranks(values) - 1, _DEGREE)[:, 1:])
 
 
 def _shapes(values: Floats) -> Floats:
-    ranks = _ranks(values)
+    ranks = unit_ranks(values)
     flags = [np.isnan(values), ranks < _TAIL, ranks > 1 - _TAIL]
     # A flag on a few rows has no Gaussian correlation.
     common = [each for each in flags if each.sum() >= _FEWEST_ROWS]
@@ -81,14 +81,14 @@ def _joint_p(variables: Mapping[str, Floats], target: Floats, distance: Floats) 
     filled = np.nan_to_num(matrix)
     scale = np.maximum(np.abs(filled).max(axis=0), 1e-300)
     logs = np.log(np.abs(filled / scale) + 1e-9)
-    yield _p(_basis(np.column_stack([filled / scale, logs])), _basis(_ranks(target)[:, None]))
+    yield _p(_basis(np.column_stack([filled / scale, logs])), _basis(unit_ranks(target)[:, None]))
     if len(target) < _FEWEST_FOR_TREES:
         return
     import xgboost
 
     held_out = np.arange(len(target)) % 3 == 0
     settings = {"max_depth": 4, "eta": 0.2, "min_child_weight": 30, "max_bin": 64, "nthread": 1}
-    for goal in (_ranks(target), distance):
+    for goal in (unit_ranks(target), distance):
         seen = xgboost.DMatrix(matrix[~held_out], goal[~held_out], nthread=1)
         guess = xgboost.train(settings, seen, 40).inplace_predict(matrix[held_out])
-        yield _p(*(_basis(each[:, None]) for each in (_ranks(guess), goal[held_out])))
+        yield _p(*(_basis(each[:, None]) for each in (unit_ranks(guess), goal[held_out])))

@@ -109,6 +109,13 @@ def at_least(q0: Floats, threshold: float) -> Floats:
     return np.asarray(~(q0 < threshold - 1e-4), dtype=np.float64)
 
 
+def z_with_error(log_p: float, spread: float, n: int) -> tuple[float, float]:
+    """Z and δZ = δp/φ(Z), for a p that is the mean of `n` toys with this relative spread."""
+    log_p = min(log_p, math.log(0.5))
+    z = z_from_log_p(log_p)
+    return z, math.exp(log_p + z * z / 2) * math.sqrt(2 * math.pi) * spread / math.sqrt(n)
+
+
 def importance_p(
     model: Likelihood, fits: Discovery, n: int, source: ToySource, *, median: bool
 ) -> ToyP:
@@ -125,11 +132,7 @@ def importance_p(
             return ToyP(0.0, 0.0, threshold)
         log_p = float(special.logsumexp(toys.log_weight, b=passing)) - math.log(n)
         relative = np.exp(np.where(passing > 0, toys.log_weight - log_p, -np.inf))
-        log_p = min(log_p, math.log(0.5))
-        z = z_from_log_p(log_p)
-        # δZ = δp/φ(Z)
-        slope = math.exp(log_p + z * z / 2) * math.sqrt(2 * math.pi)
-        return ToyP(z, slope * float(relative.std()) / math.sqrt(n), threshold)
+        return ToyP(*z_with_error(log_p, float(relative.std()), n), threshold)
 
     if not median:
         return at(fits.q0)

@@ -21,10 +21,7 @@ from hepclass.commands.significance.refusals import (
     refuse_parameter_features,
 )
 from hepclass.commands.significance.sidebands import Sidebands
-from hepclass.commands.significance.summary import (
-    ModelSignificance,
-    SignificanceSummary,
-)
+from hepclass.commands.significance.summary import ModelSignificance, SignificanceSummary
 from hepclass.engine.output import Staging
 from hepclass.render.names import file_stems
 from hepclass.stats.toys import ToySource
@@ -100,12 +97,6 @@ def fitted_models(
         models={model: models[model] for model in analysis.model_names},
         varied_columns=varied_columns(plan),
         refusals=refusals,
-        failed_fits=[
-            ", ".join(filter(None, (model, signal)))
-            for model, result in models.items()
-            for signal, each in ((None, result), *(result.signals or {}).items())
-            if model not in refusals and each.has_failed_fit
-        ],
         warnings=[
             *dict.fromkeys(doubt for each in experiments.values() for doubt in each.doubts),
             *caveats.general_warnings(collector),

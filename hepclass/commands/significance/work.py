@@ -16,7 +16,7 @@ from hepclass.commands.significance.factors import norm_warnings
 from hepclass.commands.significance.models import fitted_models, refused
 from hepclass.commands.significance.nuisance_plots import figures_of_best
 from hepclass.commands.significance.plots import asked_figures, figures
-from hepclass.commands.significance.summary import SignificanceSummary
+from hepclass.commands.significance.summary import Hypothesis, SignificanceSummary
 from hepclass.commands.significance.tables import view
 from hepclass.data.lookup import look_up
 from hepclass.engine.output import Staging
@@ -83,6 +83,12 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
 def _as_stored(summary: SignificanceSummary, plan: FitPlan) -> SignificanceSummary:
     """Tables and figures are made from this, where ∞ has become null."""
     summary.warnings[:0] = norm_warnings(plan.settings.systematics)
+    for model, result in summary.models.items():
+        # A scan's own result only repeats one of its points.
+        tested: dict[str, Hypothesis] = {} if result.scan else {model: result}
+        tested |= {f"{model}, {name}": each for name, each in (result.signals or {}).items()}
+        if model not in summary.refusals:
+            summary.failed_fits.extend(label for label in tested if tested[label].has_failed_fit)
     return SignificanceSummary.model_validate_json(summary.model_dump_json())
 
 

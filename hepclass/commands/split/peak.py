@@ -65,7 +65,7 @@ def settle_peak(
         for (signal, weight), place in zip(signals, places, strict=True)
     ]
     in_windows = [
-        _rows(signal, own.in_window(signal.mass))
+        signal.take(own.in_window(signal.mass))
         for (signal, _), own in zip(signals, around, strict=True)
     ]
     regions = around[0]
@@ -107,13 +107,9 @@ def settle_peak(
     return recipes, regions.model_copy(update={"left_out": left_out})
 
 
-def _rows(sample: MassSample, rows: Bools) -> MassSample:
-    return MassSample(sample.features[rows], sample.mass[rows])
-
-
 def _without_hottest(data: MassSample, signal: MassSample, regions: PeakRegions) -> MassSample:
     low, high = hottest_window(rough_score(data, signal), data.mass, regions.cores)
-    return _rows(data, (data.mass < low) | (data.mass >= high))
+    return data.take((data.mass < low) | (data.mass >= high))
 
 
 def _regions(peak: PeakSettings, mass: Floats, weight: Floats, place: str) -> PeakRegions:

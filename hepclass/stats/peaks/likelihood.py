@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import PchipInterpolator
 
-from hepclass.arrays import Bools, Floats, Ints, blocks
+from hepclass.arrays import Bools, Floats, Ints, blocks, concatenated
 from hepclass.stats.peaks.backgrounds import PENALTY, Background
 from hepclass.stats.peaks.shapes import PeakShape
 
@@ -251,7 +251,7 @@ class PeakLikelihood:
         free: Ints | slice = slice(0 if float_mu else 1, None)
         free = np.setdiff1d(np.arange(start.shape[1])[free], held) if held else free
         parts = [self._fit(data.take(b), start[b].copy(), free) for b in blocks(len(start), size)]
-        return PeakFits(*map(np.concatenate, zip(*parts, strict=True)))
+        return concatenated(parts)
 
     def _fit(self, data: Spectra, theta: Floats, free: Ints | slice) -> PeakFits:
         """Fisher's scoring, with each step halved until it gains enough."""
@@ -262,9 +262,8 @@ class PeakLikelihood:
                 break
             gradient, information = self.slopes(data.take(rows), theta[rows])
             step = np.zeros_like(gradient)
-            step[:, free] = (inverse(information[:, free][:, :, free]) @ gradient[:, free, None])[
-                ..., 0
-            ]
+            covariance = inverse(information[:, free][:, :, free])
+            step[:, free] = (covariance @ gradient[:, free, None])[..., 0]
             left[rows] = np.sum(step * gradient, axis=1)
             rows, step = rows[left[rows] > _TOLERANCE], step[left[rows] > _TOLERANCE]
             trying = np.arange(len(rows))

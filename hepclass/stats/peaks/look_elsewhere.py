@@ -17,6 +17,7 @@ from hepclass.stats.tails import z_from_log_p
 _WIDTH_STEP = 1.6
 _MEANS_PER_WIDTH = 1.5
 _MOST_BINS = 4000
+_MOST_EXCESSES = 3
 
 
 class Excess(NamedTuple):
@@ -104,11 +105,11 @@ def _region(rows: Sequence[tuple[float, Floats]], widths: Span) -> SearchRegion:
     return SearchRegion((lengths[0] + lengths[-1]) / 2 + depth, float(area))
 
 
-def _distinct(excesses: Sequence[Excess], most: int = 3) -> list[Excess]:
+def _distinct(excesses: Sequence[Excess]) -> list[Excess]:
     """The first few that could be the highest, and are not the same peak twice."""
     kept: list[Excess] = []
     for each in excesses:
-        if len(kept) == most or each.z < 0.75 * excesses[0].z:
+        if len(kept) == _MOST_EXCESSES or each.z < 0.75 * excesses[0].z:
             break
         if not any(
             abs(each.mean - other.mean) < 2 * min(each.width, other.width)

@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
-from scipy import special, stats
+from scipy import special
 
-from hepclass.arrays import Bools, Floats
+from hepclass.arrays import Bools, Floats, Ints
+from hepclass.metrics.independence import unit_ranks
 from hepclass.stats.binning import missing_lowest
 from hepclass.stats.peaks.momenta import mass_terms, named_momenta
 
@@ -35,6 +36,9 @@ class MassSample(NamedTuple):
     features: Floats
     mass: Floats
 
+    def take(self, rows: Bools | Ints | slice) -> "MassSample":
+        return MassSample(self.features[rows], self.mass[rows])
+
 
 def following_features(
     sidebands: MassSample, signal: MassSample, names: Sequence[str] = ()
@@ -47,10 +51,8 @@ def following_features(
     """
     centre, width = float(np.median(signal.mass)), sidebands.features.shape[1]
     found: dict[int, Dependency] = {}
-    in_signal = _Regression(
-        MassSample(*(each[:_MOST_ROWS] for each in signal)), centre, _HARMLESS_IN_SIGNAL
-    )
-    every = _Regression(MassSample(*(each[:_MOST_ROWS] for each in sidebands)), centre, _HARMLESS)
+    in_signal = _Regression(signal.take(slice(_MOST_ROWS)), centre, _HARMLESS_IN_SIGNAL)
+    every = _Regression(sidebands.take(slice(_MOST_ROWS)), centre, _HARMLESS)
     for column in range(width):
         values, in_peak = (np.unique(each.features[:, column]) for each in (sidebands, signal))
         if len(values) == 1 and not np.array_equal(values, in_peak, equal_nan=True):
@@ -64,10 +66,7 @@ def following_features(
     power, likeness = _separation(sidebands.features[:, kept], signal.features[:, kept])
     order = np.argsort(-likeness, kind="stable")
     subsets = (order[: int(share * len(order))][:_MOST_ROWS] for share in _SIGNAL_LIKE_SHARES)
-    tests = [every] + [
-        _Regression(MassSample(*(each[rows] for each in sidebands)), centre, _HARMLESS)
-        for rows in subsets
-    ]
+    tests = [every, *(_Regression(sidebands.take(rows), centre, _HARMLESS) for rows in subsets)]
     for column in (kept[index] for index in np.argsort(-power, kind="stable")):
         if any(test.follows_alone(column) for test in tests[1:]):
             found[column] = "alone"
@@ -110,10 +109,7 @@ def rough_score(data: MassSample, signal: MassSample) -> Floats:
 
 def _ranks(values: Floats) -> Floats:
     """From −1 to 1, and 0 where the value is missing."""
-    known = max(np.count_nonzero(~np.isnan(values)), 1)
-    return np.asarray(
-        np.nan_to_num(2 * (stats.rankdata(values, nan_policy="omit") - 0.5) / known - 1)
-    )
+    return 2 * unit_ranks(values) - 1
 
 
 def _log(values: Floats) -> Floats:
@@ -241,10 +237,8 @@ class _Regression:
         if not (added := new.shape[1]):
             return False
         gain, earlier = (np.sum((each.T @ self._targets) ** 2, axis=0) for each in (new, before))
-        left, freedom = (
-            np.maximum(1 - gain - earlier, 1e-12),
-            len(new) - 1 - added - before.shape[1],
-        )
+        left = np.maximum(1 - gain - earlier, 1e-12)
+        freedom = len(new) - 1 - added - before.shape[1]
         p = special.fdtrc(added, freedom, gain / added / (left / freedom))
         explained = 1 - left * (len(new) - 1) / freedom
         return bool(((p < _ALPHA) & (explained > self._harmless)).any())

@@ -80,15 +80,9 @@ def _has_tails(envelope: Envelope, q0: float = _VISIBLE_TAILS) -> bool:
 def goodness_of(fit: BestFit, counts: Floats, *, free_mu: bool) -> Goodness:
     """Of all categories together."""
     model = fit.model
-    parts = [
-        goodness(Binned(seen, seen), expected, function.order + 1)
-        for seen, expected, function in zip(
-            counts[:, model.used],
-            model.expected(fit.theta)[0][:, model.used],
-            model.functions,
-            strict=True,
-        )
-    ]
+    predicted = model.expected(fit.theta)[0][:, model.used]
+    categories = zip(counts[:, model.used], predicted, model.functions, strict=True)
+    parts = [goodness(Binned(n, n), nu, function.order + 1) for n, nu, function in categories]
     tested = [each for each in parts if each.degrees_of_freedom > 0]
     freedom = (
         sum(each.degrees_of_freedom for each in tested) - free_mu - np.sum(1 - model.constrained)

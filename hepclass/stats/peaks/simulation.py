@@ -100,10 +100,7 @@ def fit_simulation(
         for each in names
         for background in backgrounds
     ]
-    if not (fits := [each for each in fits if each.converged]):
-        raise FitError("the fit of the signal's shape did not converge. Set `peak.signal`")
-    best = min(fits, key=lambda each: each.deviance + _WORTHWHILE * len(each.values))
-    return _result(best, events)
+    return _best(fits, events)
 
 
 def refit_simulation(x: Floats, weight: Floats, whole: SimulatedPeak) -> SimulatedPeak:
@@ -111,14 +108,11 @@ def refit_simulation(x: Floats, weight: Floats, whole: SimulatedPeak) -> Simulat
     shape, values = whole.shape, whole.fit.values
     events = _gathered(x, weight, shape.limits, shape.width)
     yields = [name for name in (SIGNAL_YIELD, BACKGROUND_YIELD) if name in values]
-    start = values | {
-        n: values[n] * events.total / sum(map(values.__getitem__, yields)) for n in yields
-    }
+    total = sum(values[name] for name in yields)
+    start = values | {name: values[name] * events.total / total for name in yields}
     fixed = [*shape.tails, *whole.fit.model.coefficients]
     fit = fit_spectrum(events, whole.fit.model, start, {"width": (0, math.inf)}, fixed)
-    if not fit.converged:
-        raise FitError("the fit of the signal's shape did not converge. Set `peak.signal`")
-    return _result(fit, events)
+    return _best([fit], events)
 
 
 def shape_distance(x: Floats, weight: Floats, peak: SimulatedPeak) -> float:
@@ -134,10 +128,12 @@ def _gathered(x: Floats, weight: Floats, limits: Span, width: float) -> Weighted
     return WeightedValues.of(x, weight, limits, bins)
 
 
-def _result(fit: SpectrumFit, events: WeightedValues) -> SimulatedPeak:
-    share = fit.values[SIGNAL_YIELD] / (
-        fit.values[SIGNAL_YIELD] + fit.values.get(BACKGROUND_YIELD, 0)
-    )
+def _best(fits: list[SpectrumFit], events: WeightedValues) -> SimulatedPeak:
+    if not (fits := [each for each in fits if each.converged]):
+        raise FitError("the fit of the signal's shape did not converge. Set `peak.signal`")
+    fit = min(fits, key=lambda each: each.deviance + _WORTHWHILE * len(each.values))
+    signal, wrong = fit.values[SIGNAL_YIELD], fit.values.get(BACKGROUND_YIELD, 0)
+    share = signal / (signal + wrong)
     return SimulatedPeak(fit.model.peak(fit.values), share * events.total * events.unit, fit)
 
 

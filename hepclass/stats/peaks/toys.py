@@ -14,8 +14,7 @@ from hepclass.arrays import Floats
 from hepclass.stats.inference import BAND_SIGMAS, CLS_LEVEL, Limits
 from hepclass.stats.peaks.envelope import BestFit, Envelope
 from hepclass.stats.peaks.likelihood import PeakFits, PeakLikelihood, Spectra
-from hepclass.stats.tails import z_from_log_p
-from hepclass.stats.toys import at_least, check_failures
+from hepclass.stats.toys import at_least, check_failures, z_with_error
 
 _LIMIT_POINTS = 7
 
@@ -51,10 +50,8 @@ def toy_z(envelope: Envelope, n: int, seed: int, *, median: bool = False) -> Toy
     if not passing.any():
         return ToyZ(envelope.z, math.nan)
     weight = passing * np.exp(np.minimum(log_weight - (top := log_weight[passing > 0].max()), 0))
-    log_p = min(top + math.log(weight.mean()), math.log(0.5))
-    z = z_from_log_p(log_p)
-    slope = math.exp(log_p + z * z / 2) * math.sqrt(2 * math.pi)
-    return ToyZ(z, slope * float(weight.std() / weight.mean()) / math.sqrt(n))
+    spread = float(weight.std() / weight.mean())
+    return ToyZ(*z_with_error(top + math.log(weight.mean()), spread, n))
 
 
 def _log_likelihood(fit: BestFit, toys: Spectra) -> Floats:

@@ -93,9 +93,8 @@ class SpectrumModel:
         peak = self.peak(values).density(x) if self.shape else np.zeros(len(x))
         if not self.background:
             return peak, np.zeros(len(x))
-        series = (self.basis(x) if basis is None else basis) @ [
-            values[c] for c in self.coefficients
-        ]
+        basis = self.basis(x) if basis is None else basis
+        series = basis @ [values[name] for name in self.coefficients]
         if self.background.logarithmic:
             height = np.exp(series - series.max())
         else:

@@ -11,8 +11,8 @@ import numpy as np
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.normalised import never_normalised
 from hepclass.analysis.systematics import NuisanceParameter
-from hepclass.arrays import Bools, Floats, ratio
-from hepclass.commands.significance.peak.rows import PeakReader, PeakRows, joined
+from hepclass.arrays import Bools, Floats, concatenated, ratio
+from hepclass.commands.significance.peak.rows import PeakReader, PeakRows
 from hepclass.commands.significance.refusals import RefusalError
 from hepclass.config.peak import PeakSettings
 from hepclass.config.systematics import Variation
@@ -53,7 +53,7 @@ class PeakExperiment:
 
     @cached_property
     def signal(self) -> PeakRows:
-        return joined([self._simulated(name) for name in self.reader.samples("signal")])
+        return concatenated([self._simulated(name) for name in self.reader.samples("signal")])
 
     @cached_property
     def data(self) -> PeakRows:
@@ -85,10 +85,8 @@ class PeakExperiment:
         if self.cuts_from == "punzi":
             rule = replace(rule, categories=1, punzi_sigma=settings.punzi_sigma)
         signal = self.signal.take(self.reader.regions.in_window(self.signal.mass))
-        scored = (
-            ScoredRows(rows.score, rows.weight, rows.fold) for rows in (signal, self.sidebands)
-        )
-        return choose_cuts(next(scored), next(scored), folds, rule)
+        own, others = (ScoredRows(r.score, r.weight, r.fold) for r in (signal, self.sidebands))
+        return choose_cuts(own, others, folds, rule)
 
     def _transfer(self) -> float:
         """Roughly, from an exponential through the mean densities of the two sidebands."""
@@ -108,7 +106,7 @@ class PeakExperiment:
 
     @cached_property
     def kept_signal(self) -> PeakRows:
-        kept = joined(self.by_category(self.signal))
+        kept = concatenated(self.by_category(self.signal))
         if kept.weight.sum() <= 0 or effective_count(kept.weight) < _FEWEST_SIGNAL_EVENTS:
             raise RefusalError(
                 f"fewer than {_FEWEST_SIGNAL_EVENTS} effective signal events pass the cut, too few "
@@ -142,7 +140,7 @@ class PeakExperiment:
 
     @cached_property
     def edges(self) -> Floats:
-        return self.edges_for(joined(self.by_category(self.data)))
+        return self.edges_for(concatenated(self.by_category(self.data)))
 
     def visible(self, edges: Floats) -> Bools:
         """The bins of the sidebands."""
@@ -221,14 +219,16 @@ class PeakExperiment:
             return rows._replace(weight=norms.get(sample, 1.0) * rows.weight)
 
         def yields(samples: list[str], read: Callable[[str], PeakRows]) -> list[float]:
-            return [each.weight.sum() for each in self.by_category(joined([*map(read, samples)]))]
+            return [
+                each.weight.sum() for each in self.by_category(concatenated([*map(read, samples)]))
+            ]
 
         signals = self.reader.samples("signal")
         processes = [signals, *([name] for name in self.reader.samples("background"))]
         factors = [ratio(yields(p, varied), yields(p, self._simulated), 1.0) for p in processes]
         moves = np.zeros(2)
         if variations.keys() & signals:
-            rows = joined(self.by_category(joined([*map(varied, signals)])))
+            rows = concatenated(self.by_category(concatenated([*map(varied, signals)])))
             before = self.peak.shape
             after = refit_simulation(rows.mass, rows.weight, self.peak).shape
             moves = np.array([after.mean - before.mean, math.log(after.width / before.width)])

@@ -141,7 +141,8 @@ class Neighbourhood:
     def categories(self) -> Ints:
         """Of every row of the data, in an order that all points share."""
         data, cuts = self.reader.data, self._simulated[self.masses[0].nearest].cuts
-        return category_of(data.scores[self.model], data.candidates.rows.fold, cuts).astype(np.int8)
+        score = data.verdicts[self.model].score
+        return category_of(score, data.candidates.rows.fold, cuts).astype(np.int8)
 
     def efficiency(self, mass: Mass) -> float:
         ends = (self._simulated[at] for at in (mass.nearest, mass.other))

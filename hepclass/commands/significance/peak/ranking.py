@@ -26,11 +26,8 @@ def with_ranking(tests: PeakTests, result: ModelSignificance) -> ModelSignifican
 
 
 def _ranked(tests: PeakTests, envelope: Envelope, fit: FitResult) -> FitResult:
-    model, spread, known = (
-        envelope.best.model,
-        envelope.covariance,
-        tests.experiment.signal_is_known,
-    )
+    model, spread = envelope.best.model, envelope.covariance
+    known = tests.experiment.signal_is_known
     unit = 1.0 if known else float(model.signal.sum())
     moves = (unit * uncertainties.impacts(envelope)).tolist()
     impacts = {each.name: own for each, own in zip(model.nuisances, moves, strict=True)}
@@ -60,10 +57,8 @@ def _error(envelope: Envelope, unit: float) -> MuError:
     parts = {name: spread[0, at] ** 2 / spread[at, at] for name, at in places.items()}
     if choice := uncertainties.function_choice(envelope) ** 2:
         parts[_FUNCTION] = choice
-    total, statistical = (
-        spread[0, 0] + choice,
-        uncertainties.variance_without(spread, [*places.values()]),
-    )
+    total = spread[0, 0] + choice
+    statistical = uncertainties.variance_without(spread, [*places.values()])
     return MuError(
         total=unit * total**0.5,
         statistical=unit * statistical**0.5,

@@ -1,6 +1,6 @@
 """The scored rows in the range, with one candidate of each event."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -10,7 +10,7 @@ import numpy as np
 
 from hepclass.analysis.blinding import FileNumbers, visible_data
 from hepclass.analysis.candidates import CandidateRows
-from hepclass.analysis.collected import PerRow
+from hepclass.analysis.collected import Collected, Verdicts, joined
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.identities import Identities
 from hepclass.analysis.peak_regions import PeakRegions
@@ -21,7 +21,6 @@ from hepclass.arrays import Bools, Floats, Ints
 from hepclass.commands.significance.factors import FactorCheck
 from hepclass.commands.significance.refusals import RefusalError
 from hepclass.config.systematics import Variation
-from hepclass.data.duplicates import exact_identity
 from hepclass.data.selection import varied_sources
 from hepclass.predictors.model import Model
 from hepclass.stats.candidates import distinct
@@ -43,21 +42,17 @@ class PeakRows(NamedTuple):
         return PeakRows._make(each[rows] for each in self)
 
 
-def joined(parts: Sequence[PeakRows]) -> PeakRows:
-    return PeakRows._make(map(np.concatenate, zip(*parts, strict=True)))
-
-
 @dataclass(frozen=True, eq=False)
 class Candidates:
     """All rows of one simulated sample, or of all collision data."""
 
     candidates: CandidateRows
     mass: Floats
-    scores: Mapping[str, Floats]
+    verdicts: Mapping[str, Verdicts]
     choice: str
 
     def chosen(self, model: str, among: Bools | None = None) -> PeakRows:
-        rows, score = self.candidates.rows, self.scores[model]
+        rows, score = self.candidates.rows, self.verdicts[model].score
         everything = PeakRows(self.mass, rows.weight, rows.fold, score)
         if self.choice == "all":
             return everything if among is None else everything.take(among)
@@ -138,18 +133,13 @@ class PeakReader:
     def _candidates(self, samples: list[str], variation: Variation | None) -> Candidates:
         config = self.analysis.config
         parts = [part for i, name in enumerate(samples) for part in self._parts(i, name, variation)]
-        kinds = ["i2", "f8", "i2", "u8", "i4", "i8", *["f8"] * (1 + len(self._models))]
-        empty = [np.empty(0, kind) for kind in kinds]
-        columns = [np.concatenate(each) for each in zip(empty, *parts, strict=True)]
+        events = joined(parts, [self.regions.observable], self._models)
         settings = [config.data.samples[name] for name in samples]
-        rows = CandidateRows(PerRow(*columns[:6]), settings, self._identities.unique)
-        scores = dict(zip(self._models, columns[7:], strict=True))
-        return Candidates(rows, columns[6], scores, config.significance.candidates)
+        rows = CandidateRows(events.rows, settings, self._identities.unique)
+        mass = events.observables[self.regions.observable]
+        return Candidates(rows, mass, events.verdicts, config.significance.candidates)
 
-    def _parts(
-        self, index: int, sample: str, variation: Variation | None
-    ) -> Iterator[list[np.ndarray]]:
-        """For each chunk: the fields of `PerRow`, the mass, and each model's scores."""
+    def _parts(self, index: int, sample: str, variation: Variation | None) -> Iterator[Collected]:
         analysis, ids = self.analysis, self._identities.columns(sample)
         files = self._files.of(varied_sources(analysis.config.data, sample, variation))
         if analysis.config.data.samples[sample].role == "data":
@@ -157,15 +147,9 @@ class PeakReader:
             chunks = visible_data(analysis, sample, self._models, unblind=whole, extra=ids)
         else:
             chunks = scored_chunks(analysis, sample, self._models, variation=variation, extra=ids)
-        for events, scores, _, _ in chunks:
-            mass, n = events.spectators[self.regions.observable], len(events)
-            rows = PerRow(
-                np.full(n, index, np.int16),
-                events.weight,
-                events.fold,
-                exact_identity([events.columns[name] for name in ids]) if ids else events.identity,
-                np.full(n, files[events.source] if self._identities.known(sample) else -1),
-                events.entry,
-            )
-            inside = self.regions.in_range(mass)
-            yield [each[inside] for each in (*rows, mass, *scores.values())]
+        for events, scores, assigned, _ in chunks:
+            name = self.regions.observable
+            rows = self._identities.per_row(events, sample, index, files[events.source])
+            verdicts = {model: Verdicts(scores[model], assigned[model].index) for model in scores}
+            whole_chunk = Collected(rows, {name: events.spectators[name]}, verdicts)
+            yield whole_chunk.take(np.flatnonzero(self.regions.in_range(events.spectators[name])))

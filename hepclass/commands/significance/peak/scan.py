@@ -88,9 +88,8 @@ class _Fits:
         for model in view.model_names:
             try:
                 reader.refuse_doubtful_ids()
-                found = self._fitted(
-                    Neighbourhood(reader, plan, settings, model, view.scan, masses)
-                )
+                near = Neighbourhood(reader, plan, settings, model, view.scan, masses)
+                found = self._fitted(near)
             except RefusalError as error:
                 found = _Fitted(refusal=f"near {view.point.name}, {error}")
             write_text(self.path(at, f"{model}.json"), found.model_dump_json())
@@ -172,10 +171,10 @@ def _doubt(tests: PeakTests, result: ModelSignificance) -> str | None:
 
 def _without_spectra(result: ModelSignificance) -> ModelSignificance:
     """They would be large for so many masses, and show the data's shape while blind."""
-    fits = {name: getattr(result, name) for name in ("expected_fit", "observed_fit")}
     fits = {
-        name: fit and fit.model_copy(update={"postfit": {}, "window": None})
-        for name, fit in fits.items()
+        name: fit.model_copy(update={"postfit": {}, "window": None})
+        for name in ("expected_fit", "observed_fit")
+        if (fit := getattr(result, name))
     }
     return result.model_copy(update={"regions": {}, **fits})
 
@@ -183,11 +182,8 @@ def _without_spectra(result: ModelSignificance) -> ModelSignificance:
 def scanned_peak_summary(
     analysis: Analysis, plan: FitPlan, staging: Staging
 ) -> tuple[SignificanceSummary, list[Figure]]:
-    settings, regions, points = (
-        analysis.config.peak,
-        analysis.split.peak,
-        analysis.config.data.points,
-    )
+    settings, regions = analysis.config.peak, analysis.split.peak
+    points = analysis.config.data.points
     assert settings and regions
     check_systematics(plan)
     if plan.settings.inject is not None:
@@ -227,12 +223,6 @@ def scanned_peak_summary(
         limit_on="mu" if known else "signal_yield",
         models=models,
         refusals=refusals,
-        failed_fits=[
-            f"{model}, {name}"
-            for model, result in models.items()
-            for name, each in (result.signals or {}).items()
-            if each.has_failed_fit
-        ],
         warnings=warnings,
     )
     shutil.rmtree(fits.folder.parent)
@@ -240,10 +230,8 @@ def scanned_peak_summary(
 
 
 def _signals_are_known(analysis: Analysis, plan: FitPlan) -> bool:
-    signals, raw = (
-        plan.signals()[None],
-        never_normalised(analysis.config.data, analysis.definitions),
-    )
+    signals = plan.signals()[None]
+    raw = never_normalised(analysis.config.data, analysis.definitions)
     if (unknown := [name for name in signals if name in raw]) and unknown != signals:
         message = "give every signal of a scan a `cross_section`, `yield` or `scale`, or none."
         raise InputError(message, at=("data", "samples", unknown[0]))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.fit_plan import FitPlan
-from hepclass.commands.significance.hypotest import failed
+from hepclass.commands.significance.models import refused
 from hepclass.commands.significance.peak.experiment import PeakExperiment
 from hepclass.commands.significance.peak.injection import peak_injection
 from hepclass.commands.significance.peak.plots import spectra
@@ -69,17 +69,13 @@ def peak_summary(analysis: Analysis, plan: FitPlan) -> tuple[SignificanceSummary
                 refusals[name] = str(error)
             else:
                 warnings.append(f"{name}: no result, since {error}.")
-            signals = experiment.reader.samples("signal")
-            models[name] = ModelSignificance(
-                **dict(failed(str(error))), signal_samples=signals, regions={}
-            )
+            models[name] = refused(plan, str(error))
     summary = SignificanceSummary(
         unblinded=analysis.unblind,
         assumptions=list(peak_assumptions(every[0])),
         limit_on="mu" if every[0].signal_is_known else "signal_yield",
         models=models,
         refusals=refusals,
-        failed_fits=[n for n, each in models.items() if n not in refusals and each.has_failed_fit],
         warnings=warnings,
     )
     return summary, figures

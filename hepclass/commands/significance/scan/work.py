@@ -47,12 +47,6 @@ def scan_summary(analysis: Analysis, plan: FitPlan, staging: Staging) -> Signifi
         },
         varied_columns=varied_columns(plan),
         refusals=refusals,
-        failed_fits=[
-            f"{model}, {name}"
-            for name, each in summaries.items()
-            for model in each.failed_fits
-            if model not in refusals
-        ],
         warnings=_merged(summaries, "warnings"),
     )
     shutil.rmtree(fits.folder.parent)
