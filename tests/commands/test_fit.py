@@ -50,6 +50,7 @@ def test_real_dimuon_peaks(shared, tmp_path, name, limits, signal_yield, error, 
     assert found["parameters"]["width"]["value"] == pytest.approx(width, abs=2e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds:RuntimeWarning")
 def test_many_events_give_the_unbinned_maximum(fit):
     columns = spectrum(1, 3000, 30_000)
     mass = columns["m"]
