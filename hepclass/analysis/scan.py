@@ -79,13 +79,9 @@ def point_analyses(
 
 def spool_folder(analysis: Analysis, sample: str, *request: object) -> Path | None:
     """Where the points of a scan share some reading. A signal has one point, and needs none."""
-    if not (isinstance(analysis, PointAnalysis) and analysis.spool):
+    if not isinstance(analysis, PointAnalysis) or sample in analysis.point.samples:
         return None
-    return (
-        None
-        if sample in analysis.point.samples
-        else analysis.spool / digest([sample, repr(request)])
-    )
+    return analysis.spool / digest([sample, repr(request)]) if analysis.spool else None
 
 
 def read_sample(
@@ -124,12 +120,11 @@ def for_each_point(
     points: Sequence[Point] | None = None,
     spool: Path | None = None,
     whole: bool = False,
-) -> Iterator[Outcome]:
+) -> list[Outcome]:
     """The points run side by side, each in one thread, so memory is that of a few points."""
     points = analysis.config.data.points if points is None else points
-
-    def tasks() -> Iterator[PointAnalysis]:
-        for view in point_analyses(analysis, points, whole=whole):
-            yield view.changed(executor=Executor(1), progress=Progress(quiet=True), spool=spool)
-
-    return analysis.progress.track(analysis.executor.map(function, tasks()), label, len(points))
+    views = (
+        view.changed(executor=Executor(1), progress=Progress(quiet=True), spool=spool)
+        for view in point_analyses(analysis, points, whole=whole)
+    )
+    return list(analysis.progress.track(analysis.executor.map(function, views), label, len(points)))

@@ -93,8 +93,7 @@ def _assemble_scan(
     spectator = model.spectator_values(everyone.spectators, rows)
     save_model(model, staging.path(model_file(model.name)), probed.features[rows], spectator)
     write = partial(_write_point, model, summary.features, staging)
-    for _ in for_each_point(analysis, write, f"Scoring {model.name} at {len(points)} points"):
-        pass
+    for_each_point(analysis, write, f"Scoring {model.name} at {len(points)} points")
     count = int(model.recipe.rule.tested(everyone.fold).sum())
     summary = summary.model_copy(update={"scored_events": count})
     staging.write_text(summary_file(model.name), summary.model_dump_json())

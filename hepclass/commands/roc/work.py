@@ -117,10 +117,8 @@ def _scanned(
     analysis: Analysis, staging: Staging
 ) -> tuple[dict[str, dict[str, object]], dict[str, dict[str, Curve]]]:
     """By model, the fields of its result that have every point of a scan, and their curves."""
-    points, at_point = analysis.config.data.points, partial(_at_point, staging)
-    found = list(
-        zip(points, for_each_point(analysis, at_point, "ROC curves by point"), strict=True)
-    )
+    results = for_each_point(analysis, partial(_at_point, staging), "ROC curves by point")
+    found = list(zip(analysis.config.data.points, results, strict=True))
     return {
         name: {
             "signals": {point.name: own[name][0] for point, own in found},

@@ -199,10 +199,7 @@ def scanned_peak_summary(
         if not fits.path(at, "done").exists()
     ]
     label = f"Fitting {len(masses)} masses"
-    for _ in for_each_point(
-        analysis, fits.fit, label, points=todo, spool=staging.scratch, whole=True
-    ):
-        pass
+    for_each_point(analysis, fits.fit, label, points=todo, spool=staging.scratch, whole=True)
     models, refusals, warnings, figures, assumptions = {}, {}, [], [], list[str]()
     for model in analysis.model_names:
         paths = (fits.path(at, f"{model}.json") for at in range(len(points)))

@@ -31,8 +31,7 @@ def scan_summary(analysis: Analysis, plan: FitPlan, staging: Staging) -> Signifi
     if len(todo := [point for point in points if not fits.is_done(point)]) < len(points):
         analysis.progress.note(f"{len(points) - len(todo)} of {len(points)} points are done")
     label = f"Fitting {len(todo)} points"
-    for _ in for_each_point(analysis, fits.fit, label, points=todo, spool=staging.scratch):
-        pass
+    for_each_point(analysis, fits.fit, label, points=todo, spool=staging.scratch)
     found = {point.name: fits.result(point) for point in points}
     summaries = {name: each.summary for name, each in found.items()}
     refusals = dict(_refusals(analysis, plan, summaries))
