@@ -121,11 +121,10 @@ class PeakTests:
     def limit(self, envelope: Envelope) -> Limit:
         """Without data, the median stands for the observed limit."""
         try:
-            asymptotic, toys = envelope.limits, self._limits_from_toys(envelope)
+            asymptotic, toys, failure = envelope.limits, self._limits_from_toys(envelope), None
         except FitError as error:
-            none = {"limit": math.nan, "asymptotic_limit": math.nan, "failure": str(error)}
-            bands = dict.fromkeys(("bands", "asymptotic_bands"), [math.nan] * len(BAND_SIGMAS))
-            return Limit.model_validate(none | bands | {"method": "asymptotic"})
+            asymptotic = Limits(math.nan, (math.nan,) * len(BAND_SIGMAS))
+            toys, failure = None, str(error)
         quoted = toys or asymptotic
         seen = envelope is not self.background_only
         return Limit(
@@ -134,6 +133,7 @@ class PeakTests:
             method="asymptotic" if not toys else "corrected" if self.borrows_toys else "toys",
             asymptotic_limit=asymptotic.observed if seen else asymptotic.expected[2],
             asymptotic_bands=list(asymptotic.expected),
+            failure=failure,
         )
 
     def signal_yield(self, envelope: Envelope) -> tuple[float, float]:
@@ -143,36 +143,31 @@ class PeakTests:
         return _yield(envelope.best), float(envelope.best.model.signal.sum()) * (high - low) / 2
 
     def result(self) -> ModelSignificance:
-        experiment, observed = self.experiment, self.observed
+        experiment, observed, expected = self.experiment, self.observed, self.expected
         limits = self.limit(self.background_only), self.limit(observed) if observed else None
-        fields = dict(self._significances())
-        dropped = dict(self._dropped_rows())
-        return ModelSignificance.model_validate(
-            fields
-            | {
-                "method": "toys" if self._z_toys else "asymptotic",
-                "signal_samples": experiment.reader.samples("signal"),
-                "regions": self._regions(),
-                "deciding_count": self.deciding_count,
-                "expected_fit": self.fit_result(self.expected or self.background_only),
-                "expected_limit": limits[0],
-                "observed_fit": self.fit_result(observed) if observed else None,
-                "observed_limit": limits[1],
-                "peak": self._peak(*limits),
-                "dropped_rows": {name: rows for name, rows in dropped.items() if rows},
-            }
+        z, error = self.z(expected) if expected else (math.nan, 0.0)
+        seen_z, seen_error = self.z(observed) if observed else (math.nan, 0.0)
+        return ModelSignificance(
+            expected_z=z,
+            expected_p=p_from_z(z),
+            expected_z_error=z / math.sqrt(effective_count(experiment.kept_signal.weight)),
+            method="toys" if self._z_toys else "asymptotic",
+            asymptotic_z=expected.z if expected else math.nan,
+            toy_error=error or None,
+            observed_z=seen_z if observed else None,
+            observed_p=p_from_z(seen_z) if observed else None,
+            observed_asymptotic_z=observed.z if observed else None,
+            observed_toy_error=seen_error if seen_error > 0 else None,
+            signal_samples=experiment.reader.samples("signal"),
+            regions=self._regions(),
+            deciding_count=self.deciding_count,
+            expected_fit=self.fit_result(expected or self.background_only),
+            expected_limit=limits[0],
+            observed_fit=self.fit_result(observed) if observed else None,
+            observed_limit=limits[1],
+            peak=self._peak(*limits),
+            dropped_rows=dict(self._dropped_rows()),
         )
-
-    def _significances(self) -> Iterator[tuple[str, float | None]]:
-        z, error = self.z(self.expected) if self.expected else (math.nan, 0.0)
-        yield from {"expected_z": z, "expected_p": p_from_z(z), "toy_error": error or None}.items()
-        yield "expected_z_error", z / math.sqrt(effective_count(self.experiment.kept_signal.weight))
-        yield "asymptotic_z", self.expected.z if self.expected else math.nan
-        if self.observed:
-            z, error = self.z(self.observed)
-            yield from {"observed_z": z, "observed_p": p_from_z(z)}.items()
-            yield "observed_asymptotic_z", self.observed.z
-            yield "observed_toy_error", error if error > 0 else None
 
     def _dropped_rows(self) -> Iterator[tuple[str, int]]:
         reader, model = self.experiment.reader, self.experiment.model
@@ -181,7 +176,8 @@ class PeakTests:
             n: reader.simulated(n) for r in ("signal", "background") for n in reader.samples(r)
         }
         for name, rows in read.items():
-            yield name, len(rows.mass) - len(rows.chosen(model).mass)
+            if dropped := len(rows.mass) - len(rows.chosen(model).mass):
+                yield name, dropped
 
     @property
     def names(self) -> list[str]:
