@@ -101,9 +101,6 @@ class PeakExperiment:
         index = category_of(rows.score, rows.fold, self.cuts)
         return [rows.take(index == each) for each in range(self.cuts.shape[1])]
 
-    def rejected(self, rows: PeakRows) -> PeakRows:
-        return rows.take(category_of(rows.score, rows.fold, self.cuts) < 0)
-
     @cached_property
     def kept_signal(self) -> PeakRows:
         kept = concatenated(self.by_category(self.signal))

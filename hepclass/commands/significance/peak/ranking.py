@@ -19,22 +19,17 @@ def with_ranking(tests: PeakTests, result: ModelSignificance) -> ModelSignifican
     """For the fit that is shown: to the data once unblinded, and else to Asimov data."""
     field = "observed_fit" if tests.observed else "expected_fit"
     envelope = tests.observed or tests.expected or tests.background_only
-    if not tests.experiment.signal_is_known:
+    if not (known := tests.experiment.signal_is_known):
         envelope = without_signal_norms(envelope)
-    fit = _ranked(tests, envelope, getattr(result, field))
-    return result.model_copy(update={field: fit})
-
-
-def _ranked(tests: PeakTests, envelope: Envelope, fit: FitResult) -> FitResult:
+    fit: FitResult = getattr(result, field)
     model, spread = envelope.best.model, envelope.covariance
-    known = tests.experiment.signal_is_known
     unit = 1.0 if known else float(model.signal.sum())
     moves = (unit * uncertainties.impacts(envelope)).tolist()
     impacts = {each.name: own for each, own in zip(model.nuisances, moves, strict=True)}
     names = sorted(fit.parameters, key=lambda name: -np.nan_to_num(np.abs(impacts[name])).max())
     places = [0, *(1 + list(impacts).index(name) for name in names)]
     scan = uncertainties.likelihood_scan(envelope)
-    return fit.model_copy(
+    ranked = fit.model_copy(
         update={
             "in_events": None if known else True,
             "parameters": {
@@ -49,6 +44,7 @@ def _ranked(tests: PeakTests, envelope: Envelope, fit: FitResult) -> FitResult:
             "window": _window(tests, envelope),
         }
     )
+    return result.model_copy(update={field: ranked})
 
 
 def _error(envelope: Envelope, unit: float) -> MuError:

@@ -8,6 +8,7 @@ from hepclass.commands.significance.peak.experiment import PeakExperiment
 from hepclass.commands.significance.refusals import RefusalError
 from hepclass.config.peak import BackgroundChoice
 from hepclass.stats.goodness import Goodness
+from hepclass.stats.peaks.cuts import category_of
 from hepclass.stats.peaks.envelope import Envelope
 from hepclass.stats.peaks.mass_dependence import enhancement_near_window
 from hepclass.stats.peaks.sideband_fit import fit_sidebands
@@ -40,7 +41,8 @@ def refuse_poor_sidebands(goodness: Goodness) -> None:
 
 def refuse_moved_events(experiment: PeakExperiment, signal_yield: float) -> None:
     """A score that favours the window only inside it leaves a dip among the rejected events."""
-    rows, whole = experiment.rejected(experiment.data), experiment.likelihood
+    data, whole = experiment.data, experiment.likelihood
+    rows = data.take(category_of(data.score, data.fold, experiment.cuts) < 0)
     if not len(rows.mass):
         return
     edges = experiment.edges_for(rows)

@@ -64,11 +64,10 @@ def peak_summary(analysis: Analysis, plan: FitPlan) -> tuple[SignificanceSummary
                 models[name] = models[name].model_copy(update={"injection": test})
             figures.append(spectra(tests))
             warnings += [f"{name}: {text}" for text in peak_warnings(experiment, models[name])]
-        except (RefusalError, FitError) as error:
-            if isinstance(error, RefusalError):
-                refusals[name] = str(error)
-            else:
-                warnings.append(f"{name}: no result, since {error}.")
+        except RefusalError as error:
+            models[name], refusals[name] = refused(plan, str(error)), str(error)
+        except FitError as error:
+            warnings.append(f"{name}: no result, since {error}.")
             models[name] = refused(plan, str(error))
     summary = SignificanceSummary(
         unblinded=analysis.unblind,
