@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -58,14 +58,6 @@ def interpolation_shares(known: Floats, wanted: Floats, power: int = 1) -> Float
     if power > 1 and np.abs(shares).sum() >= _MOST_MAGNIFICATION:
         return interpolation_shares(known, wanted)
     return np.asarray(shares)
-
-
-class AtPoint(NamedTuple):
-    """A predictor of the features alone, and its calibration."""
-
-    predictor: Predictor
-    slope: float
-    intercept: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +115,8 @@ class Parametrised(Predictor):
         centres, widths = np.split(np.exp(found, out=found, where=self.curves[:, -1]), 2)
         return centres, np.maximum(widths, self.widths.min(axis=0))
 
-    def at(self, values: Floats | Floats32) -> AtPoint:
-        """It is made of the usual steps, so that every export can hold it."""
+    def at(self, values: Floats | Floats32) -> tuple[Predictor, float, float]:
+        """A predictor of the features alone, which every export can hold, and its calibration."""
         shares, (centres, widths) = self._shares(values, self.logarithmic), self._alignment(values)
         n, count = self.centres.shape[1], self.points.shape[1]
         with_ones = Polynomial(n, np.r_[:n, self.copies, [-1] * count][:, None])
@@ -141,7 +133,7 @@ class Parametrised(Predictor):
         blend = Blend(members, shares[near] / shares[near].sum()) if members[1:] else members[0]
         fixed = replace(mixture, predictor=blend) if mixture else blend
         slope = max(shares @ self.slopes, self.slopes.min())
-        return AtPoint(fixed, float(slope), float(shares @ self.intercepts))
+        return fixed, float(slope), float(shares @ self.intercepts)
 
     def _block(self, x: Floats32) -> Floats:
         features, values = np.split(x, [self.centres.shape[1]], axis=1)

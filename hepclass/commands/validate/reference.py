@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,11 +31,6 @@ class ReferenceModel(Result):
     advantage_error: float
 
 
-class _Fitted(NamedTuple):
-    train_auc: float
-    test_score: Floats
-
-
 def compare_with_reference(study: Study, tests: dict[int, Subset]) -> ReferenceModel | None:
     """The reference against a model on some folds' test events; None if it cannot learn."""
     reference, folds = None, list(tests)[:_MOST_FOLDS]
@@ -58,19 +52,20 @@ def _compare(study: Study, tests: dict[int, Subset]) -> ReferenceModel:
         for fold, test in tests.items()
     ]
     test = study.simulation.joined(list(tests.values()))
-    own = test.area(np.concatenate([each.test_score for each in fitted]))
+    own = test.area(np.concatenate([score for _, score in fitted]))
     advantage = difference(own, test.area(study.score[test.rows]), test.event)
     return ReferenceModel(
         model="coarser forest" if isinstance(study.settings, ForestSettings) else "shallow BDT",
         folds=len(tests),
-        train_auc=float(np.mean([each.train_auc for each in fitted])),
+        train_auc=float(np.mean([auc for auc, _ in fitted])),
         test_auc=own.value,
         advantage=advantage.value,
         advantage_error=advantage.error,
     )
 
 
-def _fit(study: Study, settings: ModelSettings, fold: int, test: Subset) -> _Fitted:
+def _fit(study: Study, settings: ModelSettings, fold: int, test: Subset) -> tuple[float, Floats]:
+    """The reference's AUC on its training events, and its scores for the test events."""
     from hepclass.analysis.memory_plan import fit_options
     from hepclass.learners.fit import fit_fold  # Slow to import, and rarely needed.
 
@@ -90,7 +85,7 @@ def _fit(study: Study, settings: ModelSettings, fold: int, test: Subset) -> _Fit
         scorer.score(events.features[rows], study.spectator(rows), threads=simulation.threads)
         for rows in (seen.rows, test.rows)
     )
-    return _Fitted(seen.area(on_train).value, on_test)
+    return seen.area(on_train).value, on_test
 
 
 def _regularised(settings: ModelSettings) -> ModelSettings:
