@@ -77,23 +77,19 @@ class Section:
     pictures: Sequence[Picture] = ()
     stage: str = "report"
 
-    def with_stems(self) -> list[tuple[Item, str]]:
-        """Each item, and the path of its files without suffix if it has any."""
-        stems = {id(table): stem for table, stem in table_stems(self.stage, self.items)}
-        return [(item, stems.get(id(item), "")) for item in self.items]
-
     def grouped(self) -> dict[str, list[tuple[Item, str]]]:
-        """`with_stems`, where many folded tables go under what their titles start with.
+        """Each item, and the path of its files without suffix if it has any.
 
-        All other items are under "", which comes first.
+        Many folded tables go under what their titles start with. All else comes first, under "".
         """
+        stems = {id(table): stem for table, stem in table_stems(self.stage, self.items)}
         folded = [item for item in self.items if isinstance(item, Table) and item.detail]
         owners = Counter(table.title.partition(": ")[0] for table in folded)
         groups: dict[str, list[tuple[Item, str]]] = {"": []}
-        for item, stem in self.with_stems():
+        for item in self.items:
             owner = item.title.partition(": ")[0] if isinstance(item, Table) and item.detail else ""
             many = len(folded) > _MOST_FOLDS and owners[owner] > 2
-            groups.setdefault(owner * many, []).append((item, stem))
+            groups.setdefault(owner * many, []).append((item, stems.get(id(item), "")))
         return groups
 
     @property
@@ -157,10 +153,6 @@ def _data_url(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _table_files(table: Table) -> dict[str, bytes]:
-    return {suffix: write(table).encode() for suffix, write in WRITERS.items()}
-
-
 def _prose(words: str) -> Markup:
     """A sentence with its back-quoted settings set as code.
 
@@ -190,7 +182,7 @@ def render(page: Page) -> str:
         text=cells.text,
         numeric_columns=cells.numeric_columns,
         prose=_prose,
-        files=_table_files,
+        files=lambda table: {suffix: write(table).encode() for suffix, write in WRITERS.items()},
         upright=_upright,
     )
     environment.tests.update(
