@@ -111,12 +111,14 @@ def distributions(
                 missing[key] = absent
             if own.background[bins].sum() <= 0:
                 continue
+            asked = experiment.plan.settings.distributions[name]
+            even = np.linspace(*region.span, len(region.edges) - 1)
             seen = counts and (region.control or experiment.unblinded)
             regions[key] = results.RegionResult(
                 control=region.control,
                 observable=name,
                 scores=region.scores,
-                edges=_shown_edges(region, experiment.plan.settings.distributions[name]),
+                edges=asked if isinstance(asked, list) else list(map(float, even)),
                 span=region.span,
                 prefit=region_yields(before, bins, fit.groups, own.signal, fitted=False),
                 effective_events=[],
@@ -127,12 +129,6 @@ def distributions(
             regions=regions, fitted_to=kind, postfit=postfit, missing=missing
         )
     return found
-
-
-def _shown_edges(region: Region, bins: int | list[float]) -> list[float]:
-    if isinstance(bins, list):
-        return bins
-    return list(map(float, np.linspace(*region.span, len(region.edges) - 1)))
 
 
 def _fit_to_show(fit: BinnedFit) -> tuple[results.FittedTo, tuple[Likelihood, Dataset, Fit]]:

@@ -476,11 +476,9 @@ class SignificanceSummary(Conclusion):
         """Also the sums of several signals, and peaks. In a scan, a model is its headline point."""
         found: dict[str, Hypothesis] = {}
         for name, result in self.models.items():
-            own = {f"{name}, {signal}": each for signal, each in (result.signals or {}).items()}
-            if result.scan:
-                found[f"{name}, {result.scan.headline}"] = result
-            found |= {name: result} if not result.scan else {}
-            found |= {label: each for label, each in own.items() if label not in found}
+            found[f"{name}, {result.scan.headline}" if result.scan else name] = result
+            for signal, each in (result.signals or {}).items():
+                found.setdefault(f"{name}, {signal}", each)
         return {label: each for label, each in found.items() if not each.failure}
 
     def all_assumptions(self) -> list[str]:

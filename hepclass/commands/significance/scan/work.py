@@ -26,7 +26,10 @@ from hepclass.stats.trials import correlation
 
 
 def scan_summary(analysis: Analysis, plan: FitPlan, staging: Staging) -> SignificanceSummary:
-    points, fits = analysis.config.data.points, _point_fits(analysis, plan)
+    points = analysis.config.data.points
+    cases = list(product(analysis.model_names, (point.name for point in points)))
+    stems = dict(zip(cases, file_stems(map(", ".join, cases)), strict=True))
+    fits = PointFits(checkpoint_folder(analysis), plan.parameters, stems)
     plan.identities.tables.close()
     if len(todo := [point for point in points if not fits.is_done(point)]) < len(points):
         analysis.progress.note(f"{len(points) - len(todo)} of {len(points)} points are done")
@@ -50,12 +53,6 @@ def scan_summary(analysis: Analysis, plan: FitPlan, staging: Staging) -> Signifi
     )
     shutil.rmtree(fits.folder.parent)
     return summary
-
-
-def _point_fits(analysis: Analysis, plan: FitPlan) -> PointFits:
-    cases = list(product(analysis.model_names, (each.name for each in analysis.config.data.points)))
-    stems = dict(zip(cases, file_stems(map(", ".join, cases)), strict=True))
-    return PointFits(checkpoint_folder(analysis), plan.parameters, stems)
 
 
 def _refusals(
