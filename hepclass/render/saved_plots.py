@@ -14,6 +14,8 @@ from hepclass.engine.workflow import Workflow
 from hepclass.files import digest
 from hepclass.render.names import file_stems
 from hepclass.render.palette import background_colors
+from hepclass.render.saved_tables import save_tables
+from hepclass.render.table import Item
 
 if TYPE_CHECKING:
     from hepclass.render.figure import Figure
@@ -22,9 +24,13 @@ if TYPE_CHECKING:
 _REVISION = 5
 
 
-def save_figures(staging: Staging, stage: str, figures: Iterable["Figure"]) -> None:
+def save_outputs(
+    staging: Staging, stage: str, items: Iterable[Item], figures: Iterable["Figure"]
+) -> None:
+    """Write a stage's tables, and its figures as data."""
     from hepclass.render.figure import dump
 
+    save_tables(staging, stage, items)
     drawable = [figure for figure in figures if figure.panels]
     staging.path(f"{stage}/figures.json").write_bytes(dump(drawable))
 

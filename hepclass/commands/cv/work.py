@@ -16,8 +16,7 @@ from hepclass.engine.executor import serial_blas
 from hepclass.engine.output import Staging
 from hepclass.errors import blaming
 from hepclass.learners.search.partition import Partition
-from hepclass.render.saved_plots import save_figures
-from hepclass.render.saved_tables import save_tables
+from hepclass.render.saved_plots import save_outputs
 
 
 def compute(analysis: Analysis, staging: Staging) -> CvSummary:
@@ -37,8 +36,7 @@ def compute(analysis: Analysis, staging: Staging) -> CvSummary:
         models=models,
         warnings=[*reuse_warnings(analysis, partition.used), *_warnings(analysis, models)],
     )
-    save_tables(staging, "cv", view(summary))
-    save_figures(staging, "cv", figures(summary))
+    save_outputs(staging, "cv", view(summary), figures(summary))
     return summary
 
 

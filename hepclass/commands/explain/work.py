@@ -23,8 +23,7 @@ from hepclass.engine.output import Staging
 from hepclass.errors import InputError
 from hepclass.predictors.model import Model
 from hepclass.render.figure import Figure
-from hepclass.render.saved_plots import save_figures
-from hepclass.render.saved_tables import save_tables
+from hepclass.render.saved_plots import save_outputs
 
 _ROUGH = 0.3
 
@@ -58,8 +57,7 @@ def compute(analysis: Analysis, staging: Staging) -> ExplainSummary:
     if points:
         warnings.append(f"The models are explained at one point, {central_point(points).label}.")
     summary = ExplainSummary(models=results, skipped=skipped, warnings=warnings)
-    save_tables(staging, "explain", view(summary))
-    save_figures(staging, "explain", figures)
+    save_outputs(staging, "explain", view(summary), figures)
     return summary
 
 

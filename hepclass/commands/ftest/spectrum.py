@@ -22,8 +22,7 @@ from hepclass.engine.output import Staging
 from hepclass.errors import InputError, nearest
 from hepclass.metrics.histograms import Binned, even_edges
 from hepclass.render.figure import Axis
-from hepclass.render.saved_plots import save_figures
-from hepclass.render.saved_tables import save_tables
+from hepclass.render.saved_plots import save_outputs
 from hepclass.stats.binning import DEFAULT_RULE, bin_index, histogram, well_populated
 from hepclass.stats.ftest import DataPoints
 
@@ -38,8 +37,7 @@ def ftest_spectrum(analysis: Analysis, spectrum: Spectrum, rule: OrderRule) -> F
 
     def compute(staging: Staging) -> FTestSummary:
         summary, figures = select_order(_fit_input(analysis, name, spectrum), rule)
-        save_tables(staging, "ftest", view(summary))
-        save_figures(staging, "ftest", figures)
+        save_outputs(staging, "ftest", view(summary), figures)
         return summary
 
     return analysis.result(STAGE, key, compute)

@@ -28,8 +28,7 @@ from hepclass.predictors.composite import Blend
 from hepclass.predictors.model import Model
 from hepclass.predictors.model_file import save_model
 from hepclass.predictors.scorer import FoldScorer
-from hepclass.render.saved_plots import save_figures
-from hepclass.render.saved_tables import save_tables
+from hepclass.render.saved_plots import save_outputs
 from hepclass.stats.candidates import distinct
 
 _SIDES = (
@@ -79,8 +78,8 @@ def compute(analysis: Reweighting, staging: Staging) -> ReweightSummary:
         model=path,
     )
     summary = summary.model_copy(update={"warnings": [*warnings, *_warnings(summary)]})
-    save_figures(staging, FOLDER, figures(summary, variables, comparison, model.recipe.offsets))
-    save_tables(staging, FOLDER, view(summary))
+    drawn = figures(summary, variables, comparison, model.recipe.offsets)
+    save_outputs(staging, FOLDER, view(summary), drawn)
     return summary
 
 

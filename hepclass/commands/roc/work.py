@@ -36,8 +36,7 @@ from hepclass.metrics.ranking import Ranking, rank
 from hepclass.metrics.roc import Area, area, difference, rank_classes
 from hepclass.metrics.weights import effective_count, has_both_classes, pick
 from hepclass.render.numeric_csv import numeric_csv
-from hepclass.render.saved_plots import save_figures
-from hepclass.render.saved_tables import save_tables
+from hepclass.render.saved_plots import save_outputs
 
 # If fewer effective events than this pass a cut, its Gaussian errors are too small.
 _RELIABLE_EVENTS = 10
@@ -104,12 +103,12 @@ def compute(analysis: Analysis, staging: Staging) -> RocSummary:
     )
     for name, each in evaluations.items():
         _write_tables(staging, name, each)
-    save_tables(staging, "roc", view(summary))
     overall = {name: each.curve for name, each in evaluations.items()}
     by_background = {name: each.by_background for name, each in evaluations.items()}
     efficiency.write_tables(staging, profiles)
-    plotted = efficiency_figures(profiles, analysis.config.validation, summary.ranked[0])
-    save_figures(staging, "roc", [*figures(summary, overall, by_background, by_point), *plotted])
+    drawn = figures(summary, overall, by_background, by_point)
+    drawn += efficiency_figures(profiles, analysis.config.validation, summary.ranked[0])
+    save_outputs(staging, "roc", view(summary), drawn)
     return summary
 
 

@@ -22,8 +22,7 @@ from hepclass.data.lookup import look_up
 from hepclass.engine.output import Staging
 from hepclass.errors import InputError, blaming
 from hepclass.render.figure import Figure
-from hepclass.render.saved_plots import save_figures
-from hepclass.render.saved_tables import save_tables
+from hepclass.render.saved_plots import save_outputs
 
 STAGE = "significance"
 
@@ -56,11 +55,10 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
         else:
             summary, spectra = peak_summary(analysis, plan)
         summary = _as_stored(summary, plan)
-        save_tables(staging, STAGE, view(summary))
         if not analysis.config.data.points:
             best = f"peak_{next(iter(summary.best_first().models))}"
             spectra = [replace(each, headline=each.name == best) for each in spectra]
-        save_figures(staging, STAGE, [*spectra, *figures_of_best(summary)])
+        save_outputs(staging, STAGE, view(summary), [*spectra, *figures_of_best(summary)])
         return summary
     if raw := never_normalised(analysis.config.data, analysis.definitions):
         message = normalisation_message(raw)
@@ -75,8 +73,7 @@ def compute(analysis: Analysis, staging: Staging) -> SignificanceSummary:
     else:
         summary = fitted_models(Collector(analysis, plan), staging)
     summary = _as_stored(summary, plan)
-    save_tables(staging, STAGE, view(summary))
-    save_figures(staging, STAGE, figures(summary))
+    save_outputs(staging, STAGE, view(summary), figures(summary))
     return summary
 
 

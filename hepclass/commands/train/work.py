@@ -27,11 +27,9 @@ def train(analysis: Analysis, *, folds: Sequence[int] = ()) -> TrainSummary:
 def compute(analysis: Analysis, staging: Staging) -> TrainSummary:
     from hepclass.commands.train import kept_features
     from hepclass.commands.train.fitting import summary_of
-    from hepclass.render.saved_plots import save_figures
-    from hepclass.render.saved_tables import save_tables
+    from hepclass.render.saved_plots import save_outputs
 
     summary = summary_of(analysis)
     if kept := summary.kept_features:
-        save_tables(staging, "train", kept_features.tables(kept))
-        save_figures(staging, "train", [kept_features.figure(kept)])
+        save_outputs(staging, "train", kept_features.tables(kept), [kept_features.figure(kept)])
     return summary

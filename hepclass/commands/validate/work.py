@@ -26,8 +26,7 @@ from hepclass.engine.output import Staging
 from hepclass.errors import require_known
 from hepclass.learners.per_bin import binned
 from hepclass.render.figure import Figure
-from hepclass.render.saved_plots import save_figures
-from hepclass.render.saved_tables import save_tables
+from hepclass.render.saved_plots import save_outputs
 
 # These numbers of the overtraining check also stand at the top of each model's summary.
 _HEADLINE = ("overtrained", "ks_p_signal", "ks_p_background")
@@ -55,8 +54,7 @@ def compute(analysis: Analysis, staging: Staging) -> ValidateSummary:
         for outcome in by_model.values():
             for file, text in outcome.files.items():
                 staging.write_text(f"validate/{file}", text)
-    save_figures(staging, "validate", pages(figures, analysis.split.recipe.offsets))
-    save_tables(staging, "validate", view(summary))
+    save_outputs(staging, "validate", view(summary), pages(figures, analysis.split.recipe.offsets))
     return summary
 
 
