@@ -15,9 +15,9 @@ from hepclass.errors import InputError
 from hepclass.stats.candidates import distinct
 
 # An "event" with more rows than this, on average, is a run or a file.
-_MOST_CANDIDATES = 100
+MOST_CANDIDATES = 100
 # Ids agree by chance about this often, which does little harm.
-_FEW_REPEATS = 0.02
+FEW_REPEATS = 0.02
 # Varied files that change a yield by more are likely to have been generated with another size.
 _PLAUSIBLE_CHANGE = 0.3
 
@@ -56,16 +56,16 @@ def refuse_doubtful_ids(collector: Collector, model: str) -> None:
     for name in collector.samples:
         own = event[inside := collector.rows_of(name)]
         events, columns = distinct(own), ", ".join(undeclared.get(name, config.data.event_id))
-        if len(own) > _MOST_CANDIDATES * events:
+        if len(own) > MOST_CANDIDATES * events:
             raise RefusalError(
-                f"in {name!r}, over {_MOST_CANDIDATES} rows on average have the same {columns}, so "
+                f"in {name!r}, over {MOST_CANDIDATES} rows on average have the same {columns}, so "
                 "that does not identify an event. Set `data.event_id` to columns that do. If every "
                 "row is an event of its own, write `candidates: all` under `significance`."
             )
         ids = distinct(rows.identity[inside])
-        has_candidates = len(event) > (1 + _FEW_REPEATS) * (int(event.max()) + 1)
+        has_candidates = len(event) > (1 + FEW_REPEATS) * (int(event.max()) + 1)
         guessed = name in undeclared and not collector.samples[name].simulated
-        if guessed and has_candidates and events > (1 + _FEW_REPEATS) * ids:
+        if guessed and has_candidates and events > (1 + FEW_REPEATS) * ids:
             raise RefusalError(
                 f"rows of {name!r} that lie apart have the same {columns}, and it is not clear "
                 "whether they are one event. Set `data.event_id` to columns that identify an event."
@@ -73,7 +73,7 @@ def refuse_doubtful_ids(collector: Collector, model: str) -> None:
         parts = distinct(own * (int(rows.fold.max()) + 1) + rows.fold[inside])
         trained = not isinstance(config.models[model], ColumnSettings)
         matters = trained or collector.analysis.split.recipe.rule.three_way
-        if matters and name in undeclared and parts > (1 + _FEW_REPEATS) * events:
+        if matters and name in undeclared and parts > (1 + FEW_REPEATS) * events:
             raise RefusalError(
                 f"events of {name!r} have several rows, and without `data.event_id` these fall "
                 "into different folds. A model is then tested on events that it has seen. Write "
@@ -86,7 +86,7 @@ def refuse_overdispersed_data(collector: Collector) -> None:
     analysis = collector.analysis
     for name in analysis.split.blind_samples:
         weight = collector.nominal.rows.weight[collector.rows_of(name)]
-        if weight @ weight > (1 + _FEW_REPEATS) * weight.sum():
+        if weight @ weight > (1 + FEW_REPEATS) * weight.sum():
             raise RefusalError(
                 f"the weights of {name!r} make it fluctuate more than a count of events does. "
                 "Remove its `weight`, and put the inverse, such as 1/prescale, on the simulation."
@@ -97,7 +97,7 @@ def refuse_overdispersed_data(collector: Collector) -> None:
             }
             by_chance = max(shares[other] for other in collector.plan.samples)
             repeated = analysis.audit.samples[name].repeated_rows
-            if shares[name] > _FEW_REPEATS + 5 * by_chance and repeated > 2:
+            if shares[name] > FEW_REPEATS + 5 * by_chance and repeated > 2:
                 raise RefusalError(
                     f"{repeated:,} rows of {name!r} are copies of other rows, and would count "
                     "twice. Set `data.event_id` to columns that identify an event."

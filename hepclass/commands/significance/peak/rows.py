@@ -19,15 +19,11 @@ from hepclass.analysis.scored import scored_chunks, scoring_models
 from hepclass.analysis.systematics import NuisanceParameter
 from hepclass.arrays import Bools, Floats, Ints
 from hepclass.commands.significance.factors import FactorCheck
-from hepclass.commands.significance.refusals import RefusalError
+from hepclass.commands.significance.refusals import FEW_REPEATS, MOST_CANDIDATES, RefusalError
 from hepclass.config.systematics import Variation
 from hepclass.data.selection import varied_sources
 from hepclass.predictors.model import Model
 from hepclass.stats.candidates import distinct
-
-# An "event" with more rows than this, on average, is a run or a file.
-_MOST_CANDIDATES = 100
-_FEW_REPEATS = 0.02
 
 
 class PeakRows(NamedTuple):
@@ -100,13 +96,13 @@ class PeakReader:
         """Rows that are counted or trained on as if they were independent would make a peak."""
         config, candidates = self.analysis.config, self.data.candidates
         rows, events = len(self.data.mass), distinct(candidates.rows.identity)
-        few = max(2, _FEW_REPEATS * rows)
+        few = max(2, FEW_REPEATS * rows)
         if config.significance.candidates == "all" or rows - events <= few:
             return
         columns = ", ".join(self._identities.columns(self.samples("data")[0]))
-        if config.data.event_id and rows > _MOST_CANDIDATES * events:
+        if config.data.event_id and rows > MOST_CANDIDATES * events:
             raise RefusalError(
-                f"over {_MOST_CANDIDATES} rows of the data on average have the same `event_id`, so "
+                f"over {MOST_CANDIDATES} rows of the data on average have the same `event_id`, so "
                 "it does not identify an event. Set `data.event_id` to columns that do."
             )
         # An event number without a run number may start again in each file.

@@ -13,7 +13,7 @@ from hepclass.stats.peaks.envelope import Envelope
 from hepclass.stats.peaks.mass_dependence import enhancement_near_window
 from hepclass.stats.peaks.sideband_fit import fit_sidebands
 
-_CONTRADICTED = 1e-5
+CONTRADICTED = 1e-5
 _DEEP_DIP = 4.0
 
 
@@ -31,7 +31,7 @@ def refuse_sculpting(experiment: PeakExperiment) -> None:
 
 
 def refuse_poor_sidebands(goodness: Goodness) -> None:
-    if goodness.p < _CONTRADICTED:
+    if goodness.p < CONTRADICTED:
         raise RefusalError(
             f"no background function describes the sidebands (p = {goodness.p:.1g}), so the "
             "background under the peak is unknown. Narrow `peak.range` to where the spectrum is "

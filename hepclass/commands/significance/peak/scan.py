@@ -25,7 +25,7 @@ from hepclass.commands.significance.peak.plots import spectra
 from hepclass.commands.significance.peak.ranking import with_ranking
 from hepclass.commands.significance.peak.results import PeakTests
 from hepclass.commands.significance.peak.rows import PeakReader
-from hepclass.commands.significance.peak.safeguards import refuse_sculpting
+from hepclass.commands.significance.peak.safeguards import CONTRADICTED, refuse_sculpting
 from hepclass.commands.significance.peak.work import (
     check_systematics,
     peak_assumptions,
@@ -50,7 +50,6 @@ from hepclass.render.lists import merged_by_text
 from hepclass.stats.fitting import FitError
 from hepclass.stats.trials import proper_correlation
 
-_CONTRADICTED = 1e-5
 _MOST_BINS = 4000
 
 
@@ -156,7 +155,7 @@ class _Fits:
 def _doubt(tests: PeakTests, result: ModelSignificance) -> str | None:
     """Other masses cannot be judged so: a real peak elsewhere would fail both tests."""
     fit = result.observed_fit
-    if fit and fit.goodness and fit.goodness.p < _CONTRADICTED:
+    if fit and fit.goodness and fit.goodness.p < CONTRADICTED:
         return (
             f"no background function, with or without one peak, describes the data (p = "
             f"{fit.goodness.p:.1g}). Narrow `peak.range` to where the spectrum is smooth, or add a "
