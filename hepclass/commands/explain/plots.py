@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from hepclass.arrays import Floats, Ints, blocks
+from hepclass.arrays import Floats, Ints
 from hepclass.commands.explain.rankings import percentiles
 from hepclass.commands.explain.summary import MeanShap, ModelExplanation
 from hepclass.commands.explain.values import Explained
 from hepclass.config.explain import ExplainSettings
 from hepclass.metrics.histograms import bin_index, even_edges
 from hepclass.predictors.model import Model
-from hepclass.render.figure import Axis, Bars, Color, Dots, Figure, Layer, Line, Panel, Reference
+from hepclass.render.figure import Axis, Bars, Dots, Figure, Layer, Line, Panel, Reference, paged
 
 _MOST_DOTS = 1200
 _PANELS_PER_PAGE = 9
@@ -48,9 +48,8 @@ class ShapPlots:
         yield Figure(f"{name}_beeswarm_classes", swarms, section=name, caption=caption, columns=2)
         panels = [*map(self._dependence, _leading(result.features, self.settings.dependence_plots))]
         caption = "The SHAP value against the feature. Vertical spread shows interactions."
-        for page, block in enumerate(blocks(len(panels), _PANELS_PER_PAGE), 1):
-            stem = f"{name}_dependence" + (f"_{page}" if page > 1 else "")
-            yield Figure(stem, panels[block], section=name, caption=caption)
+        figure = Figure(f"{name}_dependence", panels, section=name, caption=caption)
+        yield from paged(figure, _PANELS_PER_PAGE)
 
     @cached_property
     def _columns(self) -> dict[str, int]:
@@ -101,10 +100,9 @@ class ShapPlots:
         edges, weight = even_edges(x, _PROFILE_BINS), explained.balanced()
         inside = (x >= edges[0]) & (x <= edges[-1])
         layers: list[Layer] = []
-        for role, side in (("background", ~explained.signal), ("signal", explained.signal)):
-            shown = self._dots[(side & inside)[self._dots]]
-            color: Color = "signal" if role == "signal" else "background"
-            layers.append(Dots(x[shown], values[shown].round(5), color=color, label=role.title()))
+        for role in ("background", "signal"):
+            shown = self._dots[(inside & (explained.signal == (role == "signal")))[self._dots]]
+            layers.append(Dots(x[shown], values[shown].round(5), color=role, label=role.title()))
         index = np.where(inside | np.isnan(x), bin_index(x, edges), len(edges))
         total, squares, moments, sums = (
             np.bincount(index, weight * term, len(edges) + 1).astype(np.float64)
