@@ -29,21 +29,12 @@ from hepclass.files import require_folders_above
 from hepclass.stats.fitting import FitError
 from hepclass.stats.inference import discovery
 
-
-class Target(NamedTuple):
-    """The endings of a format's files, and what writes its texts."""
-
-    root_file: str
-    texts: dict[str, Callable[[FitTemplates, Setup], str]]
-
-
 # Not NAME.root, which `text2workspace.py NAME.txt` would overwrite.
-_TARGETS = {
-    "combine": Target(".shapes.root", {".txt": datacard}),
-    "histograms": Target(
-        ".histograms.root",
-        {".cabinetry.yml": cabinetry_config, ".trexfitter.config": trexfitter_config},
-    ),
+_ROOT_ENDINGS = {"combine": ".shapes.root", "histograms": ".histograms.root"}
+# By format, the ending of each text file and what writes it.
+_TEXTS: dict[str, dict[str, Callable[[FitTemplates, Setup], str]]] = {
+    "combine": {".txt": datacard},
+    "histograms": {".cabinetry.yml": cabinetry_config, ".trexfitter.config": trexfitter_config},
 }
 
 
@@ -76,13 +67,13 @@ def hand_over(
         for case in cases
     ]
     analysis.output.require_unchanged(STAGE.name, analysis.relied_on[STAGE.name])
-    names, target = LegalNames.for_fits(fits), _TARGETS[format_name]
+    names = LegalNames.for_fits(fits)
     stems = different_names((case.label for case in cases), lambda stem: [stem.lower()])
     files, exported = dict[Path, bytes](), []
     pairs = zip(cases, fits, strict=True)
     for case, given in analysis.progress.track(pairs, "Writing templates", len(cases)):
         stem = folder / stems[case.label]
-        own, described = _export_fit(case, given, names, target, stem, summary.unblinded)
+        own, described = _export_fit(case, given, names, format_name, stem, summary.unblinded)
         files |= own
         exported.append(described)
     done = HandOverSummary(
@@ -96,7 +87,7 @@ def hand_over(
         },
         notes=str(notes_path),
     )
-    others = [folder / notes.file_name(name) for name in _TARGETS if name != format_name]
+    others = [folder / notes.file_name(name) for name in _TEXTS if name != format_name]
     done = done.model_copy(update={"warnings": list(notes.warnings(done, others))})
     write_export(files, notes_path, notes.notes_text(done))
     return done, missing
@@ -106,7 +97,7 @@ def _export_fit(
     case: FitCase,
     given: FitTemplates,
     names: LegalNames,
-    target: Target,
+    format_name: str,
     stem: Path,
     unblinded: bool,
 ) -> tuple[dict[Path, bytes], ExportedFit]:
@@ -114,12 +105,13 @@ def _export_fit(
     fit, result = names.applied_to(replace(given, channels=list(channels))), case.result
     setup = Setup(
         stem.name,
-        stem.name + target.root_file,
+        stem.name + _ROOT_ENDINGS[format_name],
         notes.comments(case.label, fit, unblinded=unblinded),
         _largest_mu(result),
         {names.parameters[name]: _largest_factor(result, name) for name in given.free},
     )
-    files = {stem.with_suffix(end): text(fit, setup).encode() for end, text in target.texts.items()}
+    texts = _TEXTS[format_name].items()
+    files = {stem.with_suffix(end): write(fit, setup).encode() for end, write in texts}
     files[stem.with_name(setup.root_file)] = root_file(fit)
     return files, ExportedFit(
         model=case.model,
