@@ -15,15 +15,9 @@ from hepclass.analysis.context import Analysis
 from hepclass.analysis.evaluator import TopLayer
 from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.models.class_scores import key_of
-from hepclass.analysis.models.scores import inputs_of
+from hepclass.analysis.models.scores import inputs_of, score_rows
 from hepclass.analysis.scan import read_sample
-from hepclass.analysis.scored import (
-    ScoredChunk,
-    categories_of,
-    chunk_scores,
-    scored_chunks,
-    scoring_models,
-)
+from hepclass.analysis.scored import ScoredChunk, categories_of, scored_chunks, scoring_models
 from hepclass.analysis.stored_rows import TEST, VALIDATION, StoredRows
 from hepclass.analysis.subsets import Subset
 from hepclass.arrays import Bools, Columns, Floats, Hashes, Ints, group_by_key
@@ -269,7 +263,7 @@ class Collector:
             return
         for rivals in self.identities.rivals(sample, variation):
             files = self._files.of(varied_sources(self.analysis.config.data, sample, variation))
-            scores = chunk_scores(self.analysis, self.models, rivals)
+            scores = {n: score_rows(self.analysis, each, rivals) for n, each in self.models.items()}
             names = [*self.plan.observables, *self._class_keys]  # A rival is in no bin.
             unknown = dict.fromkeys(names, np.full(len(rivals), np.nan))
             yield self._reduced(ScoredChunk(rivals, scores, {}, unknown), sample, files)

@@ -115,7 +115,7 @@ def scored_chunks(
     for chunk in sample_chunks(analysis, sample, categories, variation, extra, deduplicate):
         events = subset.of(chunk) if subset else chunk
         if len(events):
-            scores = chunk_scores(analysis, models, events)
+            scores = {name: score_rows(analysis, model, events) for name, model in models.items()}
             by_key = class_scores_by_key(analysis, models, categories.class_scores, events)
             allowed = agreement.allowed(
                 categories, events.columns, events.features, names, events.fold
@@ -133,12 +133,6 @@ def class_scores_by_key(
         x = inputs_of(analysis, model, events)
         by_key |= class_scores_of(model, names, x, events.fold, analysis.executor.threads)
     return by_key
-
-
-def chunk_scores(
-    analysis: Analysis, models: Mapping[str, Model], events: Selected
-) -> dict[str, Floats]:
-    return {name: score_rows(analysis, model, events) for name, model in models.items()}
 
 
 def checked_spectators(analysis: Analysis) -> list[str]:

@@ -11,14 +11,6 @@ from hepclass.analysis.context import Analysis
 from hepclass.analysis.models import keys
 from hepclass.analysis.models.bins import bin_summaries
 from hepclass.analysis.models.checkpoint import Checkpoint, checkpoints_of
-from hepclass.analysis.models.keys import (
-    model_features,
-    model_file,
-    model_key,
-    model_spectators,
-    scores_file,
-    summary_file,
-)
 from hepclass.analysis.models.owner import owner, require_own
 from hepclass.analysis.models.scores import require_finite, score_rows
 from hepclass.analysis.models.summary import ModelSummary
@@ -47,10 +39,10 @@ def describe(analysis: Analysis, name: str, checkpoints: Sequence[Checkpoint]) -
     done = [each for each in checkpoints if each.is_current()]
     return ModelSummary(
         type=settings.type,
-        features=model_features(analysis, name),
+        features=keys.model_features(analysis, name),
         folds=[each.summary() for each in done],
         waiting_for=[each.fold for each in checkpoints if each not in done],
-        calibrated=not model_spectators(analysis, name),
+        calibrated=not keys.model_spectators(analysis, name),
     )
 
 
@@ -78,11 +70,11 @@ def assemble(
         raise InputError(f"every event has the score {score[0]:g}.", at=("models", name))
     probes = _probe_rows(events, place)
     probe_spectator = model.spectator_values(events.spectators, probes)
-    save_model(model, staging.path(model_file(name)), events.features[probes], probe_spectator)
-    _write_scores(analysis, model, everyone, events, score, staging.path(scores_file(name)))
+    save_model(model, staging.path(keys.model_file(name)), events.features[probes], probe_spectator)
+    _write_scores(analysis, model, everyone, events, score, staging.path(keys.scores_file(name)))
     by_bin = bin_summaries(events, score, place) if place else []
     summary = summary.model_copy(update={"scored_events": len(scored), "bins": by_bin})
-    staging.write_text(summary_file(name), summary.model_dump_json())
+    staging.write_text(keys.summary_file(name), summary.model_dump_json())
 
 
 def _assemble_scan(
@@ -91,12 +83,12 @@ def _assemble_scan(
     points, rows = analysis.config.data.points, _probe_rows(everyone, None)
     probed = with_parameters(everyone, points if model.parameters else [])
     spectator = model.spectator_values(everyone.spectators, rows)
-    save_model(model, staging.path(model_file(model.name)), probed.features[rows], spectator)
+    save_model(model, staging.path(keys.model_file(model.name)), probed.features[rows], spectator)
     write = partial(_write_point, model, summary.features, staging)
     for_each_point(analysis, write, f"Scoring {model.name} at {len(points)} points")
     count = int(model.recipe.rule.tested(everyone.fold).sum())
     summary = summary.model_copy(update={"scored_events": count})
-    staging.write_text(summary_file(model.name), summary.model_dump_json())
+    staging.write_text(keys.summary_file(model.name), summary.model_dump_json())
 
 
 def _write_point(model: Model, features: list[str], staging: Staging, view: PointAnalysis) -> None:
@@ -106,7 +98,7 @@ def _write_point(model: Model, features: list[str], staging: Staging, view: Poin
     events = to_test_part(view, everyone)
     score = model.score(events.features, events.fold, model.spectator_values(events.spectators))
     require_finite(view, model.name, score)
-    path = staging.path(scores_file(model.name, view.point))
+    path = staging.path(keys.scores_file(model.name, view.point))
     _write_scores(view, model, everyone, events, score, path)
 
 
@@ -126,7 +118,7 @@ def _probe_rows(events: Events, place: Binned | None) -> Ints:
 def _model(
     analysis: Analysis, name: str, checkpoints: Sequence[Checkpoint], summary: ModelSummary
 ) -> Model:
-    split, spectators = analysis.split, model_spectators(analysis, name)
+    split, spectators = analysis.split, keys.model_spectators(analysis, name)
     points = analysis.config.data.points if checkpoints else []
     return Model(
         name=name,
@@ -139,7 +131,7 @@ def _model(
         },
         spectators=tuple(spectators),
         classes=tuple(summary.folds[0].record.classes) if summary.folds else (),
-        fingerprint=model_key(analysis, name).fingerprint,
+        fingerprint=keys.model_key(analysis, name).fingerprint,
         parameters=tuple(points[0].values) if points else (),
     )
 
@@ -183,7 +175,7 @@ def restore(analysis: Analysis, name: str) -> None:
     with serial_blas():
         upgrade(analysis, name)
         checkpoints = checkpoints_of(analysis, name)
-        begun = checkpoints or analysis.output.path(model_file(name)).exists()
+        begun = checkpoints or analysis.output.path(keys.model_file(name)).exists()
         if begun and all(checkpoint.is_current() for checkpoint in checkpoints):
             used = keys.model_features(analysis, name), keys.model_spectators(analysis, name)
             finish_model(analysis, name, checkpoints, simulated_events(analysis, *used))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models import keys
-from hepclass.analysis.models.keys import fold_unit
 from hepclass.analysis.models.summary import FoldSummary
 from hepclass.config.models import ColumnSettings
 from hepclass.engine.output import STATE, OutputFolder
@@ -24,7 +23,7 @@ class Checkpoint:
 
     @property
     def unit(self) -> str:
-        return fold_unit(self.model, self.fold)
+        return keys.fold_unit(self.model, self.fold)
 
     def file(self, suffix: str) -> str:
         return f"{STATE}/folds/{self.unit}.{suffix}"

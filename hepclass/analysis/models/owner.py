@@ -5,7 +5,6 @@ from pathlib import Path
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models import keys
-from hepclass.analysis.models.keys import model_file
 from hepclass.errors import InputError
 
 
@@ -37,7 +36,7 @@ def require_own(analysis: Analysis, name: str) -> None:
         if record.fingerprint == key.fingerprint and record.marks == list(key.marks):
             return
     raise InputError(
-        f"{analysis.output.path(model_file(name))} belongs to another config, {other}, which "
+        f"{analysis.output.path(keys.model_file(name))} belongs to another config, {other}, which "
         f"trains {name!r} differently. Choose another output folder with -o, or give the model "
         "another name. To replace it, delete that model file first.",
         at=("models", name),
@@ -48,7 +47,7 @@ def _other_owner(analysis: Analysis, name: str) -> Path | None:
     places = _places(analysis, analysis.output.record(keys.model_unit(name)).owner)
     if analysis.config_path.resolve() in places:
         return None
-    if not analysis.output.path(model_file(name)).exists():
+    if not analysis.output.path(keys.model_file(name)).exists():
         return None
     return next((place for place in reversed(places) if place.is_file()), None)
 

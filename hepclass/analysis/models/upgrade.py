@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 
 from hepclass.analysis.context import Analysis
 from hepclass.analysis.models import keys
-from hepclass.analysis.models.keys import scores_file
 from hepclass.analysis.models.scores import score_rows
 from hepclass.analysis.simulated import simulated_events, to_test_part
 from hepclass.data.arrow import from_arrow
@@ -51,7 +50,7 @@ def _differences(analysis: Analysis, name: str) -> tuple[bool, bool] | None:
         return None
     try:
         model = load_model(output.path(keys.model_file(name)))
-        with pq.ParquetFile(output.path(scores_file(name))) as file:
+        with pq.ParquetFile(output.path(keys.scores_file(name))) as file:
             stored = file.read(["sample", "entry", "fold", "weight", "score"], use_threads=False)
     except (InputError, OSError, ValueError):
         return None
