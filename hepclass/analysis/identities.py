@@ -85,7 +85,8 @@ class Identities:
         if not (settings.simulated and settings.selection) or isinstance(settings, Subtraction):
             return
         unweighted = data.with_sample(sample, weight=None).model_copy(update={"weight": None})
-        own = analysis.split.recipes[sample]
+        varied = variation and variation.model_copy(update={"weight": None})
+        own, ids = analysis.split.recipes[sample], self.columns(sample)
         # Not the cuts of their recipes: simulation has no certified luminosity blocks.
         others = {tuple(s.selection): name for name, s in data.samples.items() if s.from_data}
         for cuts, name in others.items():
@@ -93,18 +94,10 @@ class Identities:
             update = {"selection": [*data.selection, *cuts], "define": define}
             recipe = own.model_copy(update=update)
             if self.known(sample) and self.has(sample, recipe.compile().selection_columns):
-                yield from filter(
-                    len,
-                    read_sample(
-                        analysis,
-                        unweighted,
-                        sample,
-                        recipe,
-                        scale=1.0,
-                        variation=variation and variation.model_copy(update={"weight": None}),
-                        extra=self.columns(sample),
-                    ),
+                chunks = read_sample(
+                    analysis, unweighted, sample, recipe, scale=1.0, variation=varied, extra=ids
                 )
+                yield from filter(len, chunks)
 
     def has(self, sample: str, columns: frozenset[str]) -> bool:
         reader = self.tables.first(sample)

@@ -117,10 +117,8 @@ class VariedStretch:
         self._rows = slice(None) if len(self._index) == len(stretch) else self._index
         self._reading = stretch.in_turn(plan.needs)
         self._columns = next(self._reading)
-        fold, verdicts = (
-            known.rows.fold,
-            {name: known.verdicts[name] for name in plan.evaluator.models},
-        )
+        fold = known.rows.fold
+        verdicts = {name: known.verdicts[name] for name in plan.evaluator.models}
         events = Evaluated(fold, np.empty((len(fold), 0), np.float32), known.observables, verdicts)
         if plan.moves_events or plan.with_features:
             own = plan.evaluator.unscored(self._columns, self._rows, fold)

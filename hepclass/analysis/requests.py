@@ -76,11 +76,8 @@ def sample_pass(
     collector: Collector, sample: str, requests: Sequence[Request], models: Mapping[str, Model]
 ) -> SamplePass:
     """For the requests that are not `whole`. Those with the same variation share the work."""
-    analysis, plan, recipe = (
-        collector.analysis,
-        collector.plan,
-        collector.analysis.split.recipes[sample],
-    )
+    analysis, plan = collector.analysis, collector.plan
+    recipe = analysis.split.recipes[sample]
     users = group_by_key(
         (variation.model_dump_json(), number)
         for number, (parameter, label, whole) in enumerate(requests)

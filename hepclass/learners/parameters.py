@@ -220,10 +220,8 @@ def _straightest(points: Floats, centres: Floats, widths: Floats) -> Bools:
 def _alignment(events: Events, signals: Sequence[Ints]) -> tuple[Floats32, Floats32]:
     """By point and feature, the signal's centre and width; 0 and 1 if a feature stays in place."""
     n = len(events.feature_names) - count_parameters(events)
-    quantiles, errors = (
-        np.full((len(_SHARES), len(signals), n), np.nan),
-        np.zeros((len(signals), n)),
-    )
+    quantiles = np.full((len(_SHARES), len(signals), n), np.nan)
+    errors = np.zeros((len(signals), n))
     for at, every in enumerate(signals):
         rows = every[:: -(-len(every) // _MOST_ALIGNING_EVENTS)]
         size = np.abs(events.weight[rows])

@@ -97,10 +97,8 @@ class _Scan:
     def add(self, values: Any) -> None:
         values, counts = flat_and_counts(values)
         if counts:
-            self.longest, values = (
-                max(self.longest or 0, int(counts[0].max())),
-                np.ma.filled(values),
-            )
+            self.longest = max(self.longest or 0, int(counts[0].max()))
+            values = np.ma.filled(values)
         if values.dtype == object:
             self.texts.update(values.tolist())
             self.missing += self.texts.pop("", 0)

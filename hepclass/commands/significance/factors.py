@@ -65,10 +65,8 @@ class FactorCheck:
         nominal, factor = nominal[both], varied[both] / nominal[both]
         size = 1.0 if parameter.settings.shape_only else float(np.median(np.abs(factor)))
         if flipped := _cancelled_signs(nominal, factor):
-            symptom, certain = (
-                "is negative just where the nominal weight is",
-                flipped >= _FEWEST_ROWS,
-            )
+            symptom = "is negative just where the nominal weight is"
+            certain = flipped >= _FEWEST_ROWS
         elif not 1 / _UNLIKELY <= size <= _UNLIKELY:
             symptom = f"multiplies the weights by about {size:.3g}"
             certain = not 1 / _IMPOSSIBLE <= size <= _IMPOSSIBLE

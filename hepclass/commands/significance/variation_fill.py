@@ -129,10 +129,8 @@ class VariationFill:
     def _fill(self, requests: Sequence[Request]) -> None:
         self._shifts.clear()
         self._in_one_pass(requests)
-        progress, whole = (
-            self.collector.analysis.progress,
-            [each for each in requests if each.whole],
-        )
+        progress = self.collector.analysis.progress
+        whole = [each for each in requests if each.whole]
         for request in progress.track(whole, "Reading varied samples", len(whole)) if whole else ():
             try:
                 self._as_a_whole(request)
