@@ -13,7 +13,7 @@ from hepclass.analysis.context import Analysis
 from hepclass.analysis.models.status import outdated_models
 from hepclass.arrays import group_by_key
 from hepclass.commands.export import handover_notes as notes
-from hepclass.commands.export.summary import ExportedFit, HandOverSummary, NegativeYield
+from hepclass.commands.export.summary import ExportedFit, HandOverSummary
 from hepclass.commands.significance.stage import STAGE, current_result
 from hepclass.commands.significance.stored_templates import load_templates
 from hepclass.commands.significance.summary import Hypothesis, SignificanceSummary
@@ -122,7 +122,7 @@ def _export_fit(
         exported_z=_exported_z(fit, observed=unblinded),
         largest_mu=setup.largest_mu,
         without_data=[each.name for each in fit.channels if each.data is None],
-        negative_yields=[NegativeYield(**each._asdict()) for own in transfers for each in own],
+        negative_yields=[each for own in transfers for each in own],
     )
 
 

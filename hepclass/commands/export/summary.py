@@ -1,6 +1,7 @@
 """What `export` reports."""
 
 from hepclass.engine.summary import NullableFloat, Result
+from hepclass.export.handover.negative_yields import NegativeYield
 
 
 class ExportedFile(Result):
@@ -27,17 +28,6 @@ class ExportSummary(Result):
     fold_rule: str
     instructions: list[str]
     warnings: list[str]
-
-
-class NegativeYield(Result):
-    """Nominal events that left a process, which would be negative with them."""
-
-    region: str
-    source: str
-    target: str | None
-    """None if they were dropped, as they are where the whole signal is negative."""
-    events: float
-    same_free_norms: bool
 
 
 class ExportedFit(Result):

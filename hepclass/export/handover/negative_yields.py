@@ -5,30 +5,34 @@ the background. Only a bin's total meets the data, so here another process takes
 The same is done for each variation, which keeps the total's change at ±1σ too.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import compress
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hepclass.arrays import Bools, Floats
-from hepclass.export.handover.templates import Channel
+
+if TYPE_CHECKING:  # It brings in the likelihood, which the export of a model does not need.
+    from hepclass.export.handover.templates import Channel
 
 # The other fitters take the logarithm of a variation's total, so it keeps this share.
 _LEAST_SHARE = 1e-3
 
 
-class Transfer(NamedTuple):
-    """Negative nominal yield that left a process."""
+@dataclass(frozen=True)
+class NegativeYield:
+    """Nominal events that left a process, which would be negative with them."""
 
     region: str
     source: str
     target: str | None
+    """None if they were dropped, as they are where the whole signal is negative."""
     events: float
     same_free_norms: bool
 
 
-def without_negative_yields(channel: Channel) -> tuple[Channel, list[Transfer]]:
+def without_negative_yields(channel: "Channel") -> tuple["Channel", list[NegativeYield]]:
     """Processes that are left without events are removed."""
     nominal, varied, variance = (
         each.copy() for each in (channel.nominal, channel.varied, channel.variance)
@@ -45,7 +49,7 @@ def without_negative_yields(channel: Channel) -> tuple[Channel, list[Transfer]]:
             same = other is None or (channel.scaled[:, row] == channel.scaled[:, other]).all()
             target = None if other is None else channel.processes[other]
             transfers.append(
-                Transfer(channel.name, channel.processes[row], target, -events, bool(same))
+                NegativeYield(channel.name, channel.processes[row], target, -events, bool(same))
             )
     kept: Bools = nominal.sum(axis=1) > 0
     partners = [[other for other in own if kept[other]] for own in partners]
@@ -70,7 +74,7 @@ def without_negative_yields(channel: Channel) -> tuple[Channel, list[Transfer]]:
     ), transfers
 
 
-def _partners(channel: Channel, row: int) -> list[int]:
+def _partners(channel: "Channel", row: int) -> list[int]:
     """The other processes of its role, best first. A free norm cannot be put into a template."""
     yields = channel.nominal.sum(axis=1)
 
