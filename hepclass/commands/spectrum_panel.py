@@ -20,7 +20,6 @@ def spectrum_panel(
     curves: Mapping[str, Floats],
     *,
     title: str = "",
-    points: str = "Data",
     colors: Mapping[str, Color] | None = None,
 ) -> Panel:
     """Points, curves and pulls. A bin whose count is NaN is blind.
@@ -49,7 +48,7 @@ def spectrum_panel(
         window = edges[:-1][~shown][0], edges[1:][~shown][-1]
         layers.append(Reference("x", window[0], until=window[1], label="Blind"))
     heights, down, up = (each * factor for each in (total, down, up))
-    layers.append(Points(centres, heights, error=down, error_up=up, label=points, color="data"))
+    layers.append(Points(centres, heights, error=down, error_up=up, label="Data", color="data"))
     residuals = Points(centres, pulls(Binned(total, variance), expected[shown]), color="data")
     limits = (0 if total.min(initial=0) >= 0 else None, None)
     y = Axis(f"Events / {step:.3g}", unit_of=x.feature or "", limits=limits)

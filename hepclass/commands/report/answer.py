@@ -21,7 +21,8 @@ def sentences(
     name, *others = summary.ranking
     best, result = summary.models[name], significance.models[name]
     if not _has_result(best):
-        return f"There is no significance for {name}. {_capitalised(best.failure or '')}"
+        reason = best.failure or ""
+        return f"There is no significance for {name}. {reason[:1].upper()}{reason[1:]}"
     text = f"The model is {name}."
     if others:
         measure = "expected Z" if cells.known(best.expected_z) else "expected limit"
@@ -51,10 +52,6 @@ def sentences(
     if best.signals:
         text += f" The numbers are for all {len(best.signals)} signals together."
     return text
-
-
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def _has_result(model: ModelHeadline) -> bool:

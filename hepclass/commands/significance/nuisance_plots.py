@@ -33,11 +33,9 @@ def nuisance_figures(
     caption = f"{label}, fitted to {'the' if seen else 'Asimov'} data."
     more = f" `plots.results` draws it for the {others} other result{'s' * (others > 1)}."
     for figure in _figures(fit, caption, seen=seen):
-        own = replace(
-            figure, name=figure.name + suffix, caption=figure.caption + more * bool(others)
-        )
         # Only the best result's ranking belongs in the report's overview.
-        yield replace(own, section="Fit") if suffix else own
+        section, text = "Fit" if suffix else figure.section, figure.caption + more * bool(others)
+        yield replace(figure, name=figure.name + suffix, caption=text, section=section)
 
 
 def figures_of_best(summary: SignificanceSummary) -> Iterator[Figure]:

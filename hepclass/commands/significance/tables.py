@@ -48,7 +48,9 @@ def _further(summary: SignificanceSummary, results: Labelled) -> list[Item]:
     for label, result in results:
         items += discriminant_items(label, result)
         if result.pruned:
-            items.append(_pruned(label, result.pruned))
+            text = f"{label}: the fit leaves out {listed(result.pruned, _MOST_NAMES)}, which cannot"
+            text += " change Z or a limit by 0.5%. `pruned` in the summary lists them."
+            items.append(Note(text))
     if len(results) > _MOST_NAMES:
         notes = [[each.text] for each in items if isinstance(each, Note)]
         items = [replace(each, detail=True) for each in items if isinstance(each, Table)]
@@ -221,13 +223,6 @@ def _limits(results: Labelled) -> Table:
     if len(rows) > len(results):
         caption += " Rows marked (asymptotic) are for comparison: they are less accurate."
     return Table("Signal strength and 95% CLs limits", columns, rows, caption, name="limits")
-
-
-def _pruned(label: str, names: list[str]) -> Note:
-    return Note(
-        f"{label}: the fit leaves out {listed(names, _MOST_NAMES)}, which cannot change "
-        "Z or a limit by 0.5%. `pruned` in the summary lists them."
-    )
 
 
 def _errors(results: Labelled) -> list[Table]:

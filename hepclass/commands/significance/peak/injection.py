@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from hepclass.arrays import Floats
 from hepclass.commands.significance.injection import EXPERIMENTS, STREAM, closure
 from hepclass.commands.significance.peak.results import PeakTests
 from hepclass.commands.significance.summary import Injection
@@ -19,13 +18,13 @@ def peak_injection(tests: PeakTests, mu: float) -> Injection:
     held, free = zip(*(_fits(each, asimov, toys, mu) for each in models), strict=True)
     lowest = np.nan_to_num([each.deviance for each in free], nan=np.inf).argmin(axis=0)
     found = np.array([each.theta[:, 0] for each in free])[lowest, np.arange(EXPERIMENTS)]
-    rise = _least(held) - _least(free)
+    at_mu, at_best = (np.fmin.reduce([each.deviance for each in fits]) for fits in (held, free))
     counts = toys.counts[0]
     one = Envelope(models, best.model.dataset(counts))
     return Injection(
         mu=mu,
         asimov_mu=Envelope(models, asimov).best.mu,
-        **closure(found, rise),
+        **closure(found, at_mu - at_best),
         data=dict(zip(tests.names, counts.tolist(), strict=True)),
         z=tests.z(one).z,
         fit=tests.fit_result(one),
@@ -42,7 +41,3 @@ def _fits(
     start = model.fit(asimov, start, float_mu=False).theta
     held = model.fit(toys, np.repeat(start, EXPERIMENTS, axis=0), float_mu=False)
     return held, model.fit(toys, held.theta, float_mu=True)
-
-
-def _least(fits: tuple[PeakFits, ...]) -> Floats:
-    return np.asarray(np.fmin.reduce([each.deviance for each in fits]))

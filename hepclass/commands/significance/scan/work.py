@@ -64,10 +64,8 @@ def _refusals(
         except RefusalError as refusal:
             yield model, str(refusal)
         else:
-            reasons = {
-                n: each.refusals[model] for n, each in summaries.items() if model in each.refusals
-            }
-            yield from ((model, f"at {name}, {reasons[name]}") for name in list(reasons)[:1])
+            if points := [name for name, each in summaries.items() if model in each.refusals]:
+                yield model, f"at {points[0]}, {summaries[points[0]].refusals[model]}"
 
 
 def _merged(summaries: Mapping[str, SignificanceSummary], field: str) -> list[str]:
