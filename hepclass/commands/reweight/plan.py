@@ -16,13 +16,15 @@ from hepclass.config.schema import Config
 from hepclass.errors import InputError, nearest, require_known
 
 FOLDER = "reweight"
-CONTROL_SAMPLES = {"simulation": "control_simulation", "target": "control_data"}
+_CONTROL_SAMPLES = {"simulation": "control_simulation", "target": "control_data"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reweighting(Analysis):
     """An analysis without the weights that are to be learnt, and with any control samples."""
 
+    ordinary: list[str]
+    """The samples under `data`, and not the control samples of the `reweight` section."""
     simulation: list[str]
     target: list[str]
     subtracted: list[str]
@@ -38,13 +40,6 @@ class Reweighting(Analysis):
     def may_hold_blind_rows(self) -> bool:
         data, read = self.config.data, [*self.compared, *self.applied]
         return data.reuses_collision_data and any(data.samples[name].from_data for name in read)
-
-    def is_control(self, sample: str) -> bool:
-        """Whether a sample is declared in the `reweight` section."""
-        return any(
-            name == sample and isinstance(getattr(self.config.reweight, key), ControlSample)
-            for key, name in CONTROL_SAMPLES.items()
-        )
 
 
 def planned(analysis: Analysis) -> Reweighting:
@@ -72,6 +67,7 @@ def planned(analysis: Analysis) -> Reweighting:
     shared["config"] = config.model_copy(update={"data": _with_control_samples(data, settings)})
     return Reweighting(
         **shared,
+        ordinary=list(data.samples),
         simulation=simulation,
         target=target,
         subtracted=subtracted,
@@ -117,7 +113,7 @@ def _side(data: DataSettings, settings: ReweightSettings, key: str) -> list[str]
     given = getattr(settings, key)
     if not isinstance(given, ControlSample):
         return _named(data, given or (), key)
-    if (name := CONTROL_SAMPLES[key]) in data.samples:
+    if (name := _CONTROL_SAMPLES[key]) in data.samples:
         message = f"these files become the sample {name!r}, so rename the one under `data`."
         raise InputError(message, at=("reweight", key))
     return [name]
@@ -192,7 +188,7 @@ def _with_control_samples(data: DataSettings, settings: ReweightSettings) -> Dat
         )
         for name, own in data.samples.items()
     }
-    for key, name in CONTROL_SAMPLES.items():
+    for key, name in _CONTROL_SAMPLES.items():
         if isinstance(given := getattr(settings, key), ControlSample):
             own = dict(given) | {"friends": given.friends or []}
             samples[name] = SampleSettings(role="signal", from_data=key == "target", **own)

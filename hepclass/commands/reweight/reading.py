@@ -51,7 +51,7 @@ class Inputs:
 def read_inputs(analysis: Reweighting) -> Inputs:
     config, data = analysis.config, analysis.config.data
     sources = {name: sample_sources(data, name) for name in data.samples}
-    own = {name: each for name, each in data.samples.items() if not analysis.is_control(name)}
+    own = {name: data.samples[name] for name in analysis.ordinary}
     main = make_recipes(
         config.model_copy(update={"data": data.model_copy(update={"samples": own})}),
         {name: sources[name] for name in own},
