@@ -11,7 +11,7 @@ from scipy import stats
 from hepclass.config.peak import BackgroundChoice
 from hepclass.stats.peaks.backgrounds import Background
 from hepclass.stats.peaks.bins import fit_edges
-from hepclass.stats.peaks.cuts import CutRule, ScoredRows, choose_cuts
+from hepclass.stats.peaks.cuts import CutRule, PeakRows, choose_cuts
 from hepclass.stats.peaks.envelope import Envelope
 from hepclass.stats.peaks.likelihood import PeakLikelihood, PeakNuisance
 from hepclass.stats.peaks.mass_dependence import MassSample, following_features
@@ -170,7 +170,9 @@ def test_a_template_keeps_the_width_of_its_peak():
 def test_no_fold_has_a_say_in_its_own_cuts():
     random, rule = np.random.default_rng(9), CutRule(3, 10, 0.1)
     signal, sidebands = (
-        ScoredRows(random.normal(mean, 1, 3000), np.full(3000, weight), np.arange(3000) % 5)
+        PeakRows(
+            np.zeros(3000), np.full(3000, weight), np.arange(3000) % 5, random.normal(mean, 1, 3000)
+        )
         for mean, weight in ((2, 0.01), (0, 1.0))
     )
     changed = sidebands._replace(score=sidebands.score + 2 * (sidebands.fold == 0))
@@ -182,7 +184,9 @@ def test_no_fold_has_a_say_in_its_own_cuts():
 def test_a_perfect_score_still_cuts_the_background():
     random = np.random.default_rng(9)
     signal, sidebands = (
-        ScoredRows(random.normal(mean, 1, 1000), np.full(1000, weight), np.arange(1000) % 5)
+        PeakRows(
+            np.zeros(1000), np.full(1000, weight), np.arange(1000) % 5, random.normal(mean, 1, 1000)
+        )
         for mean, weight in ((10, 0.005), (0, 1.0))
     )
     cuts = choose_cuts(signal, sidebands, 5, CutRule(1, 10, 0.1))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepclass.arrays import Floats, Ints
+from hepclass.arrays import Bools, Floats, Ints
 from hepclass.metrics.ranking import rank
 from hepclass.stats.merit import asimov_z, punzi
 
@@ -17,10 +17,16 @@ _MULTIPLES = np.array([1.1, 2.5, 6, 15])
 _COST = 0.03
 
 
-class ScoredRows(NamedTuple):
-    score: Floats
+class PeakRows(NamedTuple):
+    """Rows as one model scores them."""
+
+    mass: Floats
     weight: Floats
     fold: Ints
+    score: Floats
+
+    def take(self, rows: Bools) -> "PeakRows":
+        return PeakRows._make(each[rows] for each in self)
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class CutRule:
         return asimov_z(signal, background, background / np.sqrt(sidebands + 1)) ** 2
 
 
-def choose_cuts(signal: ScoredRows, sidebands: ScoredRows, folds: int, rule: CutRule) -> Floats:
+def choose_cuts(signal: PeakRows, sidebands: PeakRows, folds: int, rule: CutRule) -> Floats:
     """(folds, categories): each category's lowest score, rising."""
     cuts = np.full((folds, rule.categories), np.inf)
     for fold in range(folds):

@@ -12,13 +12,13 @@ from hepclass.analysis.fit_plan import FitPlan
 from hepclass.analysis.normalised import never_normalised
 from hepclass.analysis.systematics import NuisanceParameter
 from hepclass.arrays import Bools, Floats, concatenated, ratio
-from hepclass.commands.significance.peak.rows import PeakReader, PeakRows
+from hepclass.commands.significance.peak.rows import PeakReader
 from hepclass.commands.significance.refusals import RefusalError
 from hepclass.config.peak import PeakSettings
 from hepclass.config.systematics import Variation
 from hepclass.metrics.weights import effective_count
 from hepclass.stats.peaks.bins import between_rounded_values, fit_edges
-from hepclass.stats.peaks.cuts import COUNTED_WIDTHS, CutRule, ScoredRows, category_of, choose_cuts
+from hepclass.stats.peaks.cuts import COUNTED_WIDTHS, CutRule, PeakRows, category_of, choose_cuts
 from hepclass.stats.peaks.likelihood import PeakLikelihood, PeakNuisance
 from hepclass.stats.peaks.simulation import (
     SimulatedPeak,
@@ -85,8 +85,7 @@ class PeakExperiment:
         if self.cuts_from == "punzi":
             rule = replace(rule, categories=1, punzi_sigma=settings.punzi_sigma)
         signal = self.signal.take(self.reader.regions.in_window(self.signal.mass))
-        own, others = (ScoredRows(r.score, r.weight, r.fold) for r in (signal, self.sidebands))
-        return choose_cuts(own, others, folds, rule)
+        return choose_cuts(signal, self.sidebands, folds, rule)
 
     def _transfer(self) -> float:
         """Roughly, from an exponential through the mean densities of the two sidebands."""

@@ -18,11 +18,11 @@ from hepclass.analysis.fit_plan import FitPlan
 from hepclass.arrays import Bools, Floats, Ints
 from hepclass.commands.significance.peak.experiment import PeakExperiment
 from hepclass.commands.significance.peak.results import PeakTests
-from hepclass.commands.significance.peak.rows import PeakReader, PeakRows
+from hepclass.commands.significance.peak.rows import PeakReader
 from hepclass.config.peak import PeakSettings, background_choice
 from hepclass.config.points import Point, label_of
 from hepclass.stats.peaks.bins import between_rounded_values, fit_edges
-from hepclass.stats.peaks.cuts import COUNTED_WIDTHS, category_of
+from hepclass.stats.peaks.cuts import COUNTED_WIDTHS, PeakRows, category_of
 from hepclass.stats.peaks.interpolated import likelihood_between, shape_between
 from hepclass.stats.peaks.mass_dependence import hottest_window
 from hepclass.stats.peaks.sideband_fit import SidebandFit, fit_sidebands

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,25 +16,14 @@ from hepclass.analysis.peak_regions import PeakRegions
 from hepclass.analysis.requests import Request
 from hepclass.analysis.scored import scored_chunks, scoring_models
 from hepclass.analysis.systematics import NuisanceParameter
-from hepclass.arrays import Bools, Floats, Ints
+from hepclass.arrays import Bools, Floats
 from hepclass.commands.significance.factors import FactorCheck
 from hepclass.commands.significance.refusals import FEW_REPEATS, MOST_CANDIDATES, RefusalError
 from hepclass.config.systematics import Variation
 from hepclass.data.selection import varied_sources
 from hepclass.predictors.model import Model
 from hepclass.stats.candidates import distinct
-
-
-class PeakRows(NamedTuple):
-    """Rows as one model scores them."""
-
-    mass: Floats
-    weight: Floats
-    fold: Ints
-    score: Floats
-
-    def take(self, rows: Bools) -> "PeakRows":
-        return PeakRows._make(each[rows] for each in self)
+from hepclass.stats.peaks.cuts import PeakRows
 
 
 @dataclass(frozen=True, eq=False)
