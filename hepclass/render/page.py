@@ -4,7 +4,7 @@ import base64
 import re
 import struct
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
@@ -110,15 +110,6 @@ class Page:
     settings: str
 
 
-@dataclass(frozen=True)
-class Download:
-    """A file inside the page. Without `url`, it is only in the output folder."""
-
-    label: str
-    path: str
-    url: str | None
-
-
 @dataclass
 class _Room:
     """What the page may still take. It is used up from the top, where the main results are."""
@@ -137,16 +128,15 @@ class _Room:
         self.cells -= count
         return True
 
-    def downloads(self, stem: str, contents: dict[str, bytes]) -> list[Download]:
-        found = []
+    def downloads(self, stem: str, contents: dict[str, bytes]) -> Iterator[tuple[str, str, str]]:
+        """Each file's label, path and URL. One without a URL is only in the output folder."""
         for suffix, content in contents.items():
             label, kind = _FORMATS[suffix]
-            path, url = f"{stem}.{suffix}", None
+            url = ""
             if len(content) <= min(self.size, _MOST_BYTES_OF_A_FILE):
                 self.size -= len(content)
                 url = _data_url(kind, content)
-            found.append(Download(label, path, url))
-        return found
+            yield label, f"{stem}.{suffix}", url
 
 
 def _data_url(kind: str, content: bytes) -> str:
