@@ -98,7 +98,7 @@ def analyse(toy: Toy, **peak: Any) -> PeakOutcome:
         try:
             mu, (low, high) = tests.observed.best.mu, tests.observed.interval
             pull = (mu - 1) / (mu - low if mu > 1 else high - mu)
-            return PeakOutcome(tests.expected.z, tests.z(tests.observed).z, mu, pull)
+            return PeakOutcome(tests.expected.z, tests.z(tests.observed)[0], mu, pull)
         except (RefusalError, FitError):
             return PeakOutcome(*[np.nan] * 4)
 

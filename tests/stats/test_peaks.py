@@ -122,7 +122,7 @@ def test_toys_give_the_exact_answers_of_a_count():
         return Envelope([likelihood], likelihood.dataset(np.array([[5e5, n, 5e5]])))
 
     # Halfway between two counts, so that the sidebands' fluctuation breaks no tie.
-    assert toy_z(seen(11.5), 4000, 1).z == pytest.approx(
+    assert toy_z(seen(11.5), 4000, 1)[0] == pytest.approx(
         stats.norm.isf(stats.poisson.sf(11, 2)), abs=0.03
     )
     limit = limit_toys(seen(2), 4200, 1).limits(seen(3.5)).observed

@@ -19,11 +19,6 @@ from hepclass.stats.toys import at_least, check_failures, z_with_error
 _LIMIT_POINTS = 7
 
 
-class ToyZ(NamedTuple):
-    z: float
-    error: float
-
-
 def _fitted(model: PeakLikelihood, toys: Spectra, start: Floats) -> tuple[PeakFits, PeakFits]:
     """Without signal, and with μ ≥ 0."""
     null = model.fit(toys, np.repeat(start, len(toys.counts), axis=0), float_mu=False)
@@ -37,10 +32,10 @@ def _fitted(model: PeakLikelihood, toys: Spectra, start: Floats) -> tuple[PeakFi
     return null, best
 
 
-def toy_z(envelope: Envelope, n: int, seed: int, *, median: bool = False) -> ToyZ:
-    """The Z of the envelope's q0, or of the median q0 of its best fit."""
+def toy_z(envelope: Envelope, n: int, seed: int, *, median: bool = False) -> tuple[float, float]:
+    """The Z of the envelope's q0, or of the median q0 of its best fit, and its error."""
     if not envelope.q0:
-        return ToyZ(0.0, 0.0)
+        return 0.0, 0.0
     source, null = envelope.best, envelope.null
     toys = source.model.draw(source.at(np.full(n, source.mu)), np.random.default_rng([seed, 0]))
     without, best = _fitted(null.model, toys, null.theta)
@@ -48,10 +43,10 @@ def toy_z(envelope: Envelope, n: int, seed: int, *, median: bool = False) -> Toy
     passing = at_least(q0, float(np.nanmedian(q0)) if median else envelope.q0)
     log_weight = _log_likelihood(null, toys) - _log_likelihood(source, toys)
     if not passing.any():
-        return ToyZ(envelope.z, math.nan)
+        return envelope.z, math.nan
     weight = passing * np.exp(np.minimum(log_weight - (top := log_weight[passing > 0].max()), 0))
     spread = float(weight.std() / weight.mean())
-    return ToyZ(*z_with_error(top + math.log(weight.mean()), spread, n))
+    return z_with_error(top + math.log(weight.mean()), spread, n)
 
 
 def _log_likelihood(fit: BestFit, toys: Spectra) -> Floats:

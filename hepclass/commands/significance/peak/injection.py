@@ -26,7 +26,7 @@ def peak_injection(tests: PeakTests, mu: float) -> Injection:
         asimov_mu=Envelope(models, asimov).best.mu,
         **closure(found, at_mu - at_best),
         data=dict(zip(tests.names, counts.tolist(), strict=True)),
-        z=tests.z(one).z,
+        z=tests.z(one)[0],
         fit=tests.fit_result(one),
         limit=tests.limit(one),
     )

@@ -29,7 +29,7 @@ from hepclass.stats.fitting import FitError
 from hepclass.stats.inference import BAND_SIGMAS, Limits
 from hepclass.stats.peaks.envelope import BestFit, Envelope
 from hepclass.stats.peaks.sideband_fit import SidebandFit, fit_sidebands, goodness_of
-from hepclass.stats.peaks.toys import LimitToys, ToyZ, limit_toys, toy_z
+from hepclass.stats.peaks.toys import LimitToys, limit_toys, toy_z
 from hepclass.stats.tails import p_from_z
 
 # Below these numbers of background events under the peak, toys give Z and the limits.
@@ -94,9 +94,10 @@ class PeakTests:
     def _seed(self) -> int:
         return self.experiment.reader.analysis.config.seed
 
-    def z(self, envelope: Envelope) -> ToyZ:
+    def z(self, envelope: Envelope) -> tuple[float, float]:
+        """Z, and its error from any toys."""
         if not self._z_toys:
-            return ToyZ(envelope.z, 0.0)
+            return envelope.z, 0.0
         toys = max(self._z_toys, _Z_TOYS)
         return toy_z(envelope, toys, self._seed, median=envelope is self.expected)
 
