@@ -10,6 +10,7 @@ from hepclass.analysis.collector import Collector
 from hepclass.analysis.models.status import blinding_models
 from hepclass.arrays import Floats, group_by_key
 from hepclass.commands.significance.binned import BinnedFit
+from hepclass.commands.significance.refusals import FEW_REPEATS
 from hepclass.commands.significance.separations import Separation
 from hepclass.commands.significance.summary import Hypothesis, MissingBackground
 from hepclass.render.lists import listed
@@ -24,8 +25,6 @@ from hepclass.stats.templates import LEEWAY
 _SENSITIVE = 0.05
 _NOTABLE_LOSS = 0.03
 _BAD_FIT = 0.01
-# Ids made of floats collide by chance this often, which changes Z by about as little.
-_FEW_REPEATS = 0.02
 # No mismodelling takes a control region this far from its data. Mistaken units do, by about 1000.
 _FAR_OFF, _WRONG_UNIT = 5, 200
 
@@ -83,7 +82,7 @@ def general_warnings(collector: Collector) -> Iterator[str]:
         )
     event = collector.candidates.event
     repeated = 0.0 if event is None else 1 - np.count_nonzero(np.bincount(event)) / len(event)
-    if repeated > _FEW_REPEATS and plan.settings.candidates == "all":
+    if repeated > FEW_REPEATS and plan.settings.candidates == "all":
         yield (
             f"{repeated:.0%} of the rows share an event with an earlier one. With "
             "`candidates: all` the fit takes every row for an independent count, which overstates "
