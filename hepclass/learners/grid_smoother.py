@@ -120,9 +120,8 @@ def _design(axes: Sequence[Floats], points: Floats) -> Any:
         fraction, below = np.modf(np.interp(values, knots, np.arange(len(knots))))
         ends = np.column_stack([below, np.minimum(below + 1, len(knots) - 1)]).astype(np.int32)
         node = (node[:, :, None] * len(knots) + ends[:, None]).reshape(n, -1)
-        share = (share[:, :, None] * np.column_stack([1 - fraction, fraction])[:, None]).reshape(
-            n, -1
-        )
+        along_axis = np.column_stack([1 - fraction, fraction])
+        share = (share[:, :, None] * along_axis[:, None]).reshape(n, -1)
     starts = np.arange(n + 1) * node.shape[1]
     size = int(np.prod([len(knots) for knots in axes]))
     return sparse.csr_array((share.ravel(), node.ravel(), starts), shape=(n, size))

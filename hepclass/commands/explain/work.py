@@ -106,9 +106,8 @@ def _write_values(
         columns = {"fold": explained.fold, "weight": explained.weight, "base": base}
         table = origins
         if output:
-            table = table.append_column(
-                "class", labelled(np.full(len(base), output - 1), model.classes)
-            )
+            classes = labelled(np.full(len(base), output - 1), model.classes)
+            table = table.append_column("class", classes)
         else:
             columns["margin"] = explained.margin
         for at, name in enumerate(model.recipe.features):

@@ -36,10 +36,9 @@ def write_friends(
 ) -> str:
     """Returns a glob that gives the files in the order of the sample's own."""
     name, executor = analysis.config.reweight.name, analysis.executor
-    safe = _file_name(sample)
-    folder = (
-        f"{FOLDER}/friends/{safe if safe == sample else f'{analysis.applied.index(sample)}_{safe}'}"
-    )
+    if (safe := _file_name(sample)) != sample:  # Two changed names could be the same.
+        safe = f"{analysis.applied.index(sample)}_{safe}"
+    folder = f"{FOLDER}/friends/{safe}"
     work = pieces(sources, scoring.columns, executor, optional=scoring.recipe.defaulted)
     chunks = groupby(executor.map(partial(_weights, scoring, name), work), itemgetter(0))
     ahead = next(chunks, None)

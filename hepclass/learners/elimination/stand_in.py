@@ -85,9 +85,8 @@ class StandIn:
     def _fit_without(self, held: Bools, x: Floats32, steps: Floats32) -> tuple[Floats, Floats]:
         """The margins of the held-out and then the validation events, and each column's gain."""
         part, size = self._train.take(~held), np.count_nonzero(~held)
-        rows = np.argsort(
-            np.pad(held, (0, len(x) - len(held)), constant_values=True), kind="stable"
-        )
+        unseen = np.pad(held, (0, len(x) - len(held)), constant_values=True)
+        rows = np.argsort(unseen, kind="stable")
         x, steps = x[rows], steps[rows]
         linear = self._linear or not x.shape[1]
         margins, gain = regression(x, steps, part, linear=linear)

@@ -40,9 +40,8 @@ class Candidates:
         everything = PeakRows(self.mass, rows.weight, rows.fold, score)
         if self.choice == "all":
             return everything if among is None else everything.take(among)
-        return everything.take(
-            self.candidates.chosen(score if self.choice == "best" else None, among)
-        )
+        by_score = score if self.choice == "best" else None
+        return everything.take(self.candidates.chosen(by_score, among))
 
 
 class PeakReader:
