@@ -108,7 +108,9 @@ def test_the_efficiency_is_flat_in_mass_at_each_pt(done, name, signal):
     config, events, _ = done
     events = events[events.signal == signal].dropna()
     cells = [events.pt < 4, pd.qcut(events.mass, 3)]
-    before, after = ((events[each] > 0.5).groupby(cells, observed=True).mean() for each in ("binned", name))
+    before, after = (
+        (events[each] > 0.5).groupby(cells, observed=True).mean() for each in ("binned", name)
+    )
     assert np.ptp(before) > 0.08
     assert after.to_numpy() == pytest.approx(0.5, abs=0.06)
     checks = invoke_json("validate", config, "--no-plots")["models"][name]["checks"]

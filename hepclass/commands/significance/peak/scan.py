@@ -117,7 +117,10 @@ class _Fits:
         at, doubt = near.masses[0].nearest, None
         arrays = {"directions": np.array(directions, np.float32), "categories": near.categories}
         np.savez(self.path(at, f"{near.model}.npz"), allow_pickle=False, **arrays)
-        results[highest[0]] = with_ranking(highest[1], results[highest[0]])
+        try:
+            results[highest[0]] = with_ranking(highest[1], results[highest[0]])
+        except FitError as error:
+            warnings.append(f"no ranking at {highest[0]}, since {error}.")
         if unblinded := highest[2].observed_z is not None:
             doubt = _doubt(*highest[1:])
             figure = spectra(highest[1])
