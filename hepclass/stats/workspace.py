@@ -1,8 +1,9 @@
 """A likelihood as a pyhf workspace (HistFactory JSON, version 1.0.0)."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,25 +24,27 @@ def workspace(
     *,
     fits: Sequence[Fit] = (),
     largest_mu: float = 0.0,
+    lazy: bool = False,
 ) -> Json:
     """The same likelihood for pyhf, with bounds that leave room for `fits` and `largest_mu`.
 
     pyhf has a Poisson constraint for one sample (`shapesys`), but none that several share. For
     these, a `shapefactor` ties each bin to its effective count of simulated events, which is
     observed in a channel of its own. That is the Poisson constraint, term for term.
+    If `lazy`, a channel's samples are made while they are written, which saves memory.
     """
     model = _exportable(model, channels)
     shared = model.constraint == "poisson" and int((~model.signal).sum()) > 1
     spec: Json = {"channels": [], "observations": []}
     parameters = _parameters(model, fits, largest_mu, _start(model, counts))
 
-    def add_channel(name: str, samples: list[Json], observed: Floats) -> None:
-        spec["channels"].append({"name": name, "samples": samples})
+    def add_channel(name: str, samples: Iterable[Json], observed: Floats) -> None:
+        spec["channels"].append({"name": name, "samples": samples if lazy else list(samples)})
         spec["observations"].append({"name": name, "data": observed.tolist()})
 
     for name, bins in channels.items():
         gamma = f"mc_statistics[{name}]"
-        samples = [_sample(model, row, bins, gamma, shared) for row in range(len(model.processes))]
+        samples = map(partial(_sample, model, bins, gamma, shared), range(len(model.processes)))
         add_channel(name, samples, counts[bins])
         if model.constraint != "none":
             highest = np.maximum(10, 2 * counts[bins] / model.background[bins])
@@ -108,7 +111,7 @@ def _parameters(
     return parameters
 
 
-def _sample(model: Likelihood, row: int, bins: slice, gamma: str, shared: bool) -> Json:
+def _sample(model: Likelihood, bins: slice, gamma: str, shared: bool, row: int) -> Json:
     nominal = model.nominal[row, bins]
     factors = [SIGNAL_STRENGTH] if model.signal[row] else []
     factors += [each.name for each in model.free if each.processes[row]]

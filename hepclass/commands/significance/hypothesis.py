@@ -172,5 +172,5 @@ def _workspace(fit: BinnedFit, tested: Tested, result: Hypothesis) -> str:
         for mu in (each.limit, *each.bands, each.asymptotic_limit, *each.asymptotic_bands)
     ]
     largest = max(filter(math.isfinite, limits), default=1.0)
-    spec = workspace(model, channels(fit.regions), counts, fits=fits, largest_mu=largest)
+    spec = workspace(model, channels(fit.regions), counts, fits=fits, largest_mu=largest, lazy=True)
     return to_json(spec, indent=None if len(model.nuisances) > _READABLE else 2) + "\n"
