@@ -39,7 +39,7 @@ lint: $(VENV)/.tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Over an hour, on a machine that does nothing else. One of them: make bench BENCHMARKS=scoring
+# Several hours, on a machine that does nothing else. One of them: make bench BENCHMARKS=scoring
 BENCHMARKS ?= start_up end_to_end auto scoring reading auc fitting coverage variations discriminant systematics limits peaks peak_fit explain flatness shaped_models reweighting scans scale
 bench: $(VENV)/.tests
 	for name in $(BENCHMARKS); do \
