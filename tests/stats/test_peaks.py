@@ -1,5 +1,6 @@
 """The peak likelihood and its tests, against formulae, SciPy, MINUIT and pyhf."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from iminuit import Minuit
 from scipy import stats
 
 from hepclass.config.peak import BackgroundChoice
+from hepclass.stats.fitting import FitError
 from hepclass.stats.peaks.backgrounds import Background
 from hepclass.stats.peaks.bins import fit_edges
 from hepclass.stats.peaks.cuts import CutRule, PeakRows, choose_cuts
@@ -253,10 +255,13 @@ def test_errors_are_right_for_signed_weights():
     ("fixed", "n"), [({"width": 0.02}, 200), pytest.param({}, 1000, marks=pytest.mark.slow)]
 )
 def test_the_global_z_of_background_is_nominal(fixed, n):
-    random = np.random.default_rng(12)
-    found = [search(x := falling(random, 2000), np.ones(len(x)), **fixed) for _ in range(n)]
+    random, found = np.random.default_rng(12), []
+    for _ in range(n):
+        with suppress(FitError):  # An evident excess at the least width is refused.
+            found.append(search(x := falling(random, 2000), np.ones(len(x)), **fixed))
+    assert len(found) >= 0.995 * n
     assert np.mean([each.z > 2 for each in found]) > 0.4
-    rate = np.mean([each.global_z > 1 for each in found])
+    rate = 1 - sum(each.global_z <= 1 for each in found) / n
     assert rate == pytest.approx(0.159, abs=3 * np.sqrt(0.159 * 0.841 / n))
 
 

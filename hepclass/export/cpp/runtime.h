@@ -197,6 +197,8 @@ inline double decorrelate(double margin, const double* z, int n_axes, const int*
   while (lower + 1 < n_levels && quantile(lower + 1) <= margin) ++lower;
   const int upper = std::min(lower + 1, n_levels - 1);
   const double start = quantile(lower), run = quantile(upper) - start;
-  const double slope = run > 0 && margin >= start ? (levels[upper] - levels[lower]) / run : 1;
+  // With fused multiply-adds, two copies of one quantile may differ in their last bit.
+  const bool between = upper > lower && run > 0 && margin >= start;
+  const double slope = between ? (levels[upper] - levels[lower]) / run : 1;
   return levels[lower] + slope * (margin - start);
 }
