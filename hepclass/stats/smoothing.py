@@ -97,7 +97,7 @@ def _with_signal_part(
     chi2, size = (weights @ raw) ** 2 / variance, variance / (weights**2 @ bins.variance)
     # The square of a noisy shift already holds its variance once. More is needed where an
     # underestimate would gain much Z: for a clear shift, and for noise above that of the data.
-    clear = chi2**2 / (chi2**2 + 16) * size**2 / (size**2 + 0.18)
+    clear = chi2**2 / (chi2**2 + 25) * size**2 / (size**2 + 0.18)
     factor = 3.3 * clear + 2 * size**3 / (size**3 + 8) + cancelled
     return Smoothed(
         smoothed.shift + signal * (weights @ (raw - smoothed.shift)),
