@@ -126,13 +126,32 @@ def shape_only(layout: Layout, parts: Sequence[Effect]) -> list[Effect]:
     ]
 
 
-def combination(shifts: Floats, how: Combination) -> Floats:
+def combined(
+    members: Sequence[Sequence[Effect]], how: Combination
+) -> tuple[dict[str, list[Effect]], Floats]:
+    """Up and down for each part of a group, and each member's shift of the whole group.
+
+    `members` have an effect for each part.
+    """
+    # Each is (parts, members, places).
+    shift, noise = np.transpose([[each[:2] for each in own] for own in members], (2, 1, 0, 3))
+    total = shift.sum(axis=0)
+    # More of a subtracted process is a lower yield.
+    sign = np.copysign(1, sum(each.nominal.sum() for each in members[0]))
+    sides = {
+        side: [*map(Effect, (own * shift).sum(axis=1), (own**2 * noise).sum(axis=1))]
+        for side, own in zip(("up", "down"), _coefficients(sign * total, how), strict=True)
+    }
+    return sides, total
+
+
+def _coefficients(shifts: Floats, how: Combination) -> Floats:
     """(up and down, members, places): what each member's shift counts for, in each place.
 
     >>> shifts = np.array([[3.0, 1.0], [-4.0, 0.0]])
-    >>> (combination(shifts, "envelope") * shifts).sum(axis=1).tolist()
+    >>> (_coefficients(shifts, "envelope") * shifts).sum(axis=1).tolist()
     [[3.0, 1.0], [-4.0, 0.0]]
-    >>> (combination(shifts, "hessian") * shifts).sum(axis=1).tolist()
+    >>> (_coefficients(shifts, "hessian") * shifts).sum(axis=1).tolist()
     [[5.0, 1.0], [-5.0, -1.0]]
     """
     if how == "envelope":
@@ -184,6 +203,9 @@ class Shift(NamedTuple):
             total.above[role] += above
             total.control[of_control, np.arange(len(control))] += control
         self.migrations[role] += effect.migrations
+
+    def with_members(self, more: Floats) -> Self:
+        return self._replace(members=more if self.members is None else self.members + more)
 
     def mirrored(self) -> Self:
         return self._replace(sums=Tally(*(-part for part in self.sums)))

@@ -13,6 +13,8 @@ from hepclass.stats.migrations import Migrations
 from hepclass.stats.smoothing import Bins, smooth
 
 UNKNOWN = "variation statistics"
+# Follows the name of a set of `weights` in those of its further parameters.
+SHAPE = " shape"
 # A direction gets a parameter if it adds this share to the variance of the counts along it.
 _NOTABLE = 0.002
 _MOST_PARAMETERS = 6
@@ -80,7 +82,7 @@ class SmoothedModel:
         for name, each in self.unknown.items():
             total += squares[index[name]] * each
         covariances = {
-            f"{name} shape": _hidden_by_one_parameter(members, slopes[index[name]], estimator[0])
+            name + SHAPE: _hidden_by_one_parameter(members, slopes[index[name]], estimator[0])
             for name, members in self.members.items()
         }
         shares = _shares(np.maximum(model.nominal, 0) * ~model.signal[:, None])

@@ -20,7 +20,7 @@ from hepclass.stats.inference import Discovery
 from hepclass.stats.likelihood import Dataset, Likelihood
 from hepclass.stats.pruning import negligible
 from hepclass.stats.regions import Region, channels, first_bins
-from hepclass.stats.smoothed_model import UNKNOWN, SmoothedModel
+from hepclass.stats.smoothed_model import SHAPE, UNKNOWN, SmoothedModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,7 +207,7 @@ class BinnedFit:
 
         def group(name: str) -> str:
             other = UNKNOWN if name.startswith(UNKNOWN) else results.UNGROUPED
-            return declared.get(name.split(" shape ")[0]) or other
+            return declared.get(name.partition(SHAPE)[0]) or other
 
         return group_by_key((group(each.name), each.name) for each in model.nuisances)
 

@@ -24,7 +24,7 @@ from hepclass.stats.shifts import (
     Changes,
     Effect,
     Shift,
-    combination,
+    combined,
     effect_of,
     member_share,
     pairs_of,
@@ -221,23 +221,10 @@ class VariationFill:
             if side not in shifts:
                 shifts[side] = Shift.zero(layout)
         if how := parameter.settings.combine:
-            # Each is (processes, members, places).
-            shift, noise = np.transpose(
-                [[e[:2] for e in own] for own in by_side.values()], (2, 1, 0, 3)
-            )
-            total = shift.sum(axis=0)
-            # More of a subtracted process is a lower yield.
-            sign = np.copysign(1, sum(each.nominal.sum() for each in next(iter(by_side.values()))))
-            by_side = {
-                side: [*map(Effect, (own * shift).sum(axis=1), (own**2 * noise).sum(axis=1))]
-                for side, own in zip(("up", "down"), combination(sign * total, how), strict=True)
-            }
+            by_side, total = combined(list(by_side.values()), how)
             if not layout.processes.signal[layout.processes.of_sample[indices[0]]]:
                 members = member_share(len(total), how) * layout.tallied(total).binned
-                earlier = shifts["up"].members
-                shifts["up"] = shifts["up"]._replace(
-                    members=members if earlier is None else earlier + members
-                )
+                shifts["up"] = shifts["up"].with_members(members)
         for side, own in by_side.items():
             for index, effect in zip(indices, own, strict=True):
                 shifts[side].add(layout, index, effect)

@@ -13,9 +13,10 @@ def discriminant_items(label: str, result: Hypothesis) -> Iterator[Item]:
     if not (found := result.discriminant):
         return
     notable = found.kind == "layer" or found.mu_error < 0.98 * found.score_only_mu_error
-    if found.systematics and notable:
-        yield _gains(label, found, _LARGEST_GAINS)
-    if len(found.systematics) > _LARGEST_GAINS * notable:
+    shown = _LARGEST_GAINS if notable else 0
+    if found.systematics and shown:
+        yield _gains(label, found, shown)
+    if len(found.systematics) > shown:
         yield _gains(label, found, None)
     if found.constrained:
         errors = sorted(found.constrained.items(), key=lambda each: each[1])
