@@ -39,13 +39,20 @@ lint: $(VENV)/.tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Several hours, on a machine that does nothing else. One of them: make bench BENCHMARKS=scoring
-BENCHMARKS ?= start_up end_to_end auto scoring reading auc fitting coverage variations discriminant systematics limits peaks peak_fit explain flatness shaped_models reweighting scans scale
-bench: $(VENV)/.tests
-	for name in $(BENCHMARKS); do \
-	    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE ROOT_PREFIX=$(ROOT_PREFIX) \
-	        $(BIN)/python -m benchmarks.$$name || exit; \
-	done
+# Hours, on a machine that does nothing else. One of them: make bench BENCHMARKS=scoring
+# Each leaves its tables in results/tables, and is run again only when the code has changed.
+BENCHMARKS ?= start_up end_to_end scoring reading auc fitting systematics peak_fit explain \
+    shaped_models flatness reweighting scale auto scans discriminant coverage variations limits peaks
+bench: $(VENV)/.benchmarks
+	for name in $(BENCHMARKS); do $(MAKE) -s results/tables/$$name.md || exit; done
+
+results/tables/%.md: $(shell find hepclass benchmarks -name '*.py')
+	mkdir -p $(@D)
+	echo "$*"
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE ROOT_PREFIX=$(ROOT_PREFIX) \
+	    $(BIN)/python -m benchmarks.$* > $@.part
+	mv $@.part $@
+	cat $@
 
 # hepclass knows what each result was made from, so these redo only what is out of date.
 train: split
@@ -65,6 +72,10 @@ $(VENV)/.runs: pyproject.toml | $(BIN)/python
 $(VENV)/.tests: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ $(VENV)/.runs
+
+$(VENV)/.benchmarks: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
+	touch $@ $(VENV)/.tests $(VENV)/.runs
 
 $(OLDEST)/.tests: pyproject.toml
 	$(PYTHON) -m venv --clear $(OLDEST)

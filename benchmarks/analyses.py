@@ -1,10 +1,9 @@
 """Whole analyses of toys whose truth is known, from files to the observed Z, in one process.
 
 Each repetition redraws the simulation and the data, and runs `split`, `train` and the binned fit
-and counting of `significance`. Results are kept line by line, so a study goes on where it stopped.
+and counting of `significance`.
 """
 
-import json
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
+from benchmarks.processes import on_all_cores
 from hepclass.analysis.collector import Collector
 from hepclass.analysis.fit_plan import Case, make_plan
 from hepclass.commands.significance.binned import BinnedFit
@@ -49,7 +49,8 @@ class Toy:
     def write(self, folder: Path, **sections: Any) -> Path:
         for name, columns in self.tables.items():
             ids = {"event": np.arange(len(next(iter(columns.values()))))}
-            pq.write_table(pa.table(ids | columns), folder / f"{name}.parquet")
+            table, path = pa.table(ids | columns), folder / f"{name}.parquet"
+            pq.write_table(table, path, compression="none", use_dictionary=False)
         samples = {name: {"files": f"{name}.parquet"} | s for name, s in self.samples.items()}
         config = {
             "output": "out",
@@ -227,22 +228,8 @@ def study(
     name: str,
     make: Callable[[Random], Toy],
     repetitions: int,
-    kept: Path,
     run: Callable[[Toy], tuple[float, ...]] = analyse,
 ) -> np.ndarray:
-    """(the fields of `Outcome`, repetitions). Delete the folder `kept` after changing the code."""
-    path = kept / f"{'_'.join(name.split())}.jsonl"
-    kept.mkdir(parents=True, exist_ok=True)
-    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
-    done = [json.loads(line) for line in lines if line.endswith("\n")]
-
-    def remaining() -> Iterator[tuple[float, ...]]:
-        for seed in range(len(done), repetitions):
-            yield run(make(np.random.default_rng([seed, *name.encode()])))
-
-    with path.open("w", buffering=1) as file:
-        file.writelines(json.dumps(each) + "\n" for each in done)
-        for outcome in remaining():
-            file.write(json.dumps(outcome) + "\n")
-            done.append(outcome)
-    return np.array(done[:repetitions], dtype=np.float64).T
+    """(the fields of `Outcome`, repetitions)"""
+    seeds = (np.random.default_rng([seed, *name.encode()]) for seed in range(repetitions))
+    return np.array(on_all_cores(lambda random: tuple(run(make(random))), seeds), np.float64).T

@@ -5,8 +5,7 @@ cuts and bins as `hepclass significance` does, and compares the quoted asymptoti
 of that selection (exact yields, expected Σw²). It then tests background-only pseudo-data, drawn
 from the exact yields, against that repetition's simulation.
 
-The second table is of whole analyses of background alone, from `benchmarks/analyses.py`. They take
-about an hour, are kept in `results/coverage`, and go on where they stopped.
+The second table is of whole analyses of background alone, from `benchmarks/analyses.py`.
 
     python -m benchmarks.coverage [REPETITIONS [ROW...]]
 """
@@ -14,7 +13,6 @@ about an hour, are kept in `results/coverage`, and go on where they stopped.
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -128,9 +126,7 @@ def _whole_analyses(repetitions: int, names: Sequence[str]) -> None:
     print("| Analysis | Refused | Expected Z | 2σ | 3σ | 2σ, counting | 3σ, counting |")
     print("|---|---|---|---|---|---|---|")
     for name in names:
-        expected, *observed = analyses.study(
-            name, ANALYSES[name], repetitions, Path("results/coverage")
-        )
+        expected, *observed = analyses.study(name, ANALYSES[name], repetitions)
         given = ~np.isnan(expected)
         rates = (_mean(z[given] > sigma, ".2%") for z in observed for sigma in (2, 3))
         row = [name, f"{1 - given.mean():.1%}", f"{expected[given].mean():.2f}", *rates]

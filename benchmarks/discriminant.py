@@ -11,7 +11,7 @@ import json
 import sys
 import tempfile
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ import numpy as np
 
 from benchmarks.analyses import Random, experiments_of
 from benchmarks.known_likelihoods import TRUTHS, Bent, Inferno, Truth
-from benchmarks.processes import print_header, print_row, timed
+from benchmarks.processes import on_all_cores, print_header, print_row, timed
 from hepclass.arrays import Floats
 from hepclass.commands.significance.binned import BinnedFit
 from hepclass.predictors.model import Model
@@ -191,18 +191,20 @@ def false_rates(fitted: BinnedFit, counts: Floats) -> tuple[float, float]:
     return np.mean(z > 2), np.mean(z > 3)
 
 
+def repetition(toy: str, events: int, seed: int) -> tuple[float, ...]:
+    """A fresh sample that all shared would add an error that their scatter does not show."""
+    truth, model = SMALL[toy]
+    return tuple(judged(Nature(truth, seed), model, events, np.random.default_rng([seed, events])))
+
+
 def honesty(only: str, sizes: list[int], repetitions: int) -> None:
     z = ["True Z, score", "True Z", "Quoted/true − 1"]
     print_header(
         "Toy", "Events", "With a layer", *z, "μ", "Coverage", "2σ", "3σ", "Shifted: 2σ", "3σ"
     )
-    for name, (truth, model) in SMALL.items():
+    for name in SMALL:
         for events in sizes if only in name else ():
-            seeds = (np.random.default_rng([seed, events]) for seed in range(repetitions))
-            # A shared fresh sample would add an error that the scatter does not show.
-            rows = np.array(
-                [judged(Nature(truth, at), model, events, each) for at, each in enumerate(seeds)]
-            )
+            rows = np.array(on_all_cores(partial(repetition, name, events), range(repetitions)))
             mean, error = Judged(*rows.mean(axis=0)), Judged(*rows.std(axis=0) / repetitions**0.5)
             scatter = np.std(rows[:, 0] - rows[:, 1]) / repetitions**0.5 / mean.true
             print_row(

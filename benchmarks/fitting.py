@@ -2,7 +2,7 @@
 
 python -m benchmarks.fitting [BACKEND]
 
-The backend is `numpy`, or `jax`, which is pyhf's fastest and must be installed first.
+The backend is `jax`, which is pyhf's fastest, or `numpy`.
 """
 
 import sys
@@ -134,7 +134,7 @@ def _many_systematics() -> None:
 
 
 def main() -> None:
-    pyhf.set_backend(backend := next(iter(sys.argv[1:]), "numpy"))
+    pyhf.set_backend(backend := next(iter(sys.argv[1:]), "jax"))
     print("| 20 bins | hepclass | pyhf | Ratio | Agreement |\n|---|---|---|---|---|")
     _compare("MC statistics", random_model(1, 20, backgrounds=1, systematics=0))
     _compare("2 backgrounds, 4 systematics", random_model(2, 20))

@@ -6,7 +6,8 @@ come from the scatter between the repetitions.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -18,7 +19,8 @@ import pyarrow.parquet as pq
 import hepclass
 from benchmarks.analyses import Silent
 from benchmarks.families import FAMILIES, Random, peak_candidates, peak_scan
-from benchmarks.processes import fresh_folder, print_header, print_row
+from benchmarks.processes import fresh_folder, on_all_cores, print_header, print_row
+from hepclass.commands.significance.hypotest import Fitter
 from hepclass.commands.significance.peak import scan as peaks
 from hepclass.commands.significance.scan import points
 from hepclass.commands.stages import open_analysis
@@ -106,7 +108,10 @@ def binned_repetition(setting: Setting, folder: Path, seed: int) -> tuple[Any, .
             "candidates": "all",
         },
     )
-    with patch.object(points, "response", wraps=points.response) as response:
+    with (
+        patch.object(Fitter, "limit", return_value=None),  # Limits are slow, and are not judged.
+        patch.object(points, "response", wraps=points.response) as response,
+    ):
         found = analysed(config)["bdt"]
     models, results = [call.args[0] for call in response.call_args_list], found["signals"].values()
     events = pa.concat_tables([truth, signal])
@@ -116,7 +121,9 @@ def binned_repetition(setting: Setting, folder: Path, seed: int) -> tuple[Any, .
     mu = 5 / found["signals"][f"X{INJECTED}"]["expected_z"]
     weight, is_signal = events["weight"].to_numpy(), np.arange(len(events)) >= len(truth)
     b, s = (np.bincount(cell, weight * rows) for rows in (~is_signal, is_signal))
-    counts = random.poisson(b + np.outer(np.repeat([0, mu], [setting.sets, 50]), s))
+    counts = np.empty((setting.sets + 50, len(b)))
+    for row in range(len(counts)):
+        counts[row] = random.poisson(b if row < setting.sets else b + mu * s)
     counts[0] = np.bincount(cell[~is_signal], drawn, len(b))
     alpha = random.normal(size=(len(counts), 1)) * (np.arange(len(counts)) > 0)[:, None]
     sets = []
@@ -137,16 +144,22 @@ def binned_repetition(setting: Setting, folder: Path, seed: int) -> tuple[Any, .
     return by_formula, global_p(found["scan"], null.max(axis=1)), located == INJECTED, deciding
 
 
+def repeated(repetition: Callable[[Path, int], Any], seeds: range) -> list[Any]:
+    def in_fresh_folder(seed: int) -> Any:
+        with fresh_folder() as folder:
+            return repetition(Path(folder), FIRST_SEED + seed)
+
+    return on_all_cores(in_fresh_folder, seeds)
+
+
 def of_binned_scans(only: str | None, *, quick: bool) -> None:
     print_header(
         *("Family", "Deciding events", "Data sets", "Asymptotic p < 0.5", "< 0.1", "< 0.01"),
         *("Default p < 0.1", "< 0.01", "5σ found at its mass"),
     )
     for setting in (each for each in SETTINGS if only in (None, each.family)):
-        found = []
-        for seed in range(FIRST_SEED, FIRST_SEED + setting.repetitions // (5 if quick else 1)):
-            with fresh_folder() as folder:
-                found.append(binned_repetition(setting, Path(folder), seed))
+        seeds = range(setting.repetitions // (5 if quick else 1))
+        found = repeated(partial(binned_repetition, setting), seeds)
         formula, default, located, deciding = zip(*found, strict=True)
         name, size = ", ".join([setting.family, *setting.systematics]), len(found)
         shares = [*rates(formula), *rates(default, LEVELS[1:]), f"{np.mean(located):.0%}"]
@@ -190,22 +203,27 @@ def highest_z(folder: Path, scanned: Sequence[Any], random: Random, sets: int) -
     return z
 
 
+def null_peaks(step: float, sets: int, folder: Path, seed: int) -> tuple[np.ndarray, ...]:
+    """The global p of the whole analysis, and of further data sets. Empty if it was refused."""
+    scan, scanned = peak_repetition(folder, seed, step)
+    if not scan:
+        return ()
+    z = highest_z(folder, scanned, np.random.default_rng([seed, 1]), sets) if sets else np.empty(0)
+    return np.array([scan["global_p"]]), global_p(scan, z)
+
+
+def distance_to_injected_peak(folder: Path, seed: int) -> float:
+    scan, _ = peak_repetition(folder, seed, 1, injected=(135, 130))
+    return abs(scan["points"][scan["headline"]]["parameters"]["mX"] - 135) if scan else np.inf
+
+
 def of_scanned_peaks(*, quick: bool) -> None:
     """Whole analyses have a coarse step, to be many. The further data sets have the usual one."""
-    seeds, whole, further, located = iter(range(FIRST_SEED, 10**6)), [], [], []
     size, sets = 1 if quick else 5, 100
-    for step, count in ((0.5, 10), (2, 70), (1, 5)):
-        for _ in range(count * size):
-            with fresh_folder() as folder:
-                seed, signal = next(seeds), (135, 130) if step == 1 else (0, 0)
-                scan, scanned = peak_repetition(Path(folder), seed, step, injected=signal)
-                if scan and step == 1:
-                    located.append(abs(scan["points"][scan["headline"]]["parameters"]["mX"] - 135))
-                elif scan:
-                    whole.append(np.array([scan["global_p"]]))
-                if scan and step == 0.5:
-                    z = highest_z(Path(folder), scanned, np.random.default_rng([seed, 1]), sets)
-                    further.append(global_p(scan, z))
+    fine = repeated(partial(null_peaks, 0.5, sets), range(10 * size))
+    coarse = repeated(partial(null_peaks, 2, 0), range(10 * size, 80 * size))
+    located = repeated(distance_to_injected_peak, range(80 * size, 85 * size))
+    whole, further = [p[0] for p in fine + coarse if p], [p[1] for p in fine if p]
     print_header("Scanned peak", "Data sets", "Global p < 0.5", "< 0.1", "< 0.01")
     print_row(["Whole analyses", f"{len(whole)} of {80 * size}", *rates(whole)])
     print_row(["Further data sets", f"{len(further)} × {sets}", "", *rates(further, LEVELS[1:])])

@@ -2,22 +2,21 @@
 
 Each case is a random model with data between −2σ and +2σ. Models without auxiliary measurements
 are checked against sums over all counts, which share no code with hepclass, and the others against
-60,000 or more toys. Finished cases are kept in any FILE, so a stopped run goes on where it was.
+60,000 or more toys.
 
-    python -m benchmarks.limits [FILE [CASES_PER_KIND [FIRST_SEED]]]
+    python -m benchmarks.limits [CASES_PER_KIND [FIRST_SEED]]
 """
 
-import json
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 
 import numpy as np
 from scipy import optimize, special, stats
 
 from benchmarks.fitting import random_model
+from benchmarks.processes import on_all_cores
 from hepclass.arrays import Floats
 from hepclass.engine.executor import Executor
 from hepclass.stats.inference import BAND_SIGMAS, discovery, upper_limits
@@ -155,7 +154,7 @@ def case(kind: str, number: int) -> dict[str, object]:
         runs = (limits_from_toys(model, data, fits, asymptotic, each) for each in sources)
         true = np.mean([[each.observed, *each.expected] for each in runs], axis=0).tolist()
     found = {"quoted": [quoted.observed, *quoted.expected], "asymptotic": plain, "true": true}
-    return {"kind": kind, "number": number, "count": count, "method": method, **found}
+    return {"method": method, **found}
 
 
 def _data(model: Likelihood, median: float, sigma: float, random: Random) -> Floats:
@@ -167,22 +166,12 @@ def _data(model: Likelihood, median: float, sigma: float, random: Random) -> Flo
 
 
 def main(arguments: Sequence[str]) -> None:
-    path = Path(arguments[0]) if arguments else None
-    cases = int(arguments[1]) if arguments[1:] else 20
-    first = int(arguments[2]) if arguments[2:] else 100
-    numbers = range(first, first + cases)
-    done = json.loads(path.read_text()) if path and path.exists() else {}
-    for number in numbers:
-        for kind in KINDS:
-            if (key := f"{kind} {number}") not in done:
-                done[key] = case(kind, number)
-                if path:
-                    path.with_suffix(".new").write_text(json.dumps(done))
-                    path.with_suffix(".new").replace(path)
+    cases = int(arguments[0]) if arguments else 20
+    first = int(arguments[1]) if arguments[1:] else 100
     print("The worst of quoted/true − 1, with that of the asymptotic formulae in brackets.\n")
     print("| Model | Cases | By toys | Observed | Median | ±1σ | ±2σ |\n" + "|---" * 7 + "|")
     for kind in KINDS:
-        rows = [done[f"{kind} {number}"] for number in numbers]
+        rows = on_all_cores(partial(case, kind), range(first, first + cases))
         quoted, plain, true = (
             np.array([row[name] for row in rows]) for name in ("quoted", "asymptotic", "true")
         )
@@ -192,7 +181,7 @@ def main(arguments: Sequence[str]) -> None:
         )
         cells = " | ".join(f"{ours:+.1%} ({theirs:+.0%})" for ours, theirs in worst)
         by_toys = sum(row["method"] == "toys" for row in rows)
-        print(f"| {kind} | {len(rows)} | {by_toys} | {cells} |")
+        print(f"| {kind} | {len(rows)} | {by_toys} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

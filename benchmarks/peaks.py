@@ -1,8 +1,7 @@
 """Is the significance of a peak honest? Whole analyses of toys, from files to the observed Z.
 
 Every toy has a feature that follows the mass, three that give it away together, and events with
-several candidates. Each repetition redraws the simulation and the data. Results are kept in
-`results/peaks`, and a study goes on where it stopped: delete them after changing the code.
+several candidates. Each repetition redraws the simulation and the data.
 
     python -m benchmarks.peaks [REPETITIONS [ROW...]]
 """
@@ -119,7 +118,7 @@ COMPARED: dict[str, Study] = {
 
 
 def _study(name: str, make: Study, repetitions: int) -> tuple[str, np.ndarray]:
-    results = analyses.study(name, make, repetitions, Path("results/peaks"), analyse)
+    results = analyses.study(name, make, repetitions, analyse)
     given = ~np.isnan(results[0])
     return f"{1 - given.mean():.1%}", results[:, given]
 

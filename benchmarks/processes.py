@@ -1,4 +1,4 @@
-"""Timing whole commands. Imports are light, since a child's peak memory starts from ours."""
+"""Timed commands and repeated studies. Imports are light: a child's peak memory starts at ours."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -43,6 +43,14 @@ def timed(*command: object) -> Timed:
 def typical(runs: Sequence[Timed]) -> Timed:
     """The median time and memory."""
     return Timed(median(r.seconds for r in runs), median(r.megabytes for r in runs), runs[0].stdout)
+
+
+def on_all_cores(study: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
+    """For work that is not timed. Each case has its own seed, so the cores change no number."""
+    from joblib import Parallel, delayed, parallel_config
+
+    with parallel_config("loky", inner_max_num_threads=1):
+        return Parallel(n_jobs=-1)(map(delayed(study), cases))
 
 
 def sample(kind: str, n_events: int, n_features: int = 28) -> Path:

@@ -32,7 +32,7 @@ _READ = """
 import sys
 from hepclass.data.readers import open_source, pieces
 from hepclass.data.sources import find_sources
-from hepclass.executor import Executor
+from hepclass.engine.executor import Executor
 sources, executor = find_sources([sys.argv[1] + "/*.root"]), Executor(int(sys.argv[2]))
 names = open_source(sources[0]).names
 for chunk in executor.map(lambda piece: piece.load(), pieces(sources, names, executor)):

@@ -69,14 +69,14 @@ def print_capped(n: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["commands", "models"], help="or: capped")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 1_000_000])
+    parser.add_argument("tables", nargs="*", default=["commands", "models", "capped"])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 1_000_000, 10_000_000])
     parser.add_argument("--types", nargs="+", default=TYPES.split())
     options = parser.parse_args()
     if "commands" in options.tables:
         print_commands(options.sizes)
-    if "models" in options.tables:
-        print_models(options.sizes, options.types)
+    if "models" in options.tables:  # Several types would take an hour on the largest sample.
+        print_models(options.sizes[:2], options.types)
     if "capped" in options.tables:
         print_capped(max(options.sizes))
 

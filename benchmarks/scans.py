@@ -8,14 +8,16 @@ samples. `time` runs 20 masses, and 5 for the memory. `global_p.py` has the othe
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks.families import FAMILIES, Family
-from benchmarks.processes import Timed, fresh_folder, print_header, print_row, timed
+from benchmarks.processes import Timed, fresh_folder, on_all_cores, print_header, print_row, timed
 
+PARTS = ("time", "sensitivity", "global", "peak")
 SIZES, NEW_SIZES = (20_000, 200_000), (50_000, 1_000_000)
 MANY_MASSES = tuple(range(300, 1251, 50))
 
@@ -41,20 +43,34 @@ def true_z(family: Family, mass: int, config: Path, result: Any) -> float:
     return float(np.sqrt(2 * np.sum((s + b) * np.log1p(s / b) - s)))
 
 
-def sensitivity(name: str, folder: Path, *, quick: bool) -> None:
+def scanned(folder: Path, name: str) -> Any:
     """The fourth mass is not trained on."""
     family = FAMILIES[name]
-    masses, left_out = family.masses, family.masses[3]
-    family.write(folder, masses, SIZES, seed=1)
-    both = family.scan_config(folder / "scan.yaml", masses, left_out)
-    scan = quoted(both)["signals"]
-    for mass in masses[::3] if quick else masses:
-        own = family.config(folder / f"only{mass}.yaml", {mass: {}})
-        results = {own: quoted(own), both: scan[f"X{mass}"]}
-        z = [each["expected_z"] for each in results.values()]
-        true = [true_z(family, mass, *each) for each in results.items()]
-        ratios = [f"{of_scan / alone:.1%}" for alone, of_scan in (z, true)]
-        print_row([name, mass, "no" if mass == left_out else "yes", f"{z[0]:.2f}", *ratios])
+    family.write(folder / name, family.masses, SIZES, seed=1)
+    config = family.scan_config(folder / name / "scan.yaml", family.masses, family.masses[3])
+    return quoted(config)["signals"]
+
+
+def against_dedicated(folder: Path, point: tuple[str, int, Any]) -> list[object]:
+    name, mass, in_scan = point
+    family, folder = FAMILIES[name], folder / name
+    own = family.config(folder / f"only{mass}.yaml", {mass: {}})
+    results = {own: quoted(own), folder / "scan.yaml": in_scan}
+    z = [each["expected_z"] for each in results.values()]
+    true = [true_z(family, mass, *each) for each in results.items()]
+    ratios = [f"{of_scan / alone:.1%}" for alone, of_scan in (z, true)]
+    return [name, mass, "no" if mass == family.masses[3] else "yes", f"{z[0]:.2f}", *ratios]
+
+
+def sensitivity(names: list[str], folder: Path, *, quick: bool) -> None:
+    points = [
+        (name, mass, scan[f"X{mass}"])
+        for name, scan in zip(names, on_all_cores(partial(scanned, folder), names), strict=True)
+        for mass in FAMILIES[name].masses[:: 3 if quick else 1]
+    ]
+    print_header("Family", "Point", "Trained", "Dedicated Z", "Scan's quoted Z", "Its true Z")
+    for row in on_all_cores(partial(against_dedicated, folder), points):
+        print_row(row)
 
 
 def time_and_memory(name: str, folder: Path, *, quick: bool) -> None:
@@ -72,34 +88,22 @@ def time_and_memory(name: str, folder: Path, *, quick: bool) -> None:
         print_row([name, len(masses), *times, *(f"{each.megabytes:.0f}" for each in steps)])
 
 
-PARTS = {
-    "sensitivity": (
-        sensitivity,
-        list(FAMILIES),
-        ["Point", "Trained", "Dedicated Z", "Scan's quoted Z", "Its true Z"],
-    ),
-    "time": (
-        time_and_memory,
-        ["resonance", "cascade"],
-        ["Points", "Dedicated", "Scan", "Ratio", "MB of `train`", "`significance`", "The rest"],
-    ),
-}
-
-
 def main() -> None:
-    parser, parts = argparse.ArgumentParser(description=__doc__), [*PARTS, "global", "peak"]
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--only", choices=FAMILIES)
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
-    # The memory comes first: that of a child starts from ours.
-    for measure, names, columns in (
-        PARTS[p] for p in ("time", "sensitivity") if p in options.parts
-    ):
-        print_header("Family", *columns)
-        for name in [options.only] if options.only else names:
+    if "time" in options.parts:  # First, since a child's peak memory starts from ours.
+        memory = ("MB of `train`", "`significance`", "The rest")
+        print_header("Family", "Points", "Dedicated", "Scan", "Ratio", *memory)
+        for name in [options.only] if options.only else ["resonance", "cascade"]:
             with fresh_folder() as folder:
-                measure(name, Path(folder), quick=options.quick)
+                time_and_memory(name, Path(folder), quick=options.quick)
+    if "sensitivity" in options.parts:
+        with fresh_folder() as folder:
+            names = [options.only] if options.only else list(FAMILIES)
+            sensitivity(names, Path(folder), quick=options.quick)
     from benchmarks import global_p
 
     if "global" in options.parts:
