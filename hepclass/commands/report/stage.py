@@ -5,7 +5,7 @@ from hepclass.engine.stage import Stage
 
 STAGE = Stage(
     name="report",
-    revision=3,
+    revision=4,
     summary=ReportSummary,
     depends_on=lambda analysis: analysis.config_path.stem,
     input_files="all",

@@ -38,6 +38,8 @@ class ReportSummary(Conclusion):
     models: dict[str, ModelHeadline]
     ranking: list[str]
     """The models, the most sensitive first. Observed results play no part in it."""
+    peak: bool = False
+    """Whether the signal is fitted as a peak, which has no counting experiment."""
 
     @property
     def limited(self) -> str:

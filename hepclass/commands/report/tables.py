@@ -20,7 +20,7 @@ def view(summary: ReportSummary) -> list[Item]:
 def results(summary: ReportSummary, *, fold: bool = True) -> list[Item]:
     """With `fold`, a long table is there to be opened, under the rows of the best model."""
     limit = f"{'Post-fit expected' if summary.unblinded else 'Expected'} limit on {summary.limited}"
-    columns = ["Model", "AUC", "Expected Z", "p", "Counting Z", limit]
+    columns = ["Model", "AUC", "Expected Z", "p", *["Counting Z"] * (not summary.peak), limit]
     if summary.unblinded:
         columns += ["Observed Z", "Observed p", "Observed limit"]
     rows: list[list[Cell]] = []
@@ -41,13 +41,14 @@ def results(summary: ReportSummary, *, fold: bool = True) -> list[Item]:
             [
                 label,
                 Measured(*result.point_auc or auc),
-                *_significance(result)[: len(columns) - 2],
+                *_significance(result, counted=not summary.peak)[: len(columns) - 2],
                 _checks(model),
             ]
             for label, result in own.items()
         ]
         ends.append(len(rows))
-    caption = "Expected Z and p are those of the binned fit; the limit is the median 95% CLs."
+    fit = "peak's fit" if summary.peak else "binned fit"
+    caption = f"Expected Z and p are those of the {fit}; the limit is the median 95% CLs."
     if len(models) > 1:
         caption = f"The most sensitive model is first. {caption}"
     if any(model.signals and not model.scan for model in models.values()):
@@ -79,11 +80,11 @@ def expected_z(result: Headline) -> Cell:
     )
 
 
-def _significance(result: Headline) -> list[Cell]:
+def _significance(result: Headline, *, counted: bool) -> list[Cell]:
     return [
         expected_z(result),
         Number(result.expected_p, ".2g"),
-        Number(result.counting_z, ".2f"),
+        *[Number(result.counting_z, ".2f")] * counted,
         Number(result.expected_limit, "#.3g"),
         Number(result.observed_z, ".2f"),
         Number(result.observed_p, ".2g"),

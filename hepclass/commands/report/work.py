@@ -35,7 +35,7 @@ def report(analysis: Analysis, *, plots: bool = True) -> ReportSummary:
     def write(staging: Staging) -> ReportSummary:
         from hepclass.commands.report.page import write_page
 
-        summary = _summary(results)
+        summary = _summary(results, peak=bool(analysis.config.peak))
         write_page(analysis, staging, summary, results, settings=key.settings, plots=plots)
         return summary
 
@@ -44,7 +44,7 @@ def report(analysis: Analysis, *, plots: bool = True) -> ReportSummary:
     return summary
 
 
-def _summary(results: dict[str, Any]) -> ReportSummary:
+def _summary(results: dict[str, Any], *, peak: bool) -> ReportSummary:
     significance: SignificanceSummary = results["significance"]
     warnings = (warning for stage in results.values() for warning in stage.warnings)
     return ReportSummary(
@@ -60,6 +60,7 @@ def _summary(results: dict[str, Any]) -> ReportSummary:
             for name, result in significance.models.items()
         },
         ranking=list(significance.best_first().models),
+        peak=peak,
         warnings=list(dict.fromkeys(warnings)),
     )
 

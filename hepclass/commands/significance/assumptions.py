@@ -19,6 +19,7 @@ from hepclass.stats.fitting import FitError
 from hepclass.stats.inference import asimov_significance
 from hepclass.stats.merit import asimov_z
 from hepclass.stats.regions import channels
+from hepclass.stats.tails import LOW_COUNT
 from hepclass.stats.templates import LEEWAY
 
 # A bin is sensitive when it holds this share of Z².
@@ -250,10 +251,11 @@ def missing_backgrounds(fit: BinnedFit) -> dict[str, MissingBackground]:
 
 def result_assumptions(result: Hypothesis) -> Iterator[str]:
     if result.method in ("exact", "toys"):
+        # Without the count itself, so that all the points of a scan share one sentence.
         yield (
-            f"Counts are low (the test rests on about {result.deciding_count:.2g} background "
-            f"events), so Z is {'exact' if result.method == 'exact' else 'from toys'}. The "
-            "interval of μ and the goodness of fit are asymptotic, and only approximate here."
+            f"Counts are low (the test rests on fewer than {LOW_COUNT:g} background events), so "
+            f"Z is {'exact' if result.method == 'exact' else 'from toys'}. The interval of μ and "
+            "the goodness of fit are asymptotic, and only approximate here."
         )
     if result.signal_noise_bias:
         yield (

@@ -7,12 +7,11 @@ from hepclass.commands.significance.summary import (
     FitResult,
     Hypothesis,
     Power,
-    RegionResult,
 )
 from hepclass.commands.significance.yield_tables import (
-    background_in,
     bin_tables,
     distribution_table,
+    validation_tables,
 )
 from hepclass.render import cells
 from hepclass.render.table import Cell, Measured, Number, Table
@@ -34,7 +33,7 @@ def details(label: str, result: Hypothesis) -> Iterator[Table]:
     yield _sample_yields(label, result.count)
     yield from bin_tables(label, result)
     if result.validation_regions:
-        yield _validation(label, result, result.validation_regions)
+        yield from validation_tables(label, result, result.validation_regions)
     for name, distribution in (result.distributions or {}).items():
         yield distribution_table(label, name, distribution)
     if result.z_without:
@@ -66,28 +65,6 @@ def _sample_yields(label: str, counting: Counting) -> Table:
         caption=f"Cuts by fold: {cuts}.",
         name=f"yields_{label}",
         detail=True,
-    )
-
-
-def _validation(label: str, result: Hypothesis, regions: dict[str, RegionResult]) -> Table:
-    kind, after = result.validation_prediction
-    rows: list[list[Cell]] = [
-        [
-            name,
-            index + 1,
-            *(Number(edge, ".6g") for edge in region.edges[index : index + 2]),
-            *(background_in(each, index) for each in (region.prefit, after.get(name))),
-            Number(region.data[index] if region.data else None, ".10g"),
-        ]
-        for name, region in regions.items()
-        for index in range(len(region.edges) - 1)
-    ]
-    return Table(
-        f"{label}: validation regions",
-        ["Region", "Bin", "From", "To", "B before", "B after", "Data"],
-        rows,
-        caption=f"They are not fitted. The prediction is from the fit to {kind}.",
-        name=f"validation_{label}",
     )
 
 

@@ -15,13 +15,13 @@ from hepclass.analysis.fit_plan import FitPlan
 from hepclass.commands.significance import summary as results
 from hepclass.commands.significance.binned import BinnedFit
 from hepclass.commands.significance.experiments import Experiment, completed
+from hepclass.commands.significance.hypotest import Tested
 from hepclass.commands.significance.sidebands import Trend
 from hepclass.commands.significance.variation_fill import VariationFill, View
 from hepclass.commands.significance.yields import region_yields
 from hepclass.metrics.histograms import even_edges
 from hepclass.stats import predictions
-from hepclass.stats.fitting import Fit, covariance
-from hepclass.stats.inference import discovery
+from hepclass.stats.fitting import Fit, FitError, covariance
 from hepclass.stats.layout import Layout
 from hepclass.stats.likelihood import Dataset, Likelihood
 from hepclass.stats.regions import Region, channels
@@ -95,10 +95,10 @@ def _nominal(fitted: Collector, name: str, counted: Counted) -> Experiment:
 
 
 def distributions(
-    fit: BinnedFit, experiments: Mapping[str, Experiment]
+    fit: BinnedFit, tested: Tested, experiments: Mapping[str, Experiment]
 ) -> dict[str, results.Distribution]:
     """After the fit to as much data as may be seen."""
-    kind, (model, data, best) = _fit_to_show(fit)
+    kind, (model, data, best) = _fit_to_show(fit, tested)
     spread, found = covariance(model, data, best), {}
     for name, experiment in experiments.items():
         own = mirrored_like(experiment.templates.raw_binned(), fit.smoothed.known)
@@ -131,11 +131,14 @@ def distributions(
     return found
 
 
-def _fit_to_show(fit: BinnedFit) -> tuple[results.FittedTo, tuple[Likelihood, Dataset, Fit]]:
+def _fit_to_show(
+    fit: BinnedFit, tested: Tested
+) -> tuple[results.FittedTo, tuple[Likelihood, Dataset, Fit]]:
+    if not (found := tested.observed if fit.observed else tested.expected):
+        raise FitError("the binned fit failed")
     if fit.observed:
-        model, data = fit.observed.model, fit.observed.model.dataset(fit.observed.counts)
-        return "the data", (model, data, discovery(model, data).best)
+        model, counts = fit.observed
+        return "the data", (model, model.dataset(counts), found.fits.best)
     if fit.of_controls:
         return "the control regions", fit.of_controls
-    data = fit.model.asimov(1.0)
-    return "Asimov data", (fit.model, data, discovery(fit.model, data).best)
+    return "Asimov data", (fit.model, fit.model.asimov(1.0), found.fits.best)

@@ -112,7 +112,7 @@ def hypothesis(
     }
     if inputs:
         more["distributions"] = fitter.attempt(
-            "plots of inputs", lambda: distributions(fit, inputs)
+            "plots of inputs", lambda: distributions(fit, tested, inputs)
         )
     return result.model_copy(update=more)
 

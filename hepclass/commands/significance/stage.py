@@ -29,7 +29,7 @@ def current_result(analysis: Analysis) -> SignificanceSummary:
 
 STAGE: Stage[SignificanceSummary] = Stage(
     name="significance",
-    revision=8,
+    revision=9,
     summary=SignificanceSummary,
     depends_on=_depends_on,
     input_files="all",

@@ -4,7 +4,12 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from hepclass.commands.significance.summary import Distribution, Hypothesis, RegionYields
+from hepclass.commands.significance.summary import (
+    Distribution,
+    Hypothesis,
+    RegionResult,
+    RegionYields,
+)
 from hepclass.render.table import Cell, Measured, Number, Table
 
 _MOST_PROCESSES = 8
@@ -14,7 +19,7 @@ _MOST_PROCESSES = 8
 _WHOLE = -1
 
 
-def background_in(yields: RegionYields | None, index: int) -> Measured | None:
+def _background_in(yields: RegionYields | None, index: int) -> Measured | None:
     if yields is None:
         return None
     return Measured(_sum(yields.background, index), yields.background_error[index])
@@ -78,7 +83,7 @@ def _regions(
         return [[key, *(_process_in(each, key, _WHOLE) for each in regions)] for key in order]
 
     rows = by_process("background")
-    rows.append(["All backgrounds", *(background_in(each, _WHOLE) for each in regions)])
+    rows.append(["All backgrounds", *(_background_in(each, _WHOLE) for each in regions)])
     rows += by_process("signal")
     caption = "Errors have MC statistics and systematics. "
     if fitted:
@@ -107,7 +112,7 @@ def _bins(
             if fitted:
                 row += [_sum(own.background, index), _total(own, index)]
             else:
-                row += [background_in(own, index), Number(region.effective_events[index], ".1f")]
+                row += [_background_in(own, index), Number(region.effective_events[index], ".1f")]
             if with_data:
                 row.append("blind" if region.data is None else Number(region.data[index], ".10g"))
             rows.append([*row, *(own.background[each][index] for each in processes)])
@@ -115,6 +120,36 @@ def _bins(
     columns += ["S + B" if fitted else "Effective events", *["Data"] * with_data]
     columns += [f"B: {each}" for each in processes]
     return Table(title, columns, rows, "A missing edge is an open end.", name=name, detail=True)
+
+
+def validation_tables(
+    label: str, result: Hypothesis, regions: Mapping[str, RegionResult]
+) -> Iterator[Table]:
+    """Each region's sums, and then its bins."""
+    kind, after = result.validation_prediction
+
+    def compared(name: str, index: int) -> list[Cell]:
+        region = regions[name]
+        seen = _sum({name: region.data}, index) if region.data else None
+        predicted = (_background_in(each, index) for each in (region.prefit, after.get(name)))
+        return [*predicted, Number(seen, ".10g")]
+
+    title, columns = f"{label}: validation regions", ["B before", "B after", "Data"]
+    caption = f"They are not fitted. The prediction is from the fit to {kind}."
+    sums: list[list[Cell]] = [[name, *compared(name, _WHOLE)] for name in regions]
+    yield Table(title, ["Region", *columns], sums, caption, name=f"validation_sums_{label}")
+    bins: list[list[Cell]] = [
+        [
+            name,
+            index + 1,
+            *(Number(edge, ".6g") for edge in region.edges[index : index + 2]),
+            *compared(name, index),
+        ]
+        for name, region in regions.items()
+        for index in range(len(region.edges) - 1)
+    ]
+    columns = ["Region", "Bin", "From", "To", *columns]
+    yield Table(f"{title}, by bin", columns, bins, caption, f"validation_{label}", detail=True)
 
 
 def distribution_table(label: str, name: str, distribution: Distribution) -> Table:
@@ -125,7 +160,7 @@ def distribution_table(label: str, name: str, distribution: Distribution) -> Tab
             *(
                 cell(yields, index)
                 for yields in (region.prefit, distribution.postfit[key])
-                for cell in (_signal_in, background_in)
+                for cell in (_signal_in, _background_in)
             ),
             Number(region.data[index] if region.data else None, ".10g"),
         ]
@@ -164,7 +199,7 @@ def best_bin(label: str, result: Hypothesis) -> Table | None:
     if rest:
         sums = (sum(each.background[name][index] for name in rest) for each in stages)
         rows.append([f"{len(rest)} others", *sums])
-    rows.append(["All backgrounds", *(background_in(each, index) for each in stages)])
+    rows.append(["All backgrounds", *(_background_in(each, index) for each in stages)])
     rows.append(["Signal", *(_signal_in(each, index) for each in stages)])
     after = stages[1:]
     if after and region.data is not None:

@@ -75,7 +75,9 @@ def test_the_report_says_what_limits_it(tmp_path):
         (signal, signal_error), (smooth, _) = fit["window"][name].values()
         assert [signal, smooth] == pytest.approx([category["signal"], category["background"]], 0.01)
         assert signal_error / signal == pytest.approx(error["statistical"], rel=0.1)
-    assert "The largest part of the error on μ" in (tmp_path / "out/report.html").read_text()
+    page = (tmp_path / "out/report.html").read_text()
+    assert "The largest part of the error on μ" in page
+    assert "Counting Z" not in page
     drawn = json.loads((tmp_path / "out/significance/figures.json").read_text())
     assert {"pulls_and_impacts", "likelihood_scan"} <= {each["name"] for each in drawn}
 

@@ -11,6 +11,7 @@ import yaml
 
 from benchmarks.fitting import pyhf_z
 from hepclass.commands.significance.stage import STAGE
+from hepclass.commands.significance.yield_tables import validation_tables
 from hepclass.errors import InputError
 from tests.data.tables import write_tree
 from tests.significance_toys import COLUMN, modifier, result_of, seeded, simple, summary_of
@@ -340,6 +341,10 @@ def test_a_validation_region_is_predicted_but_not_fitted(search):
     k, predicted = result.control_fit.parameters["k"], result.control_fit.validation["many"]
     assert predicted.background["dy"] == pytest.approx(k.value * search.filled("dy")[2], rel=1e-3)
     assert (np.array(predicted.error) > 0).all()
+    sums, bins = validation_tables("m", result, result.validation_regions)
+    [[name, _, after, seen]] = sums.rows
+    assert (name, seen.value, len(bins.rows)) == ("many", sum(region.data), len(EDGES) - 1)
+    assert after.value == pytest.approx(np.sum(list(predicted.background.values())))
 
 
 def test_what_acts_only_in_a_validation_region_changes_no_result(search):
