@@ -26,20 +26,30 @@ class Breakdown(NamedTuple):
     """Each nuisance's error after the fit."""
 
 
+def _information(model: Likelihood, best: Fit, variance: Floats | float) -> Floats:
+    """With this variance in each bin, besides that of the counts."""
+    slopes, constrained = best.at.jacobian[0], np.arange(len(best.theta)) >= model.n_factors
+    counted = slopes / (best.at.expected.counts[0] + variance) @ slopes.T
+    return invertible(counted + np.diag(constrained))
+
+
+def unbounded_covariance(model: Likelihood, data: Dataset, best: Fit) -> Floats:
+    """As if μ and the free factors could be negative."""
+    information = _information(model, best, model.mc_variance(best.at, data)[0])
+    return np.asarray(np.linalg.inv(information), np.float64)
+
+
 def error_breakdown(
     model: Likelihood, data: Dataset, best: Fit, groups: Mapping[str, Sequence[str]]
 ) -> Breakdown:
     """`groups` has the names of each group's nuisances."""
-    slopes, counts, names = best.at.jacobian[0], best.at.expected.counts[0], model.parameters
+    names = model.parameters
     constrained = np.arange(len(names)) >= model.n_factors
-
-    def information(variance: Floats) -> Floats:
-        return invertible(slopes / variance @ slopes.T + np.diag(constrained))
 
     def variance(matrix: Floats, floating: Bools) -> float:
         return float(np.linalg.inv(matrix[np.ix_(floating, floating)])[0, 0])
 
-    whole, exact = information(counts + model.mc_variance(best.at, data)[0]), information(counts)
+    whole, exact = (_information(model, best, v) for v in (model.mc_variance(best.at, data)[0], 0))
     covariance = np.linalg.inv(whole)
     total, statistical = covariance[0, 0], variance(exact, ~constrained)
     left = {

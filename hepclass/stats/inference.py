@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from hepclass.arrays import Floats, ratio
+from hepclass.stats.breakdown import unbounded_covariance
 from hepclass.stats.fitting import (
     Fit,
     FitError,
@@ -199,9 +200,7 @@ class Impact(NamedTuple):
     impact_down: float
 
 
-def ranking(model: Likelihood, data: Dataset, best: Fit) -> list[Impact]:
-    """Pulls and impacts of the free normalisations and systematics, largest impact first."""
-    spread = covariance(model, data, best)
+def _refitted_impacts(model: Likelihood, data: Dataset, best: Fit, spread: Floats) -> Floats:
     errors, index = np.sqrt(np.diag(spread)), np.repeat(np.arange(1, len(spread)), 2)
     sides = np.tile([1.0, -1.0], len(spread) - 1)
     # Each fit starts where a Gaussian likelihood would end.
@@ -211,7 +210,18 @@ def ranking(model: Likelihood, data: Dataset, best: Fit) -> list[Impact]:
     held = fit_each(model, data, start, floating)
     if np.isnan(held.deviance).any():
         raise FitError("the likelihood fit did not converge")
-    impacts = (held.theta[:, 0] - best.mu).reshape(-1, 2)
+    return np.asarray(held.theta[:, 0] - best.mu).reshape(-1, 2)
+
+
+def ranking(model: Likelihood, data: Dataset, best: Fit) -> list[Impact]:
+    """Pulls and impacts of the free normalisations and systematics, largest impact first."""
+    spread = covariance(model, data, best)
+    errors = np.sqrt(np.diag(spread))
+    if best.mu > 0:
+        impacts = _refitted_impacts(model, data, best, spread)
+    else:  # Nothing would move μ̂ off its bound, and all impacts would be 0.
+        free = unbounded_covariance(model, data, best)
+        impacts = np.outer(free[0, 1:] / np.sqrt(np.diag(free)[1:]), [1, -1])
     found = [
         Impact(name, best.theta[at], errors[at], *impacts[at - 1])
         for at, name in enumerate(model.parameters[1:], start=1)

@@ -24,7 +24,8 @@ class Prediction:
     def errors(self, groups: Bools, bins: slice) -> Floats:
         """(groups, bins + 1): of each group of processes in each bin, and then in their sum."""
         changes, own = _with_sum(groups @ self.changes[..., bins]), self.variance[:, bins]
-        variance = _with_sum((groups @ np.sqrt(own)) ** 2 if self.coherent else groups @ own)
+        signed = np.copysign(np.sqrt(own), self.yields[:, bins])  # A process may be subtracted.
+        variance = _with_sum((groups @ signed) ** 2 if self.coherent else groups @ own)
         return np.asarray(np.sqrt(variance + (np.abs(changes).mean(axis=1) ** 2).sum(axis=0)))
 
 

@@ -10,7 +10,7 @@ from scipy import optimize, stats
 from benchmarks.fitting import pyhf_z, random_model
 from hepclass.stats import inference, predictions
 from hepclass.stats.fitting import FitError, covariance, fit
-from hepclass.stats.likelihood import FreeNorm, Nuisance
+from hepclass.stats.likelihood import FreeNorm, Likelihood, Nuisance
 from hepclass.stats.merit import asimov_z
 from hepclass.stats.projections import luminosity_reach, power
 from hepclass.stats.variations import mirrored_like
@@ -140,6 +140,27 @@ def test_interval_pulls_and_impacts_in_the_gaussian_limit():
     total, of_signal = after.errors(np.array([[True, True], model.signal]), slice(None))
     assert total[:2] == pytest.approx([np.sqrt(s + b), measured], rel=2e-3)
     assert of_signal == pytest.approx([s * error, 0, s * error], rel=2e-3)
+
+
+@pytest.mark.parametrize("backgrounds", [[100], [300, -200]])
+def test_a_subtracted_process_does_not_widen_the_error_after_the_fit(backgrounds):
+    """The first bin's B is measured twice as 100 ± 10, and the second only by the simulation."""
+    nominal = np.array([[0.0, 30], *([each] * 2 for each in backgrounds)])
+    signal, variance = np.arange(len(nominal)) == 0, np.zeros_like(nominal)
+    variance[1] = 100
+    model = Likelihood(tuple("sab"[: len(nominal)]), signal, nominal, variance)
+    best = fit(model, data := model.asimov(1))
+    after = predictions.postfit(model, data, best, covariance(model, data, best))
+    assert after.errors(~signal[None], slice(None))[0, :2] == pytest.approx([50**0.5, 10], 1e-3)
+
+
+def test_impacts_do_not_vanish_when_mu_is_at_its_bound():
+    s, b, sigma = 5e3, 1e6, 2e3
+    model = simple_model([s, 0], [b, b], nuisances=(norm(1.002, 1 / 1.002, 2),))
+    best = fit(model, data := model.dataset(np.array([b - 3e3, b])))
+    (effect,), measured = inference.ranking(model, data, best), (sigma**-2 + 1 / b) ** -0.5
+    assert best.mu == 0
+    assert effect[3:] == pytest.approx((-measured / s, measured / s), rel=5e-3)
 
 
 def test_goodness_of_fit_is_uniform_when_the_model_is_right():
