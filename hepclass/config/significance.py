@@ -121,6 +121,10 @@ class SignificanceSettings(Settings):
         """The categories if they let any collision data be seen while blind, and else none."""
         return self.categories if any(each.control for each in self.categories.values()) else {}
 
+    @property
+    def free_norms(self) -> dict[str, Systematic]:
+        return {name: each for name, each in self.systematics.items() if each.norm == "free"}
+
     @model_validator(mode="after")
     def _mu_is_reserved(self) -> Self:
         if "mu" in self.systematics:

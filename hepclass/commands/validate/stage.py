@@ -11,13 +11,14 @@ from hepclass.engine.stage import Stage
 
 def _depends_on(analysis: Analysis) -> object:
     options = non_default_settings(analysis.config.validation, without=ROC_OPTIONS)
-    categories = analysis.config.significance.categories_if_controlled
-    return [scoring_digests(analysis), analysis.split_fingerprint, options, categories, CHECKS]
+    categories = (fit := analysis.config.significance).categories_if_controlled
+    controls = categories and [categories, fit.free_norms]
+    return [scoring_digests(analysis), analysis.split_fingerprint, options, controls, CHECKS]
 
 
 STAGE = Stage(
     name="validate",
-    revision=3,
+    revision=4,
     summary=ValidateSummary,
     depends_on=_depends_on,
     input_files="main",

@@ -62,6 +62,30 @@ def test_a_wrong_normalisation_only_warns(tmp_path):
     assert controlled(tmp_path, observed=2000).checks["data"].status == "warn"
 
 
+@pytest.mark.parametrize("bins", [{}, {"bins": [0, 0.5, 1]}])
+def test_a_free_normalisation_is_fitted_before_shapes_are_compared(tmp_path, bins):
+    """The data have twice the nominal `top`, which changes the shape of the sum."""
+    samples = {
+        "sig": {"role": "signal", "files": "sig.parquet", "yield": 20},
+        "bkg": {"role": "background", "files": "bkg.parquet", "yield": 4000},
+        "top": {"role": "background", "files": "top.parquet", "yield": 2000},
+        "obs": {"role": "data", "files": "obs.parquet"},
+    }
+    categories = CATEGORIES | {"side": CATEGORIES["side"] | bins}
+    config = toy_analysis(
+        tmp_path, n=6000, data={"samples": samples}, significance={"categories": categories}
+    )
+    rewrite(tmp_path, "top", 6000, shift=0, seed=4, x1=lambda c: c["x1"] + 2)
+    rewrite(
+        tmp_path, "obs", 8000, shift=0, seed=3, x1=lambda c: c["x1"] + 2 * (np.arange(8000) % 2)
+    )
+    assert validated(config).models["fisher"].checks["data"].status == "fail"
+    free = "significance.systematics.k={samples: top, norm: free}"
+    check = validated(config, free).models["fisher"].checks["data"]
+    assert check.status == "pass"
+    assert float(check.verdict.rpartition("k = ")[2][:-1]) == pytest.approx(2, abs=0.15)
+
+
 def test_a_category_may_cut_on_the_score(tmp_path):
     result = controlled(tmp_path, categories={"low": {"selection": "score < 0.5", "control": True}})
     assert result.control["low"].observed == pytest.approx(4000 * 0.773, abs=120)

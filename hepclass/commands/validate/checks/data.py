@@ -47,6 +47,7 @@ class ControlRegion(Result):
 
 def measure(study: Study) -> Outcome[dict[str, ControlRegion]]:
     from hepclass.commands.validate.control_events import control_events  # Slow to import.
+    from hepclass.commands.validate.free_norms import fit_free_norms
 
     simulation = study.simulation.narrowed_from or study.simulation
     study, analysis = replace(study, simulation=simulation), simulation.analysis
@@ -54,21 +55,28 @@ def measure(study: Study) -> Outcome[dict[str, ControlRegion]]:
     if not (analysis.split.blind_samples and any(each.control for each in categories.values())):
         return Outcome(skipped("It needs collision data and a category with `control: true`."), {})
     data = simulation.once(control_events, lambda: control_events(simulation))
-    regions, panels = {}, []
+    regions, panels, norms = {}, [], fit_free_norms(study, data)
     for index, (name, category) in enumerate(categories.items()):
         if category.control:
-            regions[name], own = _compare(study, data, index, name)
+            regions[name], own = _compare(study, data, index, name, norms.factors[index])
             panels += own
-    return Outcome(_verdict(study, regions), regions, panels)
+    result = _verdict(study, regions)
+    if fitted := listed(f"{name} = {value:.3g}" for name, value in norms.values.items()):
+        verdict = f"{result.verdict} Free normalisations were fitted first: {fitted}."
+        result = result.model_copy(update={"verdict": verdict})
+    return Outcome(result, regions, panels)
 
 
 def _compare(
-    study: Study, data: "ControlEvents", index: int, category: str
+    study: Study, data: "ControlEvents", index: int, category: str, factors: Floats
 ) -> tuple[ControlRegion, list[Panel]]:
+    """`factors` are the free normalisations of each sample."""
     simulation, events = study.simulation, study.events
     inside = (data.simulated_category[study.name] == index) & simulation.tested & ~events.signal
     rows = np.flatnonzero(data.category[study.name] == index)
     drawn = simulation.draw(inside, "control")
+    drawn = drawn._replace(weight=drawn.weight * factors[events.sample[drawn.rows]])
+    weight = events.weight[inside] * factors[events.sample[inside]]
     # The score comes first, and then each feature.
     columns = [study.score[drawn.rows], *events.features[drawn.rows].T]
     observed: list[Any] = [data.score[study.name], *map(data.features.get, events.feature_names)]
@@ -85,8 +93,8 @@ def _compare(
     worst_first = sorted(judged, key=lambda column: (judged[column].p, -judged[column].size))
     region = ControlRegion(
         observed=float(data.weight[rows].sum()),
-        expected=float(events.weight.sum(where=inside)),
-        expected_error=error_of_sum(events.weight[inside], pick(simulation.event, inside)),
+        expected=float(weight.sum()),
+        expected_error=error_of_sum(weight, pick(simulation.event, inside)),
         score=effects[0],
         inputs={events.feature_names[i - 1]: judged[i] for i in worst_first},
     )
@@ -134,7 +142,11 @@ def _verdict(study: Study, regions: dict[str, ControlRegion]) -> CheckResult:
         if simulation.matters(Departure(shape.size, shape.p * len(shapes)), tolerance)
     ]
     if mismodelled:
-        return failed(f"Data and simulation differ in the shape of {listed(mismodelled)}.")
+        return failed(
+            f"Data and simulation differ in the shape of {listed(mismodelled)}. Unless the "
+            "systematics cover this, mend the simulation with `hepclass reweight`, or look for a "
+            "missing background."
+        )
     misnormalised = [
         f"{name} has {region.observed:,.0f} events for {region.expected:,.1f} expected"
         for name, region in regions.items()
@@ -218,7 +230,8 @@ def tables(by_model: Mapping[str, dict[str, ControlRegion]]) -> Iterator[Table]:
         for name, category, each in regions
     ]
     columns = ["Model", "Category", "Data", "Background"]
-    yield Table("Control categories", columns, rows, name="control_yields", detail=True)
+    caption = "Free normalisations are fitted to these categories. Other systematics are not."
+    yield Table("Control categories", columns, rows, caption, name="control_yields", detail=True)
     rows = [
         [name, category, variable, Number(shape.size, ".1%"), Number(shape.p, ".2g")]
         for name, category, region in regions
