@@ -225,6 +225,8 @@ class Axis:
     # Names in place of numbers: (position, text).
     ticks: Sequence[tuple[float, str]] = ()
     names_are_features: bool = False
+    # The true edges of bins that are not drawn to scale. The table of numbers has these.
+    edges: Numbers | None = None
 
 
 @dataclass(frozen=True)

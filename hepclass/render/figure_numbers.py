@@ -34,7 +34,8 @@ def figure_csv(figure: Figure) -> str:
                 "y axis": _title(part.y),
             }
             for layer in part.layers:
-                for label, columns in _series(layer):
+                for label, drawn in _series(layer):
+                    columns = _located(drawn, panel.x)
                     named = place | {"series": spreadsheet_text(label)}
                     rows += [
                         named | dict(zip(columns, map(_field, values), strict=True))
@@ -42,6 +43,21 @@ def figure_csv(figure: Figure) -> str:
                     ]
     header = dict.fromkeys(name for row in rows for name in row)
     return csv_text(header, ([row.get(name, "") for name in header] for row in rows))
+
+
+def _located(columns: dict[str, Any], axis: Axis) -> dict[str, Any]:
+    """With the true edges or the names of bins, and not the places that they are drawn at."""
+    rest = {name: each for name, each in columns.items() if name not in ("x", "from", "to")}
+    if axis.edges is not None:
+        return _bins(axis.edges) | rest
+    if not axis.ticks or len(rest) == len(columns):
+        return columns
+    names = dict(axis.ticks)
+    ends = zip(columns.get("from", ()), columns.get("to", ()), strict=True)
+    places = columns["x"] if "x" in columns else [(low + high) / 2 for low, high in ends]
+    if all(place in names for place in places):
+        return {"name": [names[place].strip() for place in places]} | rest
+    return columns
 
 
 def _title(axis: Axis) -> str:

@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from hepclass.render import cells
-from hepclass.render.table import Cell, Interval, Measured, Number, Table, Verdict
+from hepclass.render.process_rows import split_at_math
+from hepclass.render.table import Cell, Interval, Measured, Number, Process, Table, Verdict
 
 
 def _greek_command(letter: str) -> str:
@@ -122,6 +123,9 @@ def to_latex(table: Table) -> str:
 
 def _latex(cell: Cell) -> str:
     words = cells.text(cell)
+    if isinstance(cell, Process) and cell.label:
+        parts = enumerate(split_at_math(cells.one_line(cell.label)))
+        return "".join(f"${part}$" if at % 2 else _latex(part) for at, part in parts)
     if isinstance(cell, str | Verdict | bool) or words == cells.MISSING:
         return words.translate(str.maketrans(_LATEX))
     if isinstance(cell, Interval):

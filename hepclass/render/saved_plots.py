@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hepclass.render.figure import Figure
 
 # Raise it when the same figures are drawn differently.
-_REVISION = 5
+_REVISION = 6
 
 
 def save_outputs(

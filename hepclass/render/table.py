@@ -10,6 +10,12 @@ from typing import Literal, TypeAlias
 Level: TypeAlias = Literal["info", "pass", "warn", "fail"]
 
 
+class Process(str):
+    """The name of a process. In the report it gets its `label` from `plots.processes`."""
+
+    label = ""
+
+
 @dataclass(frozen=True)
 class Measured:
     """A value with its error, both rounded to two digits of the error. CSV gives two columns."""

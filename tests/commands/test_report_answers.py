@@ -1,5 +1,6 @@
 """What a reader looks for in the report, on analyses of several kinds."""
 
+import io
 import json
 import re
 
@@ -17,9 +18,17 @@ from hepclass.commands.significance.toy_verdict import toy_verdict
 from hepclass.errors import InputError
 from hepclass.render import page as pages
 from hepclass.render.figure import Stack
+from hepclass.render.figure_numbers import figure_csv
 from hepclass.render.saved_plots import figures_of
 from hepclass.render.table import Table, Verdict
-from tests.support import after_training, gaussian_columns, run, toy_analysis, write_parquet
+from tests.support import (
+    after_training,
+    gaussian_columns,
+    rewrite,
+    run,
+    toy_analysis,
+    write_parquet,
+)
 
 
 def written(config, *overrides, **options):
@@ -161,6 +170,81 @@ def test_bins_of_a_mass_are_drawn_to_scale(search):
     assert list(stack.edges[1:-1]) == list(inner)
     assert stack.edges[-1] < 2 * inner[-1]
     assert "equally wide" not in figure.caption
+    assert figure.panels[0].y.title == "Events / 10"
+    widths = np.diff([5000, *inner, 1e6])
+    assert stack.values[0] * widths / 10 == pytest.approx(region.prefit.background["bkg"])
+
+
+def test_the_numbers_of_a_plot_have_the_true_edges(search):
+    regions = search[1].models["strong"].regions
+    [region] = regions.values()
+    numbers = pd.read_csv(io.StringIO(figure_csv(region_figure("a", "strong", regions))))
+    for series, column, values in (
+        ("bkg", "values", region.prefit.background["bkg"]),
+        ("Data", "y", region.data),
+    ):
+        own = numbers[numbers["series"] == series]
+        assert own["to"].tolist()[:-1] == pytest.approx(region.edges[1:-1])
+        assert own[column].tolist() == pytest.approx(values)
+
+
+@pytest.fixture
+def controlled(tmp_path):
+    """The data have 500 events, and `rare` has none in the control region."""
+    samples = {
+        "sig": {"role": "signal", "files": "sig.parquet", "yield": 20},
+        "bkg": {"role": "background", "files": "bkg.parquet", "yield": 490},
+        "rare": {"role": "background", "files": "rare.parquet", "yield": 10},
+        "obs": {"role": "data", "files": "obs.parquet"},
+    }
+    samples["rare"]["selection"] = "mass > 120"
+    categories = {
+        "side": {"selection": "mass < 120", "control": True},
+        "near": {"selection": "mass < 130 && mass >= 120", "validation": True},
+        "search": {"selection": "mass >= 130"},
+    }
+    settings = {"categories": categories, "method": "asymptotic", "distributions": {"x0": 3}}
+    config = toy_analysis(tmp_path, data={"samples": samples}, significance=settings)
+    write_parquet(tmp_path / "rare.parquet", gaussian_columns(2000, shift=-1, seed=4))
+    after_training("split", config)
+    return config
+
+
+def test_tables_of_yields_get_labels_and_order_without_a_new_fit(controlled):
+    written(controlled)
+    fitted = (controlled.parent / "out/significance/summary.json").stat().st_mtime_ns
+    labels = r"plots.processes={bkg: 'Z+jets & <more>', rare: '$t\bar{t}$ 5%'}"
+    _, page = written(controlled, labels, "plots.order=[rare]")
+    assert (controlled.parent / "out/significance/summary.json").stat().st_mtime_ns == fitted
+    name = "report/tables/yields_control_fisher"
+    yields = table(controlled, name)
+    assert list(yields.index) == ["rare", "Z+jets & <more>", "All backgrounds", "Data"]
+    assert list(yields.columns[::2]) == ["side", "near"]
+    assert r"$t\bar{t}$ 5\% &" in (controlled.parent / f"out/{name}.tex").read_text()
+    assert "Z+jets &amp; &lt;more&gt;" in page
+
+
+def test_a_blind_prediction_names_what_the_control_regions_do_not_measure(controlled):
+    _, page = written(controlled, "significance.systematics.k={samples: rare, norm: free}")
+    assert "No control region measures k" in page
+    assert table(controlled, "significance/tables/distribution_x0_fisher")["S after"].isna().all()
+
+
+def test_a_bad_fit_is_on_the_first_screen(controlled):
+    assert "does not describe" not in written(controlled)[1]
+    after_training("split", controlled, more := "data.samples.bkg.yield=900")
+    first_screen = written(controlled, more)[1].partition('id="trust"')[0]
+    assert "The fit does not describe the control regions" in first_screen
+
+
+def test_a_deficit_has_impacts_and_correlations(controlled):
+    rewrite(controlled.parent, "obs", 500, shift=0, seed=3, x0=lambda c: c["x0"].clip(None, 0.5))
+    after_training("split", controlled, norm := "significance.systematics.k={norm: 0.1}")
+    assert "at its bound of 0" in written(controlled, norm, unblind=True)[1]
+    summary = json.loads((controlled.parent / "out/significance/summary.json").read_text())
+    fit = summary["models"]["fisher"]["observed_fit"]
+    assert fit["parameters"]["k"]["impact_up"] < 0
+    assert np.diag(fit["correlations"]["matrix"]) == pytest.approx([1, 1])
 
 
 def test_classes_and_signals_have_their_own_auc_and_no_data_is_not_blind(tmp_path):

@@ -198,7 +198,8 @@ def test_bad_math_in_a_title_names_its_setting(tmp_path):
         draw_all(
             [Job(Figure("a", [roc()]), tmp_path / "a")], settings, processes=1, scratch=tmp_path
         )
-    assert caught.value.at == ("plots", "axes", "mass")
+    assert caught.value.at == ("plots", "axes", "mass", "title")
+    assert "Exception" not in str(caught.value)
 
 
 def test_a_process_keeps_its_colour_at_any_place_in_the_stack():

@@ -37,9 +37,8 @@ def sentences(
         text += f"; the best model that does not is {second}." if second else "."
     if best.scan:
         found = conclusion(best.scan, best.observed_z)
-        return (
-            f"{text} {found} The numbers are for {best.scan.headline}, the most significant point."
-        )
+        most = "significant" if summary.unblinded else "sensitive"
+        return f"{text} {found} The numbers are for {best.scan.headline}, the most {most} point."
     if peak := result.peak:
         text += f" The signal is fitted as a peak in {peak.observable}, over a smooth background."
     if result.discriminant and result.discriminant.kind == "layer" and result.score_only:

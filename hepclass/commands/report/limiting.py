@@ -82,7 +82,7 @@ def _sources(label: str, fit: FitResult, error: MuError) -> Iterator[Item]:
             text += (
                 f" The parameter of most impact is {name}: it moves {measured} by {_size(impact)}."
             )
-    yield Note(text)
+    yield Note(text + fit.bound_remark)
     rows: list[list[Cell]] = [
         [name, _rounded(part), None if name == _DATA else Number(_gain(part, error), ".1%")]
         for name, part in parts[:_MOST_SOURCES]

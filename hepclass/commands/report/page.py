@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import yaml
@@ -9,9 +10,11 @@ import yaml
 from hepclass.analysis.context import Analysis
 from hepclass.commands.report import answer, limiting, provenance, tables, trust
 from hepclass.commands.report.summary import ReportSummary
+from hepclass.commands.significance.yield_tables import region_tables
 from hepclass.commands.validate.checks.confusion import class_table
 from hepclass.engine.output import Staging
 from hepclass.render.page import Page, Picture, Section, render
+from hepclass.render.process_rows import restyled
 from hepclass.render.saved_plots import figures_of
 from hepclass.render.saved_tables import save_tables
 from hepclass.render.table import Item
@@ -54,6 +57,11 @@ def write_page(
         details.append(Section(name, stage.title, stage.view(results[name]), rest, stage=name))
     origins = {name: each.provenance for name, each in results.items() if each.provenance}
     details.append(Section("provenance", "Provenance", provenance.items(analysis, origins)))
+    style = partial(restyled, settings=analysis.config.plots)
+    overview, details = (
+        [replace(each, items=[*map(style, each.items)]) for each in sections]
+        for sections in (overview, details)
+    )
     page = Page(
         title=analysis.config_path.stem,
         badge=_badge(analysis, summary),
@@ -68,6 +76,8 @@ def write_page(
     )
     staging.write_text(summary.page, render(page))
     own: list[Item] = [item for section in overview for item in section.items]
+    for best in list(significance.all_results().items())[:1]:
+        own += map(style, region_tables(*best))
     save_tables(staging, "report", own)
 
 

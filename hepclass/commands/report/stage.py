@@ -7,7 +7,7 @@ STAGE = Stage(
     name="report",
     revision=4,
     summary=ReportSummary,
-    depends_on=lambda analysis: analysis.config_path.stem,
+    depends_on=lambda analysis: [analysis.config_path.stem, analysis.config.plots],
     input_files="all",
     sections=("seed", "models", "validation", "significance", "plots"),
 )

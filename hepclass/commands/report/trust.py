@@ -15,6 +15,12 @@ from hepclass.render.lists import listed
 from hepclass.render.table import Cell, Item, Level, Note, Table, Verdict
 
 _MOST_NOTES = 6
+# A goodness of fit below this is more than a warning.
+_CONTRADICTED = 1e-3
+_ADVICE = (
+    "Do not quote Z or a limit until it does. Look at the pulls and the plots after the fit for a "
+    "missing background, or a systematic that is missing or too small."
+)
 _PLOT_OF_CHECK = {"data": "control"}
 
 
@@ -32,15 +38,16 @@ class Doubts:
             [name for _, name, result in checks if result.status == status]
             for status in ("fail", "warn")
         )
-        warnings, missing = len(self._warnings()), self._missing()
+        warnings, missing, misfit = len(self._warnings()), self._missing(), self._misfit()
         parts = [
             *["A significance or a limit is missing."] * bool(missing),
+            *[f"The fit does not describe {misfit}."] * bool(misfit),
             *[f"{best} fails: {listed(failed)}."] * bool(failed),
             *[f"Checks that need a look: {listed(doubtful)}."] * bool(doubtful),
             *[f"{warnings} warning{'s' * (warnings > 1)} to read."] * bool(warnings),
             *["The toys disagree with p."] * any(each.level == "warn" for each in self._toys()),
         ]
-        level: Level = "fail" if failed or missing else "warn" if parts else "pass"
+        level: Level = "fail" if failed or missing or misfit else "warn" if parts else "pass"
         words = " ".join(parts) or f"{best} passes its checks, and there is no warning."
         return Verdict(words, level, link="trust")
 
@@ -48,6 +55,8 @@ class Doubts:
         best = self.summary.ranking[0]
         own, others = self._checks(of_best=True), self._checks(of_best=False)
         items: list[Item] = [Note(text, "fail") for text in self._missing()]
+        if misfit := self._misfit():
+            items.append(Note(f"The fit does not describe {misfit}. {_ADVICE}", "fail"))
         if own:
             items.append(self._table(f"Checks of {best} that need a look", own, of_best=True))
         elif not items:
@@ -68,6 +77,14 @@ class Doubts:
         failed = self.summary.failed_fits
         fits = [f"A fit failed for {'; '.join(failed)}: see the warnings."] * bool(failed)
         return [*self.summary.refusal_messages(), *fits]
+
+    def _misfit(self) -> str:
+        """Which data the best model's fit contradicts, if any."""
+        best = self.significance.models[self.summary.ranking[0]]
+        for what, fit in (("data", best.observed_fit), ("control regions", best.control_fit)):
+            if fit and fit.goodness and fit.goodness.p < _CONTRADICTED:
+                return f"the {what} (p = {fit.goodness.p:.1g})"
+        return ""
 
     def _warnings(self) -> list[str]:
         """Without failed checks, which are in the tables. A failed fit gives its reason once."""

@@ -269,6 +269,9 @@ def result_warnings(result: Hypothesis) -> Iterator[str]:
         yield "The systematics absorb the signal. A free normalisation needs a control region."
     for what, fit in (("control regions", result.control_fit), ("data", result.observed_fit)):
         if fit and fit.goodness and fit.goodness.p < _BAD_FIT:
-            yield f"The model describes the {what} badly: goodness of fit p = {fit.goodness.p:.1g}."
+            yield (
+                f"The model describes the {what} badly: goodness of fit p = {fit.goodness.p:.1g}. "
+                "A background or a systematic may be missing, which would make Z wrong."
+            )
     if result.toys and result.toys.flatness_p < 1e-3:
         yield "In background-only toys the quoted p is not flat: compare it with the toys' own p."

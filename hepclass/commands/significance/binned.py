@@ -14,7 +14,7 @@ from hepclass.commands.significance.experiments import Experiment
 from hepclass.commands.significance.hypotest import Observation
 from hepclass.commands.significance.yields import region_yields
 from hepclass.stats import inference, predictions, variations
-from hepclass.stats.breakdown import MC_STATISTICS, error_breakdown
+from hepclass.stats.breakdown import MC_STATISTICS, error_breakdown, unbounded_covariance
 from hepclass.stats.fitting import Fit, covariance, thorough_fit
 from hepclass.stats.inference import Discovery
 from hepclass.stats.likelihood import Dataset, Likelihood
@@ -157,12 +157,13 @@ class BinnedFit:
         errors = error_breakdown(model, data, best, self._groups(model))
         free = int(np.count_nonzero(best.theta[: model.n_factors]))
         interval, spread = inference.interval(model, data, best), covariance(model, data, best)
+        correlated = spread if free == model.n_factors else unbounded_covariance(model, data, best)
         return results.FitResult(
             q0=fits.q0,
             mu=best.mu,
             mu_interval=interval,
             likelihood_scan=inference.likelihood_scan(model, data, fits, interval),
-            correlations=results.Correlations.of(["μ", *parameters], spread, places),
+            correlations=results.Correlations.of(["μ", *parameters], correlated, places),
             mu_error=results.MuError.model_validate(errors, from_attributes=True),
             parameters=parameters,
             goodness=inference.goodness_of_fit(best, free) if seen else None,

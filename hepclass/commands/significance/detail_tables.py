@@ -11,6 +11,7 @@ from hepclass.commands.significance.summary import (
 from hepclass.commands.significance.yield_tables import (
     bin_tables,
     distribution_table,
+    region_tables,
     validation_tables,
 )
 from hepclass.render import cells
@@ -31,11 +32,13 @@ _FITTED_TO = {"expected": "Asimov data", "control": "the control regions", "obse
 
 def details(label: str, result: Hypothesis) -> Iterator[Table]:
     yield _sample_yields(label, result.count)
+    yield from region_tables(label, result)
     yield from bin_tables(label, result)
     if result.validation_regions:
         yield from validation_tables(label, result, result.validation_regions)
     for name, distribution in (result.distributions or {}).items():
-        yield distribution_table(label, name, distribution)
+        remark = result.unmeasured_remark(distribution.fitted_to)
+        yield distribution_table(label, name, distribution, remark)
     if result.z_without:
         rows: list[list[Cell]] = [[name, Number(z, ".3f")] for name, z in result.z_without.items()]
         title = (

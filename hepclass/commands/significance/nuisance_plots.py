@@ -83,6 +83,7 @@ def _ranking(fit: FitResult, caption: str, *, seen: bool) -> Figure:
         for name, each in fit.parameters.items()
     }
     caption += f" Bars show how {fit.measured} moves when a parameter is held at ±1 error."
+    caption += fit.bound_remark
     if fit.mu_error and (size := fit.mu_error.groups.get(MC_STATISTICS)):
         impacts[f"{MC_STATISTICS}, all bins"] = size, -size
         caption += f" For {MC_STATISTICS} they show ± its part of the error on μ."
@@ -101,7 +102,7 @@ def _ranking(fit: FitResult, caption: str, *, seen: bool) -> Figure:
     for free, title, color in ((False, "Pull", 8), (True, "Free factor", 2)):
         values = [each.value if each and each.free == free else None for each in own]
         if any(value is not None for value in values):
-            errors = [each.error if each else None for each in own]
+            errors = [each.error if each and each.free == free else None for each in own]
             pulls.append(Bars(names, values, error=errors, points=True, label=title, color=color))
     panels = [
         Panel(Axis("Impact on the signal yield" if fit.in_events else "Impact Δμ"), Axis(), bars),

@@ -89,7 +89,8 @@ def _all_of(
     if regions := result.validation_regions:
         yield region_figure(f"validation_prefit_{label}", label, regions)
         if (after := result.validation_prediction)[1]:
-            yield region_figure(f"validation_postfit_{label}", label, regions, after)
+            figure = region_figure(f"validation_postfit_{label}", label, regions, after)
+            yield replace(figure, caption=figure.caption + result.unmeasured_remark(after[0]))
     if len(regions := result.regions | (regions or {})) > 1:
         prefit = {name: region.prefit for name, region in regions.items()}
         yield summary_figure(label, result, prefit, kind="pre-fit")

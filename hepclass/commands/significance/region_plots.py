@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -33,6 +33,10 @@ KINDS: dict[results.FittedTo, Kind] = {
     "the control regions": "post-fit (control regions)",
 }
 _MOST_TICKS = 5
+_UNFITTED = (
+    " Variations are not smoothed here, and the fit's factors for MC statistics do not apply, so "
+    "totals can differ from those in the tables of yields."
+)
 
 
 def region_figure(
@@ -64,6 +68,8 @@ def region_figure(
     drawn = list(zip(panels, regions.values(), strict=True))
     if any(panel.x.feature and not np.isfinite(region.edges).all() for panel, region in drawn):
         caption += " The outer bins include all events beyond them."
+    if any(panel.y.unit_of and panel.x.edges is not None for panel in panels):
+        caption += " Their height is the mean over that whole range."
     if any(panel.y.log and 0 in (region.data or ()) for panel, region in drawn):
         caption += " A triangle marks a bin without data events."
     seen = any(region.data is not None for region in regions.values())
@@ -72,14 +78,14 @@ def region_figure(
 
 def distribution_figures(label: str, result: results.Hypothesis) -> Iterator[Figure]:
     for name, each in (result.distributions or {}).items():
-        caption = f" {name} is not fitted. The outer bins include all events beyond them."
+        caption = " These bins are not fitted. The outer ones include all events beyond them."
         if each.missing:
             absent = listed([f"{count:.3g} in {key}" for key, count in each.missing.items()])
             caption += f" Background events without a value are left out: {absent}."
         for stem, after in (("prefit", None), ("postfit", (each.fitted_to, each.postfit))):
             if each.regions:
                 figure = region_figure(f"{stem}_{name}_{label}", label, each.regions, after)
-                own = " The fit's factors for MC statistics do not apply here." * bool(after)
+                own = (_UNFITTED + result.unmeasured_remark(each.fitted_to)) * bool(after)
                 yield replace(figure, caption=figure.caption + caption + own, section="Inputs")
 
 
@@ -127,11 +133,12 @@ def _axis(region: results.RegionResult) -> tuple[Floats, Axis]:
     if len(edges) == 2:
         return np.array([0.0, 1.0]), Axis("All events", ticks=[(0.5, " ")])
     edges[0], edges[-1] = region.span
+    true = edges.tolist()
     if feature and edges[0] < edges[1] <= edges[-2] < edges[-1]:
         # A far tail would squeeze all other bins.
         if reach := (edges[-2] - edges[1]) / 2:
             edges = edges.clip(edges[1] - reach, edges[-2] + reach)
-        return edges, Axis(feature=feature)
+        return edges, Axis(feature=feature, edges=true)
     if abs(edges[0]) < 1e-2 * abs(edges[-1]) and edges[1] > 10 * abs(edges[0]):
         edges[0] = 0  # Rather than 1.13e-15.
     shown = range(0, len(edges) - 1, -(-(len(edges) - 1) // _MOST_TICKS))
@@ -142,8 +149,17 @@ def _axis(region: results.RegionResult) -> tuple[Floats, Axis]:
     )
     ticks = [(float(index), f"{edges[index]:.{digits}g}") for index in shown]
     return np.arange(len(edges), dtype=np.float64), Axis(
-        title and f"{title} (bin edges)", feature=feature, ticks=ticks
+        title and f"{title} (bin edges)", feature=feature, ticks=ticks, edges=true
     )
+
+
+def _per_width(edges: Floats, x: Axis) -> tuple[Floats, Axis]:
+    """Factors on the bins, and their y axis. Plain counts would show narrow bins as a dip."""
+    widths = np.diff(edges if x.edges is None else np.array(x.edges))
+    if not x.feature or x.ticks or np.allclose(widths, widths[0], 1e-3, 0):
+        return np.ones(len(widths)), Axis("Events / bin")
+    unit = float(f"{widths.min():.1g}")
+    return unit / widths, Axis(f"Events / {unit:g}", unit_of=x.feature)
 
 
 def _panel(
@@ -156,26 +172,28 @@ def _panel(
 ) -> Panel:
     """A signal that was fitted is part of the prediction, and any other is an outline."""
     edges, x_axis = _axis(region)
+    scale, y_axis = _per_width(edges, x_axis)
     with_signal = kind in ("post-fit", "Asimov post-fit")
-    stacked = {process: fitted.background[process] for process in order}
+    rows, labels = [fitted.background[process] for process in order], [*order]
     signal = np.sum(list((fitted if with_signal else region.prefit).signal.values()), axis=0)
     name = "Signal" if len(fitted.signal) > 1 else next(iter(fitted.signal))
-    background, error = np.sum(list(stacked.values()), axis=0), np.array(fitted.error)
+    background, error = np.sum(rows, axis=0), np.array(fitted.error)
     total = background + with_signal * signal
     total[total <= 0] = np.nan  # An input may have empty bins.
-    rows, labels = [*stacked.values()], [*stacked]
     if with_signal:
         rows, labels = [*rows, signal.tolist()], [*labels, f"{name} (fitted)"]
-    layers: list[Layer] = [Stack(edges, rows, labels, error=error, signals=int(with_signal))]
+    layers: list[Layer] = [
+        Stack(edges, np.array(rows) * scale, labels, error=error * scale, signals=int(with_signal))
+    ]
     ratio: list[Layer] = [Band(edges, 1 - error / total, 1 + error / total), Reference("y", 1.0)]
     if not with_signal:
-        layers.append(Histogram(edges, signal, label=name, color="signal", process=name))
+        layers.append(Histogram(edges, signal * scale, label=name, color="signal", process=name))
     if region.data is not None:
         centres, counts = (edges[1:] + edges[:-1]) / 2, np.array(region.data)
         down, up = poisson_errors(counts)
-        layers.append(Points(centres, counts, error=down, error_up=up, label="Data", color="data"))
-        scaled = counts / total
-        ratio.append(Points(centres, scaled, error=down / total, error_up=up / total, color="data"))
+        for own, by, label in ((layers, scale, "Data"), (ratio, 1 / total, "")):
+            errors: dict[str, Any] = {"error": down * by, "error_up": up * by}
+            own.append(Points(centres, counts * by, **errors, label=label, color="data"))
     elif not with_signal:
         ratio.append(Histogram(edges, 1 + signal / total, color="signal"))
     over = "Data / pred." if region.data is not None else "Ratio" if with_signal else "(S + B) / B"
@@ -185,9 +203,9 @@ def _panel(
     # A few sparse bins in a tail must not squeeze the others.
     wild = region.data is not None and np.nanmax(spread / total, initial=0) > 3
     limits = (0.5, 1.5) if narrow else (0, 3) if wild and (seen < 3 * total).all() else (None, None)
-    least = background[background > 0].min(initial=np.inf)
-    log = bool(background.max() > 10 * least)
-    y_axis = Axis("Events / bin", log=log, limits=(least / 5 if log else 0, None))
+    least = (background * scale)[background > 0].min(initial=np.inf)
+    log = bool((background * scale).max() > 10 * least)
+    y_axis = replace(y_axis, log=log, limits=(least / 5 if log else 0, None))
     return Panel(
         x_axis, y_axis, layers, notes=[title, kind], ratio=Ratio(Axis(over, limits=limits), ratio)
     )

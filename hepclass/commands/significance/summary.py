@@ -11,7 +11,7 @@ from hepclass.commands.significance.peak_summary import PeakResult
 from hepclass.commands.significance.scan_summary import ScanResult
 from hepclass.engine.summary import NullableFloat, Result, Sparse, Summary
 from hepclass.errors import HepclassError, InputError
-from hepclass.render.lists import by_reason, merged_by_text
+from hepclass.render.lists import by_reason, listed, merged_by_text
 from hepclass.stats.goodness import Goodness
 
 Method = Literal["asymptotic", "exact", "toys"]
@@ -218,6 +218,11 @@ class FitResult(Sparse):
     def measured(self) -> str:
         return "the signal yield" if self.in_events else "μ"
 
+    @property
+    def bound_remark(self) -> str:
+        at_bound = self.mu == 0 and not self.window
+        return " μ̂ is at its bound of 0, which errors and impacts ignore." * at_bound
+
 
 class Limit(Sparse):
     """95% CLs upper limits on μ; null where there is none, or where the toys failed."""
@@ -384,6 +389,14 @@ class Hypothesis(SignificanceResult):
         }
         found = ((kind, fit.validation) for kind, fit in fits.items() if fit and fit.validation)
         return next(found, ("Asimov data", {}))
+
+    def unmeasured_remark(self, fitted_to: FittedTo) -> str:
+        """On the free factors that a fit to the control regions does not have."""
+        if not (fitted_to == "the control regions" and self.control_fit and self.expected_fit):
+            return ""
+        free = (name for name, each in self.expected_fit.parameters.items() if each.free)
+        names = listed(name for name in free if name not in self.control_fit.parameters)
+        return names and f" No control region measures {names}: it stays at 1, without an error."
 
     def main_variations(self) -> tuple[dict[str, VariationResult], str]:
         """Those of most impact, and a sentence about any others."""

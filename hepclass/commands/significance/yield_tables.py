@@ -6,15 +6,16 @@ import numpy as np
 
 from hepclass.commands.significance.summary import (
     Distribution,
+    FitResult,
+    FittedTo,
     Hypothesis,
     RegionResult,
     RegionYields,
 )
-from hepclass.render.table import Cell, Measured, Number, Table
+from hepclass.render.table import Cell, Measured, Number, Process, Table
 
 _MOST_PROCESSES = 8
-
-
+_SHARED = "After the fit, a bin's MC statistics are shared among its backgrounds by yield."
 # The index of the sum of a region's bins.
 _WHOLE = -1
 
@@ -44,26 +45,36 @@ def _total(yields: RegionYields, index: int) -> Measured:
     return Measured(total, [*yields.error, yields.total_error][index])
 
 
-def bin_tables(label: str, result: Hypothesis) -> Iterator[Table]:
+def region_tables(label: str, result: Hypothesis) -> Iterator[Table]:
+    """While blind, also what the fit to the control regions predicts."""
     if not result.regions:
         return
     regions = result.regions | (result.validation_regions or {})
     prefit = {name: region.prefit for name, region in regions.items()}
     counts = {name: region.data for name, region in regions.items()}
     yield _regions(f"{label}: yields before the fit", f"yields_prefit_{label}", prefit, counts)
-    if fit := result.fit:
-        after = f"after the fit to {'the' if result.observed_fit else 'Asimov'} data"
-        yield _regions(
-            f"{label}: yields {after}",
-            f"yields_postfit_{label}",
-            fit.postfit | (fit.validation or {}),
-            counts if result.observed_fit else {},
-            fitted=True,
-        )
-    prefit = {name: prefit[name] for name in result.regions}
+    fits: dict[FittedTo, FitResult | None] = {"the data": result.observed_fit}
+    if not result.observed_fit:
+        fits = {"Asimov data": result.expected_fit, "the control regions": result.control_fit}
+    for kind, fit in fits.items():
+        if fit:
+            yield _regions(
+                f"{label}: yields after the fit to {kind}",
+                f"yields_{'postfit' if fit is result.fit else 'control'}_{label}",
+                fit.postfit | (fit.validation or {}),
+                {} if kind == "Asimov data" else counts,
+                fitted_to=kind,
+                remark=result.unmeasured_remark(kind),
+            )
+
+
+def bin_tables(label: str, result: Hypothesis) -> Iterator[Table]:
+    if not (prefit := {name: region.prefit for name, region in result.regions.items()}):
+        return
     yield _bins(f"{label}: bins before the fit", f"bins_{label}", result, prefit, fitted=False)
-    if fit:
-        yield _bins(f"{label}: bins {after}", f"postfit_{label}", result, fit.postfit, fitted=True)
+    if fit := result.fit:
+        title = f"{label}: bins after the fit to {'the' if result.observed_fit else 'Asimov'} data"
+        yield _bins(title, f"postfit_{label}", result, fit.postfit, fitted=True)
 
 
 def _regions(
@@ -72,7 +83,8 @@ def _regions(
     yields: Mapping[str, RegionYields],
     counts: Mapping[str, list[float] | None],
     *,
-    fitted: bool = False,
+    fitted_to: FittedTo | None = None,
+    remark: str = "",
 ) -> Table:
     """Processes against regions."""
     regions = list(yields.values())
@@ -80,15 +92,20 @@ def _regions(
     def by_process(role: str) -> list[list[Cell]]:
         own = [getattr(each, role) for each in regions]
         order = sorted(own[0], key=lambda key: -sum(sum(each[key]) for each in own))
-        return [[key, *(_process_in(each, key, _WHOLE) for each in regions)] for key in order]
+        return [
+            [Process(key), *(_process_in(each, key, _WHOLE) for each in regions)] for key in order
+        ]
 
     rows = by_process("background")
     rows.append(["All backgrounds", *(_background_in(each, _WHOLE) for each in regions)])
-    rows += by_process("signal")
+    if fitted_to != "the control regions":  # That fit has no signal.
+        rows += by_process("signal")
+        if fitted_to:
+            rows.append(["Signal and backgrounds", *(_total(each, _WHOLE) for each in regions)])
     caption = "Errors have MC statistics and systematics. "
-    if fitted:
-        rows.append(["Signal and backgrounds", *(_total(each, _WHOLE) for each in regions)])
+    if fitted_to:
         caption += "The fit correlates the processes, so a sum can be known better than its parts."
+        caption += f" {_SHARED}{remark}"
     else:
         caption += "A free normalisation has none before the fit."
     if any(data := [counts.get(key) for key in yields]):
@@ -136,6 +153,7 @@ def validation_tables(
 
     title, columns = f"{label}: validation regions", ["B before", "B after", "Data"]
     caption = f"They are not fitted. The prediction is from the fit to {kind}."
+    caption += result.unmeasured_remark(kind)
     sums: list[list[Cell]] = [[name, *compared(name, _WHOLE)] for name in regions]
     yield Table(title, ["Region", *columns], sums, caption, name=f"validation_sums_{label}")
     bins: list[list[Cell]] = [
@@ -152,16 +170,16 @@ def validation_tables(
     yield Table(f"{title}, by bin", columns, bins, caption, f"validation_{label}", detail=True)
 
 
-def distribution_table(label: str, name: str, distribution: Distribution) -> Table:
+def distribution_table(label: str, name: str, distribution: Distribution, remark: str) -> Table:
+    with_signal = distribution.fitted_to != "the control regions"
     rows: list[list[Cell]] = [
         [
             key,
             *(Number(edge, ".6g") for edge in region.edges[index : index + 2]),
-            *(
-                cell(yields, index)
-                for yields in (region.prefit, distribution.postfit[key])
-                for cell in (_signal_in, _background_in)
-            ),
+            _signal_in(region.prefit, index),
+            _background_in(region.prefit, index),
+            _signal_in(distribution.postfit[key], index) if with_signal else None,
+            _background_in(distribution.postfit[key], index),
             Number(region.data[index] if region.data else None, ".10g"),
         ]
         for key, region in distribution.regions.items()
@@ -171,7 +189,8 @@ def distribution_table(label: str, name: str, distribution: Distribution) -> Tab
         f"{label}: {name}, before and after the fit to {distribution.fitted_to}",
         ["Region", "From", "To", "S before", "B before", "S after", "B after", "Data"],
         rows,
-        "The outer bins include all events beyond them. The plots' CSV files have each process.",
+        "The outer bins include all events beyond them. The plots' CSV files have each process."
+        + remark,
         name=f"distribution_{name}_{label}",
         detail=True,
     )
@@ -194,7 +213,7 @@ def best_bin(label: str, result: Hypothesis) -> Table | None:
     order = sorted(backgrounds, key=lambda name: -backgrounds[name][index])
     shown, rest = order[:_MOST_PROCESSES], order[_MOST_PROCESSES:]
     rows: list[list[Cell]] = [
-        [name, *(_process_in(each, name, index) for each in stages)] for name in shown
+        [Process(name), *(_process_in(each, name, index) for each in stages)] for name in shown
     ]
     if rest:
         sums = (sum(each.background[name][index] for name in rest) for each in stages)
@@ -209,6 +228,7 @@ def best_bin(label: str, result: Hypothesis) -> Table | None:
         f"{label}: events in the most sensitive bin",
         ["Process", "Before the fit", *["After the fit"] * len(after)],
         rows,
-        f"Bin {index + 1} of {len(region.edges) - 1} in {key}. All bins are under Significance.",
+        f"Bin {index + 1} of {len(region.edges) - 1} in {key}. All bins are under Significance."
+        + f" {_SHARED}" * len(after),
         name="best_bin",
     )

@@ -1,5 +1,7 @@
 """Text on plots. Users' names are drawn literally; only titles from `plots` may hold math."""
 
+import re
+
 from matplotlib.cbook import is_math_text
 from matplotlib.colors import is_color_like
 from matplotlib.mathtext import MathTextParser
@@ -60,9 +62,9 @@ def _math_or_literal(words: str) -> str:
 def check_settings(settings: PlotSettings) -> None:
     """Refuse math and colours that matplotlib cannot read."""
     for name in settings.axes:
-        _check_math(axis_title(Axis(feature=name), settings), "axis title", "axes", name)
+        _check_math(axis_title(Axis(feature=name), settings), "axes", name, "title")
     for name, own in settings.processes.items():
-        _check_math(own.label or "", "label", "processes", name)
+        _check_math(own.label or "", "processes", name, "label")
         if own.color and not is_color_like(own.color):
             raise InputError(
                 f"{own.color!r} is not a colour. Write a name such as gold, or a code in quotes "
@@ -71,14 +73,15 @@ def check_settings(settings: PlotSettings) -> None:
             )
 
 
-def _check_math(words: str, what: str, section: str, name: str) -> None:
+def _check_math(words: str, section: str, name: str, key: str) -> None:
     try:
         if is_math_text(words):
             MathTextParser("path").parse(words)
     except ValueError as error:
         reason = str(error).strip().splitlines()[-1]
+        reason = re.sub(r"^Parse\w+: |\s*\(at char .*", "", reason)
         raise InputError(
-            f"The {what} of {name!r} is not valid math: {reason}", at=("plots", section, name)
+            f"The {key} of {name!r} is not valid math: {reason}", at=("plots", section, name, key)
         ) from None
 
 

@@ -22,8 +22,8 @@ def discriminant_items(label: str, result: Hypothesis) -> Iterator[Item]:
         errors = sorted(found.constrained.items(), key=lambda each: each[1])
         names = listed((f"{name} (to {error:.2f}σ)" for name, error in errors), _LARGEST_GAINS)
         yield Note(
-            f"{label}: the fit constrains {names}. Z then relies on those variations having "
-            "the right shape."
+            f"{label}: the fit constrains {names}. Z then relies on their effects being "
+            "modelled correctly."
         )
 
 

@@ -9,7 +9,7 @@ from hepclass.commands.significance.summary import (
     SignificanceSummary,
 )
 from hepclass.render import cells
-from hepclass.render.table import Cell, Interval, Item, Measured, Note, Number, Table
+from hepclass.render.table import Cell, Interval, Item, Measured, Note, Number, Process, Table
 
 _Results = list[tuple[str, ModelSignificance, PeakResult]]
 BAND_TITLES = ["Limit −2σ", "Limit −1σ", "Median limit", "Limit +1σ", "Limit +2σ"]
@@ -100,7 +100,7 @@ def window_tables(label: str, result: Hypothesis) -> list[Table]:
     if not (result.fit and (window := result.fit.window)):
         return []
     rows: list[list[Cell]] = [
-        [process, *(Measured(*each[process]) for each in window.values())]
+        [Process(process), *(Measured(*each[process]) for each in window.values())]
         for process in next(iter(window.values()))
     ]
     columns = ["Process", *(f"Category {number}" for number in range(1, len(window) + 1))]
