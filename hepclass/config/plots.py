@@ -21,7 +21,7 @@ class ProcessSettings(Settings):
     """How one process is drawn."""
 
     label: str | None = None
-    """Its name in legends and the report's yields. Math goes between dollar signs: `$t\\bar{t}$`."""
+    """Its name in legends and tables of yields. Math goes between dollar signs: `$t\\bar{t}$`."""
     color: str | None = None
     """A colour that matplotlib knows, such as `gold` or `'#3f90da'`."""
 

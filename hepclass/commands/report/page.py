@@ -76,8 +76,8 @@ def write_page(
     )
     staging.write_text(summary.page, render(page))
     own: list[Item] = [item for section in overview for item in section.items]
-    for best in list(significance.all_results().items())[:1]:
-        own += map(style, region_tables(*best))
+    for label, best in list(significance.all_results().items())[:1]:
+        own += map(style, region_tables(label, best) if best.counting else ())  # Not for a peak
     save_tables(staging, "report", own)
 
 
