@@ -46,17 +46,15 @@ def figure_csv(figure: Figure) -> str:
 
 
 def _located(columns: dict[str, Any], axis: Axis) -> dict[str, Any]:
-    """With the true edges or the names of bins, and not the places that they are drawn at."""
-    rest = {name: each for name, each in columns.items() if name not in ("x", "from", "to")}
+    """With the true edges or the names of bins, since the places they are drawn at say nothing."""
     if axis.edges is not None:
+        rest = {name: each for name, each in columns.items() if name not in ("x", "from", "to")}
         return _bins(axis.edges) | rest
-    if not axis.ticks or len(rest) == len(columns):
-        return columns
     names = dict(axis.ticks)
     ends = zip(columns.get("from", ()), columns.get("to", ()), strict=True)
     places = columns["x"] if "x" in columns else [(low + high) / 2 for low, high in ends]
-    if all(place in names for place in places):
-        return {"name": [names[place].strip() for place in places]} | rest
+    if len(places) and all(place in names for place in places):
+        return {"name": [names[place].strip() for place in places]} | columns
     return columns
 
 
