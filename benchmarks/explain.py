@@ -170,11 +170,11 @@ def commands(sizes: list[int]) -> None:
         ],
     }
     for size in sizes:
-        print_header(f"{size:,} *smooth* events", "Seconds", "Peak MB")
+        print_header(f"{size:,} *smooth* events", "Seconds")
         with fresh_folder() as folder:
             for name, (command, *options) in steps.items():
                 run = timed(HEPCLASS, command, sample("smooth", size), "-o", folder, *options)
-                print_row([name, f"{run.seconds:.1f}", f"{run.megabytes:.0f}"])
+                print_row([name, f"{run.seconds:.1f}"])
 
 
 def main() -> None:

@@ -11,8 +11,14 @@ from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import entrypoints
+from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# numba loads its extensions, such as awkward's, outside its lock. A second thread that compiled
+# meanwhile would find numba's tables half filled, and fail.
+entrypoints.init_all = global_compiler_lock(entrypoints.init_all)
 
 
 def kernel(function: Function) -> Function:
