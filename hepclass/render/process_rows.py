@@ -19,7 +19,7 @@ def split_at_math(label: str) -> list[str]:
     return parts if len(parts) % 2 else [label]
 
 
-def restyled(item: Item, settings: PlotSettings) -> Item:
+def with_process_labels(item: Item, settings: PlotSettings) -> Item:
     """Only LaTeX can show a label with math. Elsewhere, that process keeps its name."""
     if not isinstance(item, Table):
         return item

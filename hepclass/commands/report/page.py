@@ -14,7 +14,7 @@ from hepclass.commands.significance.yield_tables import region_tables
 from hepclass.commands.validate.checks.confusion import class_table
 from hepclass.engine.output import Staging
 from hepclass.render.page import Page, Picture, Section, render
-from hepclass.render.process_rows import restyled
+from hepclass.render.process_rows import with_process_labels
 from hepclass.render.saved_plots import figures_of
 from hepclass.render.saved_tables import save_tables
 from hepclass.render.table import Item
@@ -57,7 +57,7 @@ def write_page(
         details.append(Section(name, stage.title, stage.view(results[name]), rest, stage=name))
     origins = {name: each.provenance for name, each in results.items() if each.provenance}
     details.append(Section("provenance", "Provenance", provenance.items(analysis, origins)))
-    style = partial(restyled, settings=analysis.config.plots)
+    style = partial(with_process_labels, settings=analysis.config.plots)
     overview, details = (
         [replace(each, items=[*map(style, each.items)]) for each in sections]
         for sections in (overview, details)

@@ -16,7 +16,7 @@ from hepclass.render.table import Cell, Item, Level, Note, Table, Verdict
 
 _MOST_NOTES = 6
 # A goodness of fit below this is more than a warning.
-_CONTRADICTED = 1e-3
+_MISFIT_P = 1e-3
 _ADVICE = (
     "Do not quote Z or a limit until it does. Look at the pulls and the plots after the fit for a "
     "missing background, or a systematic that is missing or too small."
@@ -82,7 +82,7 @@ class Doubts:
         """Which data the best model's fit contradicts, if any."""
         best = self.significance.models[self.summary.ranking[0]]
         for what, fit in (("data", best.observed_fit), ("control regions", best.control_fit)):
-            if fit and fit.goodness and fit.goodness.p < _CONTRADICTED:
+            if fit and fit.goodness and fit.goodness.p < _MISFIT_P:
                 return f"the {what} (p = {fit.goodness.p:.1g})"
         return ""
 

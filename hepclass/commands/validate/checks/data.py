@@ -46,14 +46,14 @@ class ControlRegion(Result):
 
 
 def measure(study: Study) -> Outcome[dict[str, ControlRegion]]:
-    from hepclass.commands.validate.control_events import control_events  # Slow to import.
-    from hepclass.commands.validate.free_norms import fit_free_norms
-
     simulation = study.simulation.narrowed_from or study.simulation
     study, analysis = replace(study, simulation=simulation), simulation.analysis
     categories = analysis.config.significance.categories
     if not (analysis.split.blind_samples and any(each.control for each in categories.values())):
         return Outcome(skipped("It needs collision data and a category with `control: true`."), {})
+    from hepclass.commands.validate.control_events import control_events  # Slow to import.
+    from hepclass.commands.validate.free_norms import fit_free_norms
+
     data = simulation.once(control_events, lambda: control_events(simulation))
     regions, panels, norms = {}, [], fit_free_norms(study, data)
     for index, (name, category) in enumerate(categories.items()):
