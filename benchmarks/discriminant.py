@@ -10,8 +10,8 @@ import argparse
 import json
 import sys
 import tempfile
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,41 +67,22 @@ def against_the_bound(only: str, *, with_times: bool) -> None:
         print_row([name, *in_events, f"{error / bound - 1:+.1%}", z, *times])
 
 
-@dataclass(frozen=True)
 class Nature:
     """A large sample, which exact weights take to any value of the nuisances."""
 
-    truth: Truth
-    seed: int = 0
-
-    @cached_property
-    def latent(self) -> dict[str, Floats]:
-        random, n = (
-            np.random.default_rng([99, self.seed]),
-            FRESH_EVENTS // (len(self.truth.yields) - 1),
-        )
-        return {p: self.truth.draw(p, n // (1 + 5 * (p == "s")), random) for p in self.truth.yields}
-
-    @cached_property
-    def features(self) -> dict[str, Any]:
-        return {p: self.truth.observed(own).astype(np.float32) for p, own in self.latent.items()}
-
-    @cached_property
-    def pulls(self) -> Floats:
-        """None, and then each shape up and down."""
-        units = np.eye(k := len(self.truth.by_weight))
-        return np.vstack([np.zeros(k), *(sign * unit for unit in units for sign in (1, -1))])
-
-    @cached_property
-    def weights(self) -> dict[str, Any]:
-        found = {}
-        for process, latent in self.latent.items():
-            logs = np.array([self.truth.log_density(process, latent, a) for a in self.pulls])
+    def __init__(self, truth: Truth, seed: int = 0) -> None:
+        random, n = np.random.default_rng([99, seed]), FRESH_EVENTS // (len(truth.yields) - 1)
+        # No pull, and then each shape up and down.
+        units = np.eye(k := len(truth.by_weight))
+        pulls = [np.zeros(k), *(sign * unit for unit in units for sign in (1, -1))]
+        self.truth, self.features, self.weights = truth, {}, {}
+        for process, total in truth.yields.items():
+            latent = truth.draw(process, n // (1 + 5 * (process == "s")), random)
+            self.features[process] = truth.observed(latent).astype(np.float32)
+            logs = np.array([truth.log_density(process, latent, each) for each in pulls])
             ratios = np.exp(logs - logs[0]).astype(np.float32)
-            found[process] = ratios * (
-                self.truth.yields[process] / ratios.sum(axis=1, keepdims=True, dtype="f8")
-            ).astype("f4")
-        return found
+            scale = total / ratios.sum(axis=1, keepdims=True, dtype="f8")
+            self.weights[process] = ratios * scale.astype("f4")
 
     def yields(self, model: Model, edges: Floats) -> Floats:
         """(pulls, processes, bins)"""

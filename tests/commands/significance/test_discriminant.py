@@ -1,6 +1,8 @@
 """The discriminant: what it gains, what it may look at, and its model file."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,7 @@ from hepclass.commands.export.summary import ExportSummary
 from hepclass.commands.significance.discriminant.basis import make_basis
 from tests.export import runtimes
 from tests.significance_toys import result_of, seeded
-from tests.support import THREE_WAY, invoke, invoke_json, run, write_parquet
+from tests.support import REPOSITORY, THREE_WAY, invoke, invoke_json, run, write_parquet
 
 pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver:DeprecationWarning")
 
@@ -284,3 +286,12 @@ def test_the_quoted_z_is_that_of_what_is_delivered():
     mean = benchmark.Judged(*np.mean(rows, axis=0))
     assert mean.quoted == pytest.approx(mean.true, rel=0.03)
     assert mean.true > 1.5 * mean.true_of_score
+
+
+@pytest.mark.slow
+def test_the_benchmark_of_honesty_runs_as_a_script():
+    """Workers get a script's classes by value, which fails for some that import well."""
+    options = "--parts honesty --repetitions 2 --events 5000 --only little"
+    command = [sys.executable, "-m", benchmark.__name__, *options.split()]
+    table = subprocess.check_output(command, cwd=REPOSITORY, text=True)
+    assert "| little to gain | 5,000 | 0% |" in table
