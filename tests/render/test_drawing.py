@@ -1,4 +1,7 @@
 import re
+import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import combinations
 
@@ -6,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
+from matplotlib.font_manager import FontProperties, findfont
 
 from hepclass.config.plots import PlotSettings
 from hepclass.errors import HepclassError, InputError
@@ -27,6 +31,7 @@ from hepclass.render.figure import (
     load_figures,
 )
 from tests.render.gallery import EDGES, FALLING, crowded, gallery, roc, spectrum
+from tests.support import results_in
 
 PLAIN = PlotSettings()
 
@@ -176,14 +181,34 @@ def test_empty_constant_negative_and_missing_values_are_drawn(log):
     assert np.isfinite([axes.axis() for axes in page.axes]).all()
 
 
+def files_drawn_by(processes, folder):
+    """Digests of the files: pytest takes half an hour to show how two pictures' bytes differ."""
+    (plots := folder / f"plots{processes}").mkdir()
+    jobs = [Job(Figure(name, [roc()] * 4), plots / name) for name in "ab"]
+    draw_all(jobs, PLAIN, processes=processes, scratch=folder)
+    return results_in(plots)
+
+
 def test_several_processes_draw_the_same_files_as_one(tmp_path):
-    for processes in (1, 2):
-        (folder := tmp_path / str(processes)).mkdir()
-        jobs = [Job(Figure(name, [roc()] * 4), folder / name) for name in "ab"]
-        draw_all(jobs, PLAIN, processes=processes, scratch=folder)
-    assert (tmp_path / "2/share1.json").exists()
-    for name in ("a.png", "b.png", "a.pdf", "b.pdf"):
-        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
+    alone = files_drawn_by(1, tmp_path)
+    assert {"a.png", "b.png", "a.pdf", "b.pdf"} <= alone.keys()
+    assert files_drawn_by(2, tmp_path) == alone
+    assert (tmp_path / "share1.json").exists()
+
+
+def test_plots_keep_their_font_when_a_copy_that_matplotlib_remembers_is_gone(tmp_path, monkeypatch):
+    (fonts := tmp_path / "fonts").mkdir()
+    with styled(PLAIN):
+        copy = shutil.copy(findfont(FontProperties()), fonts)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.setenv("MPLCONFIGDIR", str(tmp_path / "cache"))
+    subprocess.run([sys.executable, "-c", "import matplotlib.font_manager"], check=True)
+    (cache,) = (tmp_path / "cache").glob("fontlist*.json")
+    assert copy in cache.read_text()
+    shutil.rmtree(fonts)
+    files_drawn_by(2, tmp_path)  # The second process reads that cache, and draws b.
+    embedded = re.findall(rb"/FontName /\w+\+([\w-]+)", (tmp_path / "plots2/b.pdf").read_bytes())
+    assert set(embedded) == {b"TeXGyreHeros-Regular", b"TeXGyreHeros-Italic"}
 
 
 def test_a_failure_in_another_process_is_reported(tmp_path):

@@ -12,6 +12,7 @@ import mplhep
 import numpy as np
 from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.font_manager import fontManager
 
 from hepclass.arrays import Floats, Ints
 from hepclass.config.plots import PlotSettings
@@ -46,6 +47,9 @@ def styled(settings: PlotSettings) -> Iterator[None]:
     """The context in which figures are built and saved. It ignores the user's matplotlibrc."""
     own = getattr(mplhep.style, _MPLHEP_NAMES.get(settings.style, settings.style))
     fonts = {"font.family": [own[f"font.{own['font.family']}"][0], "DejaVu Sans"]}
+    # Matplotlib's cache can name fonts that are gone, such as those of a removed ROOT. On meeting
+    # one, it would list the fonts anew, without mplhep's.
+    fontManager.ttflist = [each for each in fontManager.ttflist if Path(each.fname).is_file()]
     logging.getLogger("matplotlib.mathtext").setLevel(logging.ERROR)
     with style.context(["default", own, _COMMON_STYLE, fonts]), warnings.catch_warnings():
         # Letters that the fonts lack show as boxes, which the user can see without a warning.
