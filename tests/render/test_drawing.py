@@ -182,7 +182,7 @@ def test_empty_constant_negative_and_missing_values_are_drawn(log):
 
 
 def files_drawn_by(processes, folder):
-    """Digests of the files: pytest takes half an hour to show how two pictures' bytes differ."""
+    """Digests of the files: pytest is slow to show how two pictures' bytes differ."""
     (plots := folder / f"plots{processes}").mkdir()
     jobs = [Job(Figure(name, [roc()] * 4), plots / name) for name in "ab"]
     draw_all(jobs, PLAIN, processes=processes, scratch=folder)
